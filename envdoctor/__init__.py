@@ -1,0 +1,20 @@
+"""Is it the machine, the install or my data? Known-answer probes for PyTorch and its compiled extensions."""
+
+TYPE_CHECKING = False  # importing typing for this would be most of the cost of importing envdoctor
+if TYPE_CHECKING:
+    from .checkup import check
+    from .model import Report
+    from .store import load
+
+__version__ = "0.1.0"
+__all__ = ["Report", "check", "load"]
+
+_HOMES = {"check": ".checkup", "Report": ".model", "load": ".store"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import importlib
+
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)

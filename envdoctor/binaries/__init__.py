@@ -1,0 +1,1 @@
+"""Reads shared libraries without loading them."""

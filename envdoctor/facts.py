@@ -1,0 +1,265 @@
+"""What is known of the machine and the environment. Sizes are in bytes, and None means unknown or absent."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Installer = Literal["pip", "uv", "none"]
+
+
+@dataclass(frozen=True)
+class Xid:
+    """An error that the NVIDIA kernel module logged."""
+
+    bus: str
+    code: int
+    minutes_ago: int
+
+
+@dataclass(frozen=True)
+class System:
+    """The operating system and the hardware around the GPUs."""
+
+    os: str | None = None
+    kernel: str | None = None
+    machine: str | None = None
+    libc: str | None = None
+    cpu: str | None = None
+    cpus: int | None = None
+    memory_total: int | None = None
+    memory_available: int | None = None
+    memory_limit: int | None = None  # of the cgroup
+    shm_free: int | None = None
+    container: bool = False
+    wsl: bool = False
+    jetson: bool = False
+    nvidia_cards: int | None = None  # on the PCI bus, and not set aside for a virtual machine
+    device_nodes: bool = False  # /dev/nvidiactl exists
+    kernel_module: str | None = None
+    xids: tuple[Xid, ...] = ()
+
+
+@dataclass(frozen=True)
+class Python:
+    """The examined interpreter."""
+
+    executable: str
+    version: str | None = None
+    prefix: str | None = None
+    installer: Installer = "pip"  # what installs wheels here
+    conda: str | None = None  # the command that manages this environment, if it is a conda one
+    headers: bool | None = None  # Python.h is there
+    other_on_path: str | None = None  # the `python` on PATH, if that is another environment
+
+
+@dataclass(frozen=True)
+class Driver:
+    """The NVIDIA driver, as NVML and the libcuda that really loads describe it."""
+
+    version: str | None = None
+    cuda: str | None = None
+    libcuda: str | None = None
+    init_code: int | None = None  # what cuInit returned
+    nvml_code: int | None = None  # what nvmlInit returned
+
+
+@dataclass(frozen=True)
+class GpuMemory:
+    """A GPU's memory at one moment, and who else was using it."""
+
+    free: int | None = None
+    processes: int | None = None
+    held: int | None = None  # by those processes
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """One GPU or MIG instance. Memory is read before envdoctor opens a context."""
+
+    device: str | None = None  # CUDA's name for it; None when CUDA does not show it
+    assigned: bool = False  # this task is to probe it
+    name: str | None = None
+    capability: str | None = None
+    bus: str | None = None
+    memory_total: int | None = None
+    memory_free: int | None = None
+    memory_reserved: int | None = None  # by the driver
+    processes: int | None = None  # of others
+    process_memory: int | None = None
+    compute_mode: Literal["default", "exclusive", "prohibited"] = "default"
+    integrated: bool = False  # its memory is the host's
+    coherent: bool = False  # the host can use its memory, as on Grace Hopper
+    mig: bool = False
+    lost: bool = False
+    ecc_errors: int | None = None  # uncorrected, since the driver was loaded
+    remap_pending: bool | None = None
+    remap_failed: bool | None = None
+    recovery: str | None = None  # what the driver says that it needs
+    slowdown: tuple[str, ...] = ()
+
+    @property
+    def sm(self) -> int | None:
+        return int(self.capability.replace(".", "")) if self.capability else None
+
+    @property
+    def memory(self) -> GpuMemory:
+        return GpuMemory(self.memory_free, self.processes, self.process_memory)
+
+    @property
+    def occupied(self) -> bool | None:
+        """Judged by used memory too, since a container hides other people's processes."""
+        if self.processes:
+            return True
+        if self.memory_total is None or self.memory_free is None or self.integrated:
+            return None
+        reserved = self.memory_total // 50 if self.memory_reserved is None else self.memory_reserved
+        if self.memory_total - self.memory_free - reserved > 256 << 20:
+            return True
+        return None if self.processes is None else False
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """A C or C++ compiler."""
+
+    command: str
+    family: Literal["gcc", "clang", "other"]
+    version: str | None = None
+
+
+@dataclass(frozen=True)
+class CudaToolkit:
+    """One installed CUDA toolkit."""
+
+    home: str
+    origin: str  # how it was found
+    nvcc: str | None = None
+    version: str | None = None
+    targets: tuple[int, ...] = ()
+    headers: bool = False
+    max_gcc: int | None = None
+    max_clang: int | None = None
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """What builds extensions here."""
+
+    selected: CudaToolkit | None = None  # the one that torch would use
+    others: tuple[CudaToolkit, ...] = ()
+    compiler: Compiler | None = None  # $CXX, or c++
+    nvcc_compiler: Compiler | None = None  # $CC, or gcc: the one that nvcc calls
+    nvrtc: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Torch:
+    """The torch build. Read from its files, then from torch itself where it was imported."""
+
+    version: str | None = None
+    cuda: str | None = None
+    hip: str | None = None
+    debug: bool | None = None
+    git: str | None = None
+    archs: tuple[str, ...] = ()
+    cxx11_abi: bool | None = None
+    cudnn: int | None = None
+    nccl: str | None = None
+    numpy_bridge: bool | None = None  # a tensor can be made from an array, and back
+
+
+@dataclass(frozen=True)
+class LoadFault:
+    """A reason why the loader would refuse a binary, or load the wrong library for it."""
+
+    kind: Literal["truncated", "library", "symbol", "abi", "version", "shadowed", "shadowed-symbol"]
+    subject: str  # the file, library, symbol or version
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A shared library that links to torch."""
+
+    file: str
+    targets: tuple[str, ...] | None = None  # such as sm_80 and compute_90; empty when it has no device code
+    ptx_isa: str | None = None
+    cuda: int | None = None  # the major version of the CUDA runtime that it needs
+    faults: tuple[LoadFault, ...] = ()
+    unknown: str | None = None  # why it could not be read
+
+
+@dataclass(frozen=True)
+class Package:
+    """torch, a package that links to it, or one whose version matters to it."""
+
+    name: str
+    version: str | None = None
+    module: str | None = None  # its import name, for torch and the libraries that envdoctor probes
+    location: str | None = None
+    installer: str | None = None
+    source: str | None = None  # the folder or URL that it was installed from, if not an index
+    checkout: str | None = None  # the source folder that it runs from
+    built_for: str | None = None  # the torch versions that its tag or metadata name
+    shadows: str | None = None  # the installed copy that `location` hides
+    duplicates: tuple[str, ...] = ()
+    binaries: tuple[Binary, ...] = ()
+    foreign_binaries: int = 0  # built for another Python
+    disabled: tuple[str, ...] = ()  # back ends that it switched off on import
+    warnings: tuple[str, ...] = ()  # that it gave on import
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What the scan of the installed packages found."""
+
+    torch: Torch | None = None
+    packages: tuple[Package, ...] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    """This task's place in a Slurm or torchrun job."""
+
+    launcher: Literal["slurm", "torchrun"]
+    id: str
+    node: str
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+    local_size: int = 1
+    scheduled: bool = False  # a scheduler decides which GPUs it gets
+    gpus: int | None = None  # allocated on this node
+    bound: bool = False  # the scheduler shows each task its own GPUs only
+
+
+@dataclass(frozen=True)
+class Facts:
+    """`unknown` gives the reason for each fact that could not be read."""
+
+    python: Python
+    system: System = System()
+    driver: Driver = Driver()
+    gpus: tuple[Gpu, ...] = ()
+    toolkit: Toolkit = Toolkit()
+    torch: Torch | None = None
+    packages: tuple[Package, ...] = ()
+    job: Job | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+    unknown: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def visible(self) -> list[Gpu]:
+        return [gpu for gpu in self.gpus if gpu.device]
+
+    @property
+    def assigned(self) -> list[Gpu]:
+        return [gpu for gpu in self.gpus if gpu.assigned]
+
+    def package(self, name: str) -> Package | None:
+        """By import name or by distribution name, in any spelling."""
+        wanted = canonical(name)
+        return next((p for p in self.packages if wanted in (canonical(p.name), canonical(p.module or ""))), None)
+
+
+def canonical(name: str) -> str:
+    return name.lower().replace("_", "-").replace(".", "-")

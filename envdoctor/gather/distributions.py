@@ -1,0 +1,124 @@
+"""Installed distributions, read from their metadata folders with as few file operations as possible."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from urllib.parse import unquote, urlsplit
+
+from ..binaries.loader import names_in
+from ..facts import canonical
+
+_SHARED_OBJECT = re.compile(r"\.so(\.\d+)*$")
+
+
+def is_binary(name: str) -> bool:
+    return bool(_SHARED_OBJECT.search(name))
+
+
+def read_text(path: str) -> str:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+class Distribution:
+    """The name and version come from the folder's name. Everything else is read when first asked for."""
+
+    def __init__(self, site: str, entry: str) -> None:
+        self.site, self.folder = site, os.path.join(site, entry)
+        self.is_egg = not entry.endswith(".dist-info")
+        stem = os.path.basename(site) if entry == "EGG-INFO" else entry
+        name, _, rest = stem.rpartition(".")[0].partition("-")
+        self.name, self._version = canonical(name), rest.partition("-")[0]
+
+    def read(self, name: str) -> str:
+        return read_text(os.path.join(self.folder, name))
+
+    @cached_property
+    def metadata(self) -> str:
+        text = (self.read("PKG-INFO") or read_text(self.folder)) if self.is_egg else self.read("METADATA")
+        return text.partition("\n\n")[0]
+
+    @property
+    def version(self) -> str | None:
+        found = None if self._version else re.search(r"^Version: *(\S+)", self.metadata, re.MULTILINE)
+        return found[1] if found else self._version or None
+
+    @cached_property
+    def record(self) -> str:
+        return "" if self.is_egg else self.read("RECORD")
+
+    @cached_property
+    def installer(self) -> str | None:
+        return self.read("INSTALLER").strip() or ("conda" if self.conda_record else None)
+
+    @cached_property
+    def _origin(self) -> tuple[str | None, bool]:
+        """The folder or repository that it was installed from, and whether it still runs from there."""
+        if self.is_egg:
+            in_place = not self.site.endswith(("-packages", ".egg"))
+            return (self.site, True) if in_place else (None, False)
+        if "direct_url.json" not in self.record or self.installer == "conda":  # conda records its build machine's
+            return None, False
+        try:
+            origin = json.loads(self.read("direct_url.json"))
+            url = origin["url"]
+            if "dir_info" in origin:
+                return unquote(urlsplit(url).path), bool(origin["dir_info"].get("editable"))
+            if "vcs_info" in origin:
+                folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+                return f"{origin['vcs_info']['vcs']}+{url}@{origin['vcs_info']['commit_id']}{folder}", False
+            return str(url), False
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return None, False
+
+    @property
+    def source(self) -> str | None:
+        return self._origin[0]
+
+    @property
+    def checkout(self) -> str | None:
+        return self._origin[0] if self._origin[1] else None
+
+    @property
+    def modules(self) -> list[str]:
+        return self.read("top_level.txt").split() or [self.name.replace("-", "_")]
+
+    def recorded_binaries(self) -> list[str]:
+        found, at = [], 0
+        while (at := self.record.find(".so", at + 1)) > 0:  # much faster than a pattern over every line
+            name = self.record[self.record.rfind("\n", 0, at) + 1 : self.record.find(",", at)].strip('"')
+            found += [os.path.join(self.site, name)] if is_binary(name) else []
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def conda_record(self) -> str | None:
+        """The file in conda-meta of the conda package that this came with."""
+        meta = os.path.normpath(os.path.join(self.site, "../../../conda-meta"))
+        names = {self.name, "py" + self.name}  # torch-scatter is pytorch_scatter there
+        records = (entry for entry in names_in(meta) if canonical(entry.rsplit("-", 2)[0]) in names)
+        return next((os.path.join(meta, entry) for entry in records), None)
+
+    @property
+    def built_for(self) -> str | None:
+        """The torch versions that it was built for, as a specifier: from its tag, its conda record or its pin."""
+        tag = re.search(r"\+.*?(?:pt|torch)([12])\.?(\d{1,2})(?!\d)", self.version or "")
+        if tag:
+            return f"=={tag[1]}.{tag[2]}.*"
+        if self.installer == "conda" and self.conda_record:
+            pins = re.findall(r'"pytorch ([<>=][^" ]+)', read_text(self.conda_record))
+        else:
+            pins = re.findall(r"^Requires-Dist: torch ?\(?([<>=~][^;)\n]*)\)?$", self.metadata, re.MULTILINE)
+        return ",".join(dict.fromkeys(pins)) or None
+
+
+def installed(path: Sequence[str]) -> Iterator[Distribution]:
+    """In the order of `path`."""
+    for site in path:
+        for entry in sorted(names_in(site)):
+            if (entry.endswith((".dist-info", ".egg-info")) or entry == "EGG-INFO") and entry[0] not in "~-.":
+                yield Distribution(site, entry)

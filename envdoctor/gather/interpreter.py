@@ -1,0 +1,63 @@
+"""Which Python to examine, and how its environment is managed."""
+
+import importlib.util
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+
+from ..facts import Installer, Python
+from ..model import UsageError
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the examined interpreter says of itself (probes/survey.py)."""
+
+    executable: str
+    version: str
+    prefix: str
+    path: tuple[str, ...]  # as a script in the current folder sees it
+    editable: dict[str, str]
+    suffixes: tuple[str, ...]
+    libraries: tuple[str, ...]
+    headers: bool
+
+
+def choose(requested: str | os.PathLike[str] | None) -> str:
+    """`requested` may be a path, a command or an environment's folder. Links are kept: they make a venv a venv."""
+    if requested is not None:
+        path = os.path.expanduser(requested)
+        found = shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)
+        if not found:
+            raise UsageError(f"--python: {path} is not an interpreter, or an environment's folder")
+        return os.path.abspath(found)
+    if "torch" in sys.modules or ((spec := importlib.util.find_spec("torch")) and spec.origin):
+        return sys.executable
+    return os.path.abspath(shutil.which("python") or shutil.which("python3") or sys.executable)
+
+
+def describe(survey: Survey) -> Python:
+    prefix, conda = survey.prefix, None
+    if os.path.isdir(os.path.join(prefix, "conda-meta")):
+        conda = next(filter(shutil.which, ("conda", "mamba", "micromamba")), "conda")
+    made_by_uv = False
+    if os.path.exists(os.path.join(prefix, "pyvenv.cfg")):
+        with open(os.path.join(prefix, "pyvenv.cfg"), errors="replace") as file:
+            made_by_uv = any(line.startswith("uv =") for line in file)
+    has_pip = any(os.path.isdir(os.path.join(site, "pip")) for site in survey.path)
+    installer: Installer = "uv" if made_by_uv else "pip" if has_pip else "none"
+    on_path = shutil.which("python")
+    other = on_path if on_path and _is_elsewhere(on_path, survey) else None
+    return Python(survey.executable, survey.version, prefix, installer, conda, survey.headers, other)
+
+
+def _is_elsewhere(python: str, survey: Survey) -> bool:
+    if os.path.samefile(os.path.dirname(python) or ".", os.path.dirname(survey.executable)):
+        return False
+    in_venv = any(os.path.exists(os.path.join(home, "pyvenv.cfg")) for home in (survey.prefix, f"{os.path.dirname(python)}/.."))
+    if in_venv:
+        return True
+    # A pyenv shim or a wrapper script may well lead to the examined interpreter.
+    with open(python, "rb") as file:
+        return file.read(2) != b"#!" and not os.path.samefile(python, survey.executable)

@@ -1,0 +1,148 @@
+"""GPU state from NVML, which needs no context. Every query is guarded: platforms differ in what they support."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import psutil
+import pynvml
+
+from ..facts import Gpu, GpuMemory
+from ..probes.protocol import JOB_MARKER
+
+_SLOWDOWNS = {0x8: "hardware slowdown", 0x20: "heat", 0x40: "heat (hardware)", 0x80: "power brake"}
+_RECOVERY_FIELD = 230
+_RECOVERIES = {1: "GPU reset", 2: "reboot", 3: "drain of peer traffic", 4: "drain and GPU reset", 6: "bus reset", 7: "reboot"}
+
+
+class _Device:
+    """Asks about one GPU, and remembers what could not be answered."""
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+        self.errors: dict[str, Any] = {}
+
+    def ask(self, *names: str, args: tuple[Any, ...] = ()) -> Any:
+        """The answer of the first of these functions that has one, or None."""
+        for name in names:
+            if hasattr(pynvml, f"nvmlDeviceGet{name}"):
+                try:
+                    return getattr(pynvml, f"nvmlDeviceGet{name}")(self.handle, *args)
+                except pynvml.NVMLError as error:
+                    self.errors[name] = error
+        return None
+
+    def said(self, code: int) -> bool:
+        return any(error.value == code for error in self.errors.values())
+
+    @property
+    def uuid(self) -> str:
+        """As the driver API gives it: 32 hexadecimal digits."""
+        return str(self.ask("UUID") or "").partition("-")[2].replace("-", "").lower()
+
+    def instances(self) -> Iterator["_Device"]:
+        if (self.ask("MigMode") or [0])[0]:
+            for index in range(self.ask("MaxMigDeviceCount") or 0):
+                if handle := self.ask("MigDeviceHandleByIndex", args=(index,)):
+                    yield _Device(handle)
+
+    def memory(self) -> tuple[Any, GpuMemory, int]:
+        """NVML's record, the state as others make it, and the bytes that this job's own workers hold."""
+        info = self.ask("MemoryInfo", args=(pynvml.nvmlMemory_v2,)) or self.ask("MemoryInfo")
+        processes = self.ask("ComputeRunningProcesses", "ComputeRunningProcesses_v2")
+        free = info.free if info else None
+        if processes is None:
+            return info, GpuMemory(free), 0
+        sizes = [(_is_ours(process.pid), process.usedGpuMemory) for process in processes]
+        theirs = [size for ours, size in sizes if not ours]
+        held = None if None in theirs else sum(theirs)
+        return info, GpuMemory(free, len(theirs), held), sum(size or 0 for ours, size in sizes if ours)
+
+    def slowdown(self) -> tuple[str, ...]:
+        """Only reasons that last: the hardware bit also flickers when clocks change."""
+        lasting = sum(_SLOWDOWNS)
+        for pause in (0, 0.1, 0.1, 0.1):
+            time.sleep(pause)
+            lasting &= self.ask("CurrentClocksEventReasons", "CurrentClocksThrottleReasons") or 0
+            if not lasting:
+                break
+        return tuple(name for bit, name in _SLOWDOWNS.items() if lasting & bit)
+
+    def health(self) -> dict[str, Any]:
+        rows = self.ask("RemappedRows")
+        pending = rows[2] if rows else self.ask("RetiredPagesPendingStatus")
+        fields = self.ask("FieldValues", args=([_RECOVERY_FIELD],))
+        action = fields[0].value.uiVal if fields and not fields[0].nvmlReturn else 0
+        capability, pci = self.ask("CudaComputeCapability"), self.ask("PciInfo")
+        health = {
+            "capability": capability and f"{capability[0]}.{capability[1]}",
+            "bus": pci and f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}",
+            "ecc_errors": self.ask(
+                "TotalEccErrors", args=(pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC)
+            ),
+            "remap_pending": None if pending is None else bool(pending),
+            "remap_failed": rows and bool(rows[3]),
+            "slowdown": self.slowdown(),
+        }
+        reset = "GPU reset" if self.said(pynvml.NVML_ERROR_RESET_REQUIRED) else None
+        return {**health, "recovery": _RECOVERIES.get(action, reset), "lost": self.said(pynvml.NVML_ERROR_GPU_IS_LOST)}
+
+
+def _is_ours(pid: int) -> bool:
+    with contextlib.suppress(psutil.Error, OSError):
+        return psutil.Process(pid).environ().get(JOB_MARKER) == os.environ[JOB_MARKER]
+    return False
+
+
+_devices: dict[str, _Device] = {}
+
+
+def _attempt(function: Callable[..., Any], *args: object) -> tuple[Any, Any]:
+    try:
+        return function(*args), None
+    except pynvml.NVMLError as error:
+        return None, error
+
+
+def read() -> dict[str, Any]:
+    """The driver's version and every GPU, by UUID."""
+    _, error = _attempt(pynvml.nvmlInit)
+    if error:
+        return {"code": error.value, "version": None, "gpus": {}, "unknown": {"driver.version": f"NVML: {error}"}}
+    version, error = _attempt(pynvml.nvmlSystemGetDriverVersion)
+    gpus, unknown = {}, {"driver.version": f"NVML: {error}"} if error else {}
+    for index in range(_attempt(pynvml.nvmlDeviceGetCount)[0] or 0):
+        handle, error = _attempt(pynvml.nvmlDeviceGetHandleByIndex, index)
+        if error:
+            # Anything but a lost GPU is one that this job is not allowed to open.
+            if error.value == pynvml.NVML_ERROR_GPU_IS_LOST:
+                gpus[str(index)] = Gpu(lost=True)
+            continue
+        parent = _Device(handle)
+        health = parent.health()
+        for device in list(parent.instances()) or [parent]:
+            info, others, ours = device.memory()
+            key = device.uuid or str(index)
+            _devices[key] = device
+            gpus[key] = Gpu(
+                name=device.ask("Name"),
+                memory_total=info and info.total,
+                memory_free=info and info.free + ours,
+                memory_reserved=getattr(info, "reserved", None),
+                processes=others.processes,
+                process_memory=others.held,
+                mig=device is not parent,
+                **health,
+            )
+            if not info:
+                unknown["gpus.memory_free"] = f"NVML: {device.errors['MemoryInfo']}"
+            if others.processes is None:
+                unknown["gpus.processes"] = f"NVML: {device.errors['ComputeRunningProcesses']}"
+    return {"code": 0, "version": version, "gpus": gpus, "unknown": unknown}
+
+
+def memory(uuid: str) -> GpuMemory:
+    """One GPU's memory now. `read` comes first."""
+    return _devices[uuid].memory()[1] if uuid in _devices else GpuMemory()

@@ -1,0 +1,61 @@
+"""Probes, steps and GPUs in words, for findings and reports alike. Also the one reading of 'out of memory'."""
+
+import re
+
+from .facts import Gpu, GpuMemory
+from .model import Mismatch, Probe, Step
+from .units import count, size
+
+_OUT_OF_MEMORY = re.compile(
+    r"out[ _]of[ _]memory|_ALLOC_FAILED|cudaErrorMemoryAllocation|MemoryError|can't allocate memory|bad_alloc", re.IGNORECASE
+)
+_HUGE_REQUEST = re.compile(r"Tried to allocate (?:[\d.]+ [GTPE]iB|more than)")
+
+
+def is_out_of_memory(error: str) -> bool:
+    """No probe needs a gigabyte, so a request for one comes from a garbage size and not from a full GPU."""
+    return bool(_OUT_OF_MEMORY.search(error)) and not _HUGE_REQUEST.search(error)
+
+
+def op_name(op: str) -> str:
+    return op.replace("_", " ")
+
+
+def mismatch(record: Mismatch) -> str:
+    expected, actual = (", ".join(getattr(each, side) for each in record.first) for side in ("expected", "actual"))
+    if record.kind == "wrong size":
+        return f"wrong size in '{record.case}': the {record.output} is {actual}, not {expected}"
+    text = f"{record.kind} in '{record.case}': {record.differing:,} of {record.total:,} {record.output} differ"
+    places = ", ".join(str(each.index) for each in record.first)
+    return f"{text}; at [{places}] expected [{expected}], got [{actual}]" if record.first else text
+
+
+def memory(state: GpuMemory, total: int | None = None) -> str:
+    whole = f" of {size(total)}" if total else ""
+    parts = [f"{size(state.free)}{whole} free" if state.free is not None else f"free memory unknown{whole and ', ' + whole[4:]}"]
+    if state.processes:
+        parts.append(count(state.processes, "other process") + (f" holding {size(state.held)}" if state.held else ""))
+    return ", ".join(parts)
+
+
+def gpu_name(gpu: Gpu) -> str:
+    return f"{(gpu.name or 'unknown GPU').removeprefix('NVIDIA ')} ({gpu.capability or '?'})"
+
+
+def _outcome(status: str, detail: str) -> str:
+    line = detail.partition("\n")[0][:300]
+    return {"crashed": f"crashed, {line}", "timeout": f"hung, {line}"}.get(status, line)
+
+
+def failure(probe: Probe) -> str:
+    """What went wrong, without saying where."""
+    text = mismatch(probe.mismatch) if probe.mismatch else _outcome(probe.status, probe.detail)
+    if probe.runs:
+        squeezed = " with memory squeezed" if probe.phase == "squeezed" else ""
+        return f"{probe.failures} of {count(probe.runs, 'run')} failed{squeezed}; the first: {text}"
+    return text
+
+
+def step_failure(step: Step) -> list[str]:
+    trace = [line.strip() for line in step.trace.splitlines() if line.strip(" ^~")]
+    return [f"{step.name}: {_outcome(step.status, ' '.join(step.detail.split()))}", *(trace[-2:] if step.status == "error" else trace[:8])]

@@ -1,0 +1,1 @@
+"""Thin bindings to the CUDA driver and compilers."""

@@ -1,0 +1,34 @@
+"""Which compiled code runs on which GPU. A GPU is given by its sm number: 86 for capability 8.6."""
+
+from __future__ import annotations
+
+import re
+
+#: Jetson chips need machine code of their own, which runs nowhere else.
+TEGRA = {53, 62, 72, 87, 88, 101, 110}
+
+
+def machine_code_runs(built: int, sm: int) -> bool:
+    if built in TEGRA or sm in TEGRA:
+        return built == sm
+    return built // 10 == sm // 10 and built <= sm
+
+
+def parse(target: str) -> tuple[bool, int, str]:
+    """'compute_90a' -> (is PTX, 90, 'a')."""
+    found = re.fullmatch(r"(sm|compute)_(\d+)([af]?)", target)
+    if not found:
+        raise ValueError(f"not a GPU target: {target}")
+    return found[1] == "compute", int(found[2]), found[3]
+
+
+def runs(target: str, sm: int) -> bool:
+    """Whether code for a target such as sm_80 or compute_90a can run on this GPU, given a driver that reads it."""
+    ptx, built, suffix = parse(target)
+    if {built, sm} <= {101, 110}:  # Thor, which CUDA 13 renumbered
+        return True
+    if suffix == "a":
+        return built == sm
+    if ptx and not suffix:
+        return built <= sm
+    return machine_code_runs(built, sm)

@@ -1,0 +1,94 @@
+"""Builds the kernels with NVRTC, nvcc or the C++ compiler. Each build returns the path of its result."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import glob
+import os
+import shlex
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
+from typing import Any, Sequence
+
+from .. import sources, tools
+from ..protocol import Failure, Skip
+from .architectures import machine_code_runs
+
+
+def choose_target(sm: int, supported: Sequence[int]) -> str:
+    """Machine code that runs on this GPU, else PTX for the driver to compile.
+
+    Machine code comes first because a driver older than the compiler can run it, but cannot read its PTX.
+    """
+    below = [target for target in supported if target <= sm]
+    if not below:
+        raise Skip(f"it cannot compile for sm_{sm}")
+    fitting = [target for target in below if machine_code_runs(target, sm)]
+    return f"sm_{max(fitting)}" if fitting else f"compute_{max(below)}"
+
+
+def _write(path: str, data: bytes) -> str:
+    with open(path, "wb") as file:
+        file.write(data)
+    return path
+
+
+def nvrtc(folder: str, path: str, sm: int | None) -> dict[str, str]:
+    """Compile with the NVRTC at `path`. With no GPU to compile for, take sm_75, which all of 11 to 13 know."""
+    # NVRTC opens its builtins by bare name when it compiles, and some wheels give it no path to find them on.
+    for builtins in glob.glob(os.path.join(glob.escape(os.path.dirname(path)), "libnvrtc-builtins*.so*")):
+        if ".alt." not in builtins:
+            with contextlib.suppress(OSError):
+                ctypes.CDLL(builtins)
+    library = ctypes.CDLL(path)
+    library.nvrtcGetErrorString.restype = c_char_p
+
+    def call(name: str, *args: Any) -> None:
+        code = getattr(library, name)(*args)
+        if code:
+            raise Failure(f"{name} failed: {library.nvrtcGetErrorString(code).decode()}")
+
+    def read(what: str) -> bytes:
+        size = c_size_t()
+        call(f"nvrtcGet{what}Size", program, byref(size))
+        data = ctypes.create_string_buffer(size.value)
+        call(f"nvrtcGet{what}", program, data)
+        return data.raw
+
+    major, minor, count, program = c_int(), c_int(), c_int(), c_void_p()
+    call("nvrtcVersion", byref(major), byref(minor))
+    if hasattr(library, "nvrtcGetSupportedArchs"):
+        call("nvrtcGetNumSupportedArchs", byref(count))
+        supported = (c_int * count.value)()
+        call("nvrtcGetSupportedArchs", supported)
+        target = choose_target(sm or 75, list(supported))
+    else:  # before 11.2
+        target = choose_target(sm or 75, [35, 50, 60, 70, 75] + [80] * (major.value >= 11))
+        if not hasattr(library, "nvrtcGetCUBIN"):
+            target = target.replace("sm_", "compute_")
+    call("nvrtcCreateProgram", byref(program), sources.kernels().encode(), b"envdoctor.cu", 0, None, None)
+    try:
+        call("nvrtcCompileProgram", program, 1, (c_char_p * 1)(f"--gpu-architecture={target}".encode()))
+    except Failure as failure:
+        log = read("ProgramLog").decode(errors="replace").strip("\0")
+        raise Failure(f"{failure}: {tools.first_error(log)}") from None
+    image = _write(os.path.join(folder, "kernels.image"), read("CUBIN" if target.startswith("sm_") else "PTX"))
+    return {"path": image, "note": f"NVRTC {major.value}.{minor.value}, {target}"}
+
+
+def nvcc(folder: str, command: str, supported: Sequence[int], sm: int | None) -> dict[str, str]:
+    target = choose_target(sm or 75, supported or [sm or 75])
+    _write(os.path.join(folder, "kernels.cu"), sources.kernels().encode())
+    host = ["-ccbin", shlex.split(os.environ["CC"])[-1]] if os.environ.get("CC", "").strip() else []  # as torch does
+    kind = "-cubin" if target.startswith("sm_") else "-ptx"
+    tools.run([*shlex.split(command), kind, f"-arch={target}", *host, "-o", "kernels.image", "kernels.cu"], folder)
+    return {"path": os.path.join(folder, "kernels.image"), "note": target}
+
+
+def host(folder: str, command: str) -> dict[str, str]:
+    _write(os.path.join(folder, "kernels.cpp"), sources.launchable(cuda=False).encode())
+    flags = ["-std=c++11", "-O1", "-fno-strict-aliasing", "-shared", "-fPIC", "-pipe"]
+    tools.run([*shlex.split(command), *flags, "-o", "kernels.so", "kernels.cpp"], folder)
+    if os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):
+        raise Skip("the temporary folder is mounted noexec; point TMPDIR at another")
+    return {"path": os.path.join(folder, "kernels.so"), "note": ""}

@@ -1,0 +1,51 @@
+"""What crosses between the doctor and a worker: one line of JSON each way, on a socket of their own.
+
+A request is `{"call": "module:function", "args": [...]}`. A module that starts with a dot is inside probes/.
+The reply is `{"value": ...}`, or `{"status": "error" | "skipped", "detail": text, "trace": text}`.
+"""
+
+from __future__ import annotations
+
+import array
+import json
+import socket
+from typing import Any, Sequence
+
+#: Set in every worker's environment, so that workers of one job know each other among a GPU's processes.
+JOB_MARKER = "ENVDOCTOR_JOB"
+
+
+class Skip(Exception):
+    """This step cannot be tried here. The message is the reason."""
+
+
+class Failure(Exception):
+    """This step failed, and the message says all that there is to say. No traceback is kept."""
+
+
+class Channel:
+    """One end of the socket. Requests and replies alternate, so a line never has another behind it."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self.socket = sock
+        self.descriptors: list[int] = []  # that came with the last message
+
+    def send(self, message: Any, descriptors: Sequence[int] = ()) -> None:
+        line = json.dumps(message, default=vars).encode() + b"\n"
+        rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))] if descriptors else []
+        sent = self.socket.sendmsg([line], rights)
+        if sent < len(line):
+            self.socket.sendall(line[sent:])
+
+    def receive(self) -> Any:
+        """The next message. Raises EOFError once the other end is gone."""
+        chunks = [b""]
+        self.descriptors = []
+        while not chunks[-1].endswith(b"\n"):
+            chunk, rights, _, _ = self.socket.recvmsg(1 << 16, socket.CMSG_SPACE(64))
+            if not chunk:
+                raise EOFError
+            chunks.append(chunk)
+            for _, _, data in rights:
+                self.descriptors.extend(array.array("i", data))
+        return json.loads(b"".join(chunks))

@@ -1,0 +1,73 @@
+"""The route through an installed library's public calls."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import sys
+import warnings
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from ..ops.case import Case, Outputs
+from ..protocol import Failure
+from .tensors import TensorRoute
+
+
+class _NoBuilds:
+    """An import hook that disarms torch's just-in-time builds, should the library reach for them."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "torch.utils.cpp_extension":
+            return None
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
+        execute = spec.loader.exec_module
+
+        def execute_and_disarm(module: ModuleType) -> None:
+            execute(module)
+            vars(module)["_jit_compile"] = _refuse
+
+        spec.loader.exec_module = execute_and_disarm
+        return spec
+
+
+def _refuse(*args: Any, **kwargs: Any) -> None:
+    cause = sys.exc_info()[1]  # a library starts building while it handles the failed import of its binary
+    raise Failure(f"it tried to compile itself on import{f', after {type(cause).__name__}: {cause}' if cause else ''}")
+
+
+def _adapter(name: str) -> Any:
+    return importlib.import_module(f".libraries.{name}", __package__)
+
+
+def load(name: str) -> dict[str, Any]:
+    """Import the library. Returns what its adapter can say about it, and the warnings that it gave."""
+    sys.meta_path.insert(0, _NoBuilds)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        adapter = _adapter(name)
+    said = [str(warning.message) for warning in caught if warning.category is UserWarning]
+    return {"warnings": said, "disabled": getattr(adapter, "DISABLED", [])}
+
+
+class LibraryRoute(TensorRoute):
+    exact = False
+
+    def __init__(self, ordinal: int | None, name: str) -> None:
+        self.adapter = _adapter(name)
+        super().__init__(ordinal, self.adapter.FUNCTIONS)
+
+    def takes(self, op: str, case: Case) -> bool:
+        return case.portable and case.name not in getattr(self.adapter, "AVOIDS", ())
+
+    def run(self, op: str, case: Case) -> Outputs:
+        outputs = super().run(op, case)
+        if self.on_gpu:
+            # A refused launch stays pending until some checked launch meets it. Let that be here.
+            torch.ones(1, device=self.device).add_(1).item()
+        return outputs
+
+
+create = LibraryRoute

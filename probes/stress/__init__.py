@@ -1,0 +1,1 @@
+"""What --deep adds: repeats, memory pressure and copies between GPUs."""
