@@ -12,7 +12,9 @@ _PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", type(
 
 
 def dumps(value: object, compact: bool = False) -> str:
-    return json.dumps(value, default=vars, separators=(",", ":")) if compact else json.dumps(value, default=vars, indent=2)
+    return (
+        json.dumps(value, default=vars, separators=(",", ":")) if compact else json.dumps(value, default=vars, indent=2)
+    )
 
 
 def load(kind: type[T], value: object) -> T:
@@ -31,7 +33,7 @@ def _loader(kind: Any) -> Callable[[Any], Any]:
     origin, args = get_origin(kind), get_args(kind)
     if dataclasses.is_dataclass(kind):
         make = cast(Any, kind)
-        fields = {field.name: _loader(field.type) for field in dataclasses.fields(kind)}
+        fields = {field.name: _loader(cast(Any, field.type)) for field in dataclasses.fields(kind)}
         return lambda value: make(
             **{
                 name: fields[name](item)
@@ -63,7 +65,9 @@ def map_text(value: T, change: Callable[[str, str], str], key: str = "") -> T:
     if isinstance(value, dict):
         return cast(T, {change("key", name): map_text(item, change, key) for name, item in value.items()})
     if dataclasses.is_dataclass(value):
-        return cast(T, cast(Any, type(value))(**{name: map_text(item, change, name) for name, item in vars(value).items()}))
+        return cast(
+            T, cast(Any, type(value))(**{name: map_text(item, change, name) for name, item in vars(value).items()})
+        )
     return value
 
 

@@ -171,7 +171,7 @@ class Torch:
 class LoadFault:
     """A reason why the loader would refuse a binary, or load the wrong library for it."""
 
-    kind: Literal["truncated", "library", "symbol", "abi", "version", "shadowed", "shadowed-symbol"]
+    kind: Literal["truncated", "library", "symbol", "abi", "version", "shadowed", "shadowed-symbol", "stub"]
     subject: str  # the file, library, symbol or version
     detail: str = ""
 

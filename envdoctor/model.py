@@ -26,6 +26,7 @@ class Options:
     """What the check was asked to do."""
 
     depth: Depth = "default"
+    python_given: bool = False
     min_gpus: int = 0
     min_free_memory: str | None = None
     require: tuple[str, ...] = ()

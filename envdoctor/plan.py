@@ -77,7 +77,9 @@ def _reason_for_no_cuda(torch: Torch) -> str | None:
     return None if torch.cuda else "this torch is not built for CUDA"
 
 
-def _library_visits(row: Library, package: Package, gpus: list[Gpu], skip: str | None, no_cuda: str | None) -> list[Visit]:
+def _library_visits(
+    row: Library, package: Package, gpus: list[Gpu], skip: str | None, no_cuda: str | None
+) -> list[Visit]:
     def reached(version: str) -> bool:
         return not package.version or numbers(package.version) >= numbers(version)  # a checkout counts as new
 

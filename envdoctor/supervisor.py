@@ -132,7 +132,7 @@ def _describe_exit(code: int | None) -> str:
 
 
 class Supervisor:
-    """Owns every worker and temporary file of one run. Use it in a `with`."""
+    """Owns every worker and temporary file of one run."""
 
     def __init__(self, job: str | None = None) -> None:
         self.scratch = tempfile.mkdtemp(prefix="envdoctor-")
@@ -178,10 +178,7 @@ class Supervisor:
                 with contextlib.suppress(OSError):
                     worker.channel.socket.shutdown(socket.SHUT_RDWR)
 
-    def __enter__(self) -> "Supervisor":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         self.cancel()
         for worker in self.workers[::-1]:  # forks first, so that their parents can still reap them
             worker.close()

@@ -7,7 +7,8 @@ from .model import Mismatch, Probe, Step
 from .units import count, size
 
 _OUT_OF_MEMORY = re.compile(
-    r"out[ _]of[ _]memory|_ALLOC_FAILED|cudaErrorMemoryAllocation|MemoryError|can't allocate memory|bad_alloc", re.IGNORECASE
+    r"out[ _]of[ _]memory|_ALLOC_FAILED|cudaErrorMemoryAllocation|MemoryError|can't allocate memory|bad_alloc",
+    re.IGNORECASE,
 )
 _HUGE_REQUEST = re.compile(r"Tried to allocate (?:[\d.]+ [GTPE]iB|more than)")
 
@@ -32,7 +33,11 @@ def mismatch(record: Mismatch) -> str:
 
 def memory(state: GpuMemory, total: int | None = None) -> str:
     whole = f" of {size(total)}" if total else ""
-    parts = [f"{size(state.free)}{whole} free" if state.free is not None else f"free memory unknown{whole and ', ' + whole[4:]}"]
+    parts = [
+        f"{size(state.free)}{whole} free"
+        if state.free is not None
+        else f"free memory unknown{whole and ', ' + whole[4:]}"
+    ]
     if state.processes:
         parts.append(count(state.processes, "other process") + (f" holding {size(state.held)}" if state.held else ""))
     return ", ".join(parts)
@@ -58,4 +63,7 @@ def failure(probe: Probe) -> str:
 
 def step_failure(step: Step) -> list[str]:
     trace = [line.strip() for line in step.trace.splitlines() if line.strip(" ^~")]
-    return [f"{step.name}: {_outcome(step.status, ' '.join(step.detail.split()))}", *(trace[-2:] if step.status == "error" else trace[:8])]
+    return [
+        f"{step.name}: {_outcome(step.status, ' '.join(step.detail.split()))}",
+        *(trace[-2:] if step.status == "error" else trace[:8]),
+    ]

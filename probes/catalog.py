@@ -18,7 +18,8 @@ class Library(NamedTuple):
     gpu_only: Tuple[Tuple[str, str], ...] = ()
     #: Patterns for the binaries that it cannot work without. Empty where none of them links to torch.
     binaries: Tuple[str, ...] = ("*",)
-    needs: Tuple[str, ...] = ()  # other rows that it imports
+    needs: Tuple[str, ...] = ()  # other rows that it cannot do without
+    uses: Tuple[str, ...] = ()  # other rows that it imports if they are there
     conda: str = ""  # its name on conda-forge
     pyg_wheels: str = ""  # the newest torch that data.pyg.org is known to have wheels of it for
     import_needs_gpu: str = ""  # from this version on
@@ -29,7 +30,9 @@ _CONVOLUTIONS = ("sparse_conv", "strided_conv")
 _GPU_FPS = (("fps", "0"),)
 
 _ROWS = (
-    Library("torch_cluster", ("random_walk", "fps"), "1.5.8", "torch-cluster", conda="pytorch_cluster", pyg_wheels="2.8"),
+    Library(
+        "torch_cluster", ("random_walk", "fps"), "1.5.8", "torch-cluster", conda="pytorch_cluster", pyg_wheels="2.8"
+    ),
     Library(
         "torch_scatter",
         ("scatter_max", "scatter_min", *_SEGMENTS),
@@ -56,7 +59,15 @@ _ROWS = (
         conda="pyg-lib",
         pyg_wheels="2.13",
     ),
-    Library("torch_geometric", ("message_passing",), "2.0", "torch-geometric", binaries=(), conda="pytorch_geometric"),
+    Library(
+        "torch_geometric",
+        ("message_passing",),
+        "2.0",
+        "torch-geometric",
+        binaries=(),
+        uses=("pyg_lib", "torch_scatter", "torch_sparse", "torch_cluster"),
+        conda="pytorch_geometric",
+    ),
     Library(
         "torchsparse",
         _CONVOLUTIONS,

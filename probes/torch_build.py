@@ -13,6 +13,7 @@ def act_as_script() -> None:
     sys.path.insert(0, os.getcwd())
     sys.dont_write_bytecode = True
     os.environ.update(SPCONV_DISABLE_JIT="1", CUMM_DISABLE_JIT="1")  # editable installs of these compile on import
+    os.environ["PYG_HOME"] = os.environ["TMPDIR"]  # where PyG 2.5 keeps the code that it generates
 
 
 def load() -> None:

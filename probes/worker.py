@@ -49,7 +49,9 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)
-            if not frame.filename.startswith((os.path.dirname(__file__), "<frozen", os.path.dirname(importlib.__file__)))
+            if not frame.filename.startswith(
+                (os.path.dirname(__file__), "<frozen", os.path.dirname(importlib.__file__))
+            )
         ]
         trace = "".join(traceback.format_list(frames[-6:]))
         return {"status": "error", "detail": f"{type(error).__name__}: {error}".strip(), "trace": trace}

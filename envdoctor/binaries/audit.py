@@ -69,7 +69,9 @@ def _load_faults(loaded: Loaded, process: Process) -> Iterator[LoadFault]:
         yield LoadFault("truncated", name, reason)
     for user, name in loaded.missing:
         if not _DRIVER_LIBRARY.match(name) and (process.ordinary or TORCH_LIBRARY.match(name)):
-            yield LoadFault("library", name, f"{os.path.basename(user.path)} needs {name}, which is nowhere to be found")
+            yield LoadFault(
+                "library", name, f"{os.path.basename(user.path)} needs {name}, which is nowhere to be found"
+            )
     for shadow in loaded.shadows:
         where = f"{os.path.normpath(shadow.used.path)} is loaded in place of {os.path.normpath(shadow.own.path)}"
         users = [elf for elf in loaded.added if shadow.name in elf.needed]
@@ -80,6 +82,8 @@ def _load_faults(loaded: Loaded, process: Process) -> Iterator[LoadFault]:
         else:
             yield LoadFault("shadowed", shadow.name, where)
     for elf in loaded.added:
+        if elf.path.endswith("/stubs/libcuda.so.1"):
+            yield LoadFault("stub", "libcuda.so.1", f"its search path leads to {os.path.normpath(elf.path)}")
         lacking: dict[str, list[str]] = {}
         for name, version in elf.versions_needed():
             library = process.libraries.get(name)

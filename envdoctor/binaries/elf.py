@@ -138,7 +138,9 @@ class Elf:
         section = self._find(SHT_VERDEF)
         if section is None:
             return []
-        names = (at + struct.unpack_from("<I", self.data, at + 12)[0] for at in self._chain(section.offset, section.info, 16))
+        names = (
+            at + struct.unpack_from("<I", self.data, at + 12)[0] for at in self._chain(section.offset, section.info, 16)
+        )
         return [self._string(section.link, struct.unpack_from("<I", self.data, at)[0]) for at in names]
 
     def _chain(self, at: int, count: int, next_field: int) -> Iterator[int]:

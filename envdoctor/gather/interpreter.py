@@ -55,7 +55,9 @@ def describe(survey: Survey) -> Python:
 def _is_elsewhere(python: str, survey: Survey) -> bool:
     if os.path.samefile(os.path.dirname(python) or ".", os.path.dirname(survey.executable)):
         return False
-    in_venv = any(os.path.exists(os.path.join(home, "pyvenv.cfg")) for home in (survey.prefix, f"{os.path.dirname(python)}/.."))
+    in_venv = any(
+        os.path.exists(os.path.join(home, "pyvenv.cfg")) for home in (survey.prefix, f"{os.path.dirname(python)}/..")
+    )
     if in_venv:
         return True
     # A pyenv shim or a wrapper script may well lead to the examined interpreter.

@@ -14,7 +14,14 @@ from ..probes.protocol import JOB_MARKER
 
 _SLOWDOWNS = {0x8: "hardware slowdown", 0x20: "heat", 0x40: "heat (hardware)", 0x80: "power brake"}
 _RECOVERY_FIELD = 230
-_RECOVERIES = {1: "GPU reset", 2: "reboot", 3: "drain of peer traffic", 4: "drain and GPU reset", 6: "bus reset", 7: "reboot"}
+_RECOVERIES = {
+    1: "GPU reset",
+    2: "reboot",
+    3: "drain of peer traffic",
+    4: "drain and GPU reset",
+    6: "bus reset",
+    7: "reboot",
+}
 
 
 class _Device:

@@ -105,10 +105,14 @@ class _Scan:
         if distribution.checkout:
             home = self.survey.editable.get(module) or (location if _within(location, distribution.checkout) else home)
         shadows = home if os.path.exists(home) and not os.path.samefile(home, location) else None
-        return replace(self.with_origin(package, distribution), module=module, location=location, shadows=shadows), distribution
+        return replace(
+            self.with_origin(package, distribution), module=module, location=location, shadows=shadows
+        ), distribution
 
     def with_origin(self, package: Package, distribution: Distribution) -> Package:
-        return replace(package, source=distribution.source, checkout=distribution.checkout, built_for=distribution.built_for)
+        return replace(
+            package, source=distribution.source, checkout=distribution.checkout, built_for=distribution.built_for
+        )
 
     def torch(self, package: Package) -> tuple[Torch, Package]:
         folder = package.location or ""

@@ -95,7 +95,9 @@ def _xids(log: Path) -> list[Xid]:
                 records.append(record)
     finally:
         os.close(descriptor)
-    events = re.findall(rb"^\d+,\d+,(\d+),.*?NVRM: Xid \((?:PCI:)?([\w:]+).*?\): (\d+)", b"".join(records), re.MULTILINE)
+    events = re.findall(
+        rb"^\d+,\d+,(\d+),.*?NVRM: Xid \((?:PCI:)?([\w:]+).*?\): (\d+)", b"".join(records), re.MULTILINE
+    )
     now = time.monotonic()  # like the log's stamps, it counts from boot
     latest = {(bus.decode().lower(), int(code)): int((now - int(stamp) / 1e6) // 60) for stamp, bus, code in events}
     return [Xid(bus, code, max(0, age)) for (bus, code), age in latest.items() if age < RECENT_MINUTES]

@@ -43,7 +43,11 @@ def _describe(home: str, origin: str, selected: bool) -> CudaToolkit:
     path = os.path.join(home, "bin", "nvcc")
     nvcc = (selected and os.environ.get("PYTORCH_NVCC")) or (shlex.quote(path) if os.path.exists(path) else None)
     includes = [os.path.join(home, "include"), *_glob(home, "targets/*/include"), "/usr/include"]
-    includes += [folder for name in ("CPATH", "CPLUS_INCLUDE_PATH", "CUDA_INC_PATH") for folder in os.environ.get(name, "").split(":")]
+    includes += [
+        folder
+        for name in ("CPATH", "CPLUS_INCLUDE_PATH", "CUDA_INC_PATH")
+        for folder in os.environ.get(name, "").split(":")
+    ]
     headers = next((folder for folder in includes if folder and os.path.exists(f"{folder}/cuda_runtime.h")), None)
     limits = ""
     if headers and os.path.exists(f"{headers}/crt/host_config.h"):
@@ -69,14 +73,20 @@ def _compiler(command: str) -> Compiler | None:
         return None
     if "clang" in banner:
         return Compiler(command, "clang", _search(r"version (\d+(?:\.\d+)*)", banner))
-    return Compiler(command, "gcc" if "Free Software Foundation" in banner else "other", _search(r"\) (\d+\.\d+\.\d+)", banner))
+    return Compiler(
+        command, "gcc" if "Free Software Foundation" in banner else "other", _search(r"\) (\d+\.\d+\.\d+)", banner)
+    )
 
 
 def read(prefix: str) -> Toolkit:
     homes = list(_homes())
     selected = _describe(*homes[0], selected=True) if homes else None
     seen, others = {os.path.realpath(home) for home, _ in homes[:1]}, []
-    for home, origin in [*homes[1:], (prefix, "environment"), *((home, "folder") for home in _glob("/usr/local", "cuda-*"))]:
+    for home, origin in [
+        *homes[1:],
+        (prefix, "environment"),
+        *((home, "folder") for home in _glob("/usr/local", "cuda-*")),
+    ]:
         if os.path.realpath(home) not in seen and os.path.exists(os.path.join(home, "bin", "nvcc")):
             seen.add(os.path.realpath(home))
             others.append(_describe(home, origin, selected=False))

@@ -23,8 +23,9 @@ class Progress(Protocol):
 
 
 class Bench:
-    def __init__(self, supervisor: Supervisor, options: Options, progress: Progress | None) -> None:
-        self.supervisor, self.options, self.progress = supervisor, options, progress
+    def __init__(self, supervisor: Supervisor, options: Options) -> None:
+        self.supervisor, self.options = supervisor, options
+        self.progress: Progress | None = None
         self.gpu_timeout = options.timeout or GPU_SECONDS
         self.disk_timeout = options.timeout or DISK_SECONDS
         self.steps: dict[str, Step] = {}
@@ -52,7 +53,9 @@ class Bench:
         note = outcome.value.get("note", "") if isinstance(outcome.value, dict) else ""
         with self._lock:
             if name not in self.steps or (not self.steps[name].failed and outcome.status != "skipped"):
-                self.steps[name] = Step(name, outcome.status, round(seconds, 3), outcome.detail[:2000] or note, outcome.trace)
+                self.steps[name] = Step(
+                    name, outcome.status, round(seconds, 3), outcome.detail[:2000] or note, outcome.trace
+                )
 
     def _show(self, change: Callable[[str], None], label: str) -> None:
         if self.progress:

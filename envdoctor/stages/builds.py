@@ -29,7 +29,9 @@ class Builds:
 
     def _compile(self, route: str, *args: object) -> Outcome:
         folder = self.bench.supervisor.new_folder(route)
-        return self.bench.step(self.gathering.patient.fork(), f"build {route}", f".cuda.compilers:{route}", folder, *args)
+        return self.bench.step(
+            self.gathering.patient.fork(), f"build {route}", f".cuda.compilers:{route}", folder, *args
+        )
 
     def _skip(self, route: str, reason: str) -> Outcome:
         outcome = Outcome("skipped", detail=reason)

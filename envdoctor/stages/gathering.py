@@ -16,7 +16,6 @@ from ..units import numbers
 from .bench import Bench, spawn
 
 
-
 class Gathering:
     """Each fact is a future, so that probing can begin as soon as what it needs is known."""
 
@@ -57,7 +56,9 @@ class Gathering:
     def _prepare_own(self) -> None:
         # The doctor's own site folders are already known, so its worker skips `site`.
         path = [os.path.dirname(os.path.dirname(os.path.dirname(__file__))), *sys.path[1:]]
-        self.bench.call(self.own, "start", ".worker:preload", ["envdoctor.units"], path, timeout=self.bench.disk_timeout)
+        self.bench.call(
+            self.own, "start", ".worker:preload", ["envdoctor.units"], path, timeout=self.bench.disk_timeout
+        )
 
     def ask(self, name: str, function: str, *args: object) -> Outcome:
         """Call a function of gather/ in a worker of its own."""
@@ -117,7 +118,9 @@ class Gathering:
         return codec.load(System, system)
 
     def _read_nvml(self) -> tuple[Driver, dict[str, Gpu]]:
-        outcome = self.bench.step(self.monitor, "read NVML", "envdoctor.gather.nvml:read", timeout=self.bench.gpu_timeout)
+        outcome = self.bench.step(
+            self.monitor, "read NVML", "envdoctor.gather.nvml:read", timeout=self.bench.gpu_timeout
+        )
         answer = self._value("driver.version", outcome, {"code": None, "version": None, "gpus": {}, "unknown": {}})
         self.unknown.update(answer["unknown"])
         gpus = {uuid: codec.load(Gpu, gpu) for uuid, gpu in answer["gpus"].items()}
@@ -152,7 +155,9 @@ class Gathering:
         for ordinal, seen in enumerate(answer["gpus"]):
             self.uuids[seen["device"]] = seen.pop("uuid")
             known = unmatched.pop(self.uuids[seen["device"]], Gpu())
-            gpu = replace(known, **{**seen, "memory_total": known.memory_total or seen["memory_total"]}, assigned=ordinal in mine)
+            gpu = replace(
+                known, **{**seen, "memory_total": known.memory_total or seen["memory_total"]}, assigned=ordinal in mine
+            )
             gpus.append(replace(gpu, memory_free=self.system.result().memory_available) if gpu.integrated else gpu)
         return replace(driver, init_code=answer["code"]), (*gpus, *unmatched.values())
 

@@ -1,4 +1,4 @@
-"""Carries out the plan. Each GPU is one serial lane, since exclusive mode admits one context; lanes run side by side."""
+"""Carries out the plan. Each GPU is one serial lane, as exclusive mode admits one context. Lanes run side by side."""
 
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -47,12 +47,14 @@ class Probing:
         if quick and not gpus:
             host = spawn(self.visit, Visit("host", "cpu"))
         through_torch = spawn(self._prepare_torch_visits)
-        lanes = [spawn(self._lane, gpu, through_torch) for gpu in gpus]
+        lanes: list[Future[Any]] = [spawn(self._lane, gpu, through_torch) for gpu in gpus]
         if not gpus:
             routes = DRIVER_ROUTES[: 1 if quick else 2]
             lanes += [spawn(self._compile_only, route) for route in routes]
         devices = {gpu.device for gpu in gpus}
-        lanes += [spawn(self.visit, visit, ready) for visit, ready in through_torch.result() if visit.device not in devices]
+        lanes += [
+            spawn(self.visit, visit, ready) for visit, ready in through_torch.result() if visit.device not in devices
+        ]
         for lane in filter(None, [*lanes, host]):
             lane.result()
         if not host and any(probe.status == "mismatch" for probe in self.bench.probes):
@@ -60,7 +62,9 @@ class Probing:
 
     def _compile_only(self, route: str) -> None:
         built = self.builds.get(route).result()
-        self.visit(plan.on_gpus(route, [])[0]._replace(skip=plan.NO_GPU if built.passed else _reason(f"build {route}", built)))
+        self.visit(
+            plan.on_gpus(route, [])[0]._replace(skip=plan.NO_GPU if built.passed else _reason(f"build {route}", built))
+        )
 
     def _prepare_torch_visits(self) -> list[tuple[Visit, Future[Ready | str]]]:
         """Imports need no context, so they all start at once."""
@@ -85,7 +89,10 @@ class Probing:
         if not quick or not self.builds.get("nvrtc", gpu.sm).result().passed:
             worker = self.visit(plan.on_gpus("nvcc", [gpu], skip=skip)[0], worker=worker, keep=True)
         if worker:
-            if gpu.memory_free is None and (free := worker.call(".session:free_memory", timeout=self.bench.gpu_timeout)).passed:
+            if (
+                gpu.memory_free is None
+                and (free := worker.call(".session:free_memory", timeout=self.bench.gpu_timeout)).passed
+            ):
                 self.free_inside[gpu.device or ""] = free.value
             worker.close()
         for visit, ready in through_torch.result():
@@ -118,12 +125,16 @@ class Probing:
         return Ready(worker, ("torch_ops", visit.ordinal) if route == "torch" else opening)
 
     def sm_of(self, device: str) -> int | None:
-        return None if device == "cpu" else next(gpu.sm for gpu in self.gathering.gpus.result()[1] if gpu.device == device)
+        return (
+            None if device == "cpu" else next(gpu.sm for gpu in self.gathering.gpus.result()[1] if gpu.device == device)
+        )
 
     def open(self, visit: Visit, ready: Ready, worker: Worker | None = None) -> tuple[Worker, Outcome]:
         worker = ready.worker or worker or self._spare(visit) or self.gathering.patient.fork()
         label = f"open {visit.route} on {visit.device}"
-        return worker, self.bench.call(worker, label, ".session:open_route", *ready.opening, timeout=self.timeout(visit))
+        return worker, self.bench.call(
+            worker, label, ".session:open_route", *ready.opening, timeout=self.timeout(visit)
+        )
 
     def _spare(self, visit: Visit) -> Worker | None:
         try:
@@ -135,7 +146,11 @@ class Probing:
         return self.bench.disk_timeout if visit.device == "cpu" else self.bench.gpu_timeout
 
     def visit(
-        self, visit: Visit, prepared: Future[Ready | str] | None = None, worker: Worker | None = None, keep: bool = False
+        self,
+        visit: Visit,
+        prepared: Future[Ready | str] | None = None,
+        worker: Worker | None = None,
+        keep: bool = False,
     ) -> Worker | None:
         """Probe each operation. With `keep`, returns the worker if it is still sound, to save a new context."""
         self.visits.append(visit)
@@ -180,9 +195,14 @@ class Probing:
     def facts(self) -> Facts:
         """The gathered facts, with what probing added to them."""
         facts = self.gathering.facts()
-        gpus = [replace(gpu, memory_free=self.free_inside[gpu.device]) if gpu.device in self.free_inside else gpu for gpu in facts.gpus]
+        gpus = [
+            replace(gpu, memory_free=self.free_inside[gpu.device]) if gpu.device in self.free_inside else gpu
+            for gpu in facts.gpus
+        ]
         packages = [
-            replace(package, **{name: tuple(items) for name, items in self.imported.get(package.module or "", {}).items()})
+            replace(package, disabled=tuple(said["disabled"]), warnings=tuple(said["warnings"]))
+            if (said := self.imported.get(package.module or ""))
+            else package
             for package in facts.packages
         ]
         if self.options.depth == "deep":
@@ -193,7 +213,9 @@ class Probing:
         built = self.builds.get("extension").result()
         if not built.passed:
             return []
-        outcome = self.gathering.ask("audit extension", "packages:audit_file", self.gathering.survey, built.value["path"])
+        outcome = self.gathering.ask(
+            "audit extension", "packages:audit_file", self.gathering.survey, built.value["path"]
+        )
         return [Package(plan.TRIAL_BUILD, binaries=(codec.load(Binary, outcome.value),))] if outcome.passed else []
 
 

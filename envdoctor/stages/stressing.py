@@ -87,7 +87,9 @@ class _Lane:
         self.bench.probes += self.tallies.values()
         if self.gpu:
             if self.no_squeeze:
-                self.bench.probes.append(Probe("squeeze", "driver", self.device, "skipped", self.no_squeeze, phase="squeezed"))
+                self.bench.probes.append(
+                    Probe("squeeze", "driver", self.device, "skipped", self.no_squeeze, phase="squeezed")
+                )
             self.bench.probes += sorted(self.memory_tests, key=lambda probe: not probe.failed)[:1]
 
     def _stress(self, visit: Visit, seconds: float) -> None:
@@ -112,7 +114,9 @@ class _Lane:
 
     def _open(self, visit: Visit) -> Worker | None:
         ready = self.probing.prepare(visit)
-        worker, outcome = (None, Outcome("skipped", detail=ready)) if isinstance(ready, str) else self.probing.open(visit, ready)
+        worker, outcome = (
+            (None, Outcome("skipped", detail=ready)) if isinstance(ready, str) else self.probing.open(visit, ready)
+        )
         if outcome.passed:
             return worker
         for op in visit.ops:
@@ -135,7 +139,9 @@ class _Lane:
         batch = outcome.value
         # Under our own squeeze, running out of memory and saying so is the right thing to do.
         error = None if phase == "squeezed" and is_out_of_memory(batch["error"] or "") else batch["error"]
-        result = Outcome("error", detail=error) if error and not batch["mismatch"] else Outcome("passed", batch["mismatch"])
+        result = (
+            Outcome("error", detail=error) if error and not batch["mismatch"] else Outcome("passed", batch["mismatch"])
+        )
         self._count(visit, op, phase, result, batch["runs"], batch["failures"] + bool(error))
         return not error
 
@@ -164,7 +170,9 @@ class _Lane:
                 return
             squeezed = self._memory()
             for op in visit.ops:
-                if not self._repeat(worker, visit, op, "squeezed", min(SLICE_SECONDS, seconds / len(LEVELS) / len(visit.ops))):
+                if not self._repeat(
+                    worker, visit, op, "squeezed", min(SLICE_SECONDS, seconds / len(LEVELS) / len(visit.ops))
+                ):
                     return
                 now = self._memory()
                 taken = (squeezed.free or 0) - (now.free or 0)

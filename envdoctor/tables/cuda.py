@@ -31,7 +31,7 @@ LEGACY_BELOW_SM, LAST_LEGACY_BRANCH = 75, 580
 
 #: CUDA release -> the newest clang that torch.utils.cpp_extension accepts, where that is older than what
 #: nvcc accepts. Source: CUDA_CLANG_VERSIONS in torch 2.14's cpp_extension.py.
-TORCH_MAX_CLANG = {(12, 1): 14, (12, 4): 16, (12, 6): 17, (12, 8): 18}
+TORCH_MAX_CLANG: dict[tuple[int, ...], int] = {(12, 1): 14, (12, 4): 16, (12, 6): 17, (12, 8): 18}
 
 
 def cuda_of_driver(driver: str) -> tuple[int, ...] | None:

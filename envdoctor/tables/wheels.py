@@ -35,6 +35,8 @@ SPCONV = ((10, 2), (11, 3), (11, 4), (11, 6), (11, 7), (11, 8), (12, 0), (12, 1)
 
 #: The first torch that works with NumPy 2. Source: pytorch/pytorch issue 107302.
 NUMPY_2_SINCE = (2, 3)
+#: The first spconv built since NumPy 2 came out. Source: open-mmlab/OpenPCDet issue 1642.
+SPCONV_NUMPY_2_SINCE = (2, 3, 7)
 
 
 def torch_targets(torch: Version, cuda: Version) -> tuple[int, ...]:

@@ -130,7 +130,7 @@ def load() -> dict[str, Any]:
     version = c_int()
     library().cuDriverGetVersion(byref(version))  # a stub fails here; cuInit then says why
     cuda = f"{version.value // 1000}.{version.value % 1000 // 10}" if version.value else None
-    return {"libcuda": os.path.realpath(os.fsdecode(info[0])), "cuda": cuda}
+    return {"libcuda": os.path.realpath(os.fsdecode(info[0] or b"")), "cuda": cuda}
 
 
 def devices() -> dict[str, Any]:

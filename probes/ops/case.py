@@ -9,11 +9,11 @@ from typing import Any, Dict, Iterable, List, NamedTuple
 Outputs = Dict[str, List[Any]]  # flat values, by the output's name
 
 
-def ints(values: Iterable[int]) -> array[int]:
+def ints(values: Iterable[int]) -> array[Any]:
     return array("q", values)
 
 
-def floats(values: Iterable[float]) -> array[float]:
+def floats(values: Iterable[float]) -> array[Any]:
     return array("f", values)
 
 

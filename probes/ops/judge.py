@@ -19,7 +19,14 @@ class Mismatch(Exception):
         self, kind: str, case: str, output: str, differing: int, total: int, first: Sequence[tuple[int, Any, Any]] = ()
     ) -> None:
         shown = [{"index": at, "expected": _show(want), "actual": _show(got)} for at, want, got in first]
-        self.record = {"kind": kind, "case": case, "output": output, "differing": differing, "total": total, "first": shown}
+        self.record = {
+            "kind": kind,
+            "case": case,
+            "output": output,
+            "differing": differing,
+            "total": total,
+            "first": shown,
+        }
 
 
 def _show(value: Any) -> str:
@@ -35,7 +42,9 @@ def compare(case: str, output: str, expected: Sequence[Any], actual: Sequence[An
     unwritten = sum(got in POISONED for _, _, got in wrong)
     # A library fills its own output, with -1 or 0, before its kernel runs.
     prefilled = len(set(expected)) > 1 and set(actual) in ({-1}, {0})
-    kind = "never written" if prefilled or unwritten == len(actual) else "partly written" if unwritten else "wrong values"
+    kind = (
+        "never written" if prefilled or unwritten == len(actual) else "partly written" if unwritten else "wrong values"
+    )
     raise Mismatch(kind, case, output, len(wrong), len(expected), wrong[:SHOWN])
 
 

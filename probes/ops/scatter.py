@@ -26,7 +26,9 @@ class Scatter(Op):
     def make_case(self, name: str, src: Sequence[float], index: Sequence[int], segments: int) -> Case:
         values, arg = reference(src, index, segments, self.sign)
         scalars = {"count": len(src), "segments": segments, "sign": self.sign}
-        return Case(name, {"src": floats(src), "index": ints(index)}, scalars, {"values": floats(values), "arg": ints(arg)})
+        return Case(
+            name, {"src": floats(src), "index": ints(index)}, scalars, {"values": floats(values), "arg": ints(arg)}
+        )
 
     def make_cases(self) -> list[Case]:
         spread = [7 * position % 5 for position in range(37)]

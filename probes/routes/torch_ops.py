@@ -18,7 +18,9 @@ def random_walk(case: Case, given: Tensors) -> Tensors:
     for step in range(length):
         first = rowptr[node]
         degree = rowptr[node + 1] - first
-        node = torch.where(degree > 0, col[first + draw(case.scalars["seed"], counter + step) % degree.clamp(min=1)], node)
+        node = torch.where(
+            degree > 0, col[first + draw(case.scalars["seed"], counter + step) % degree.clamp(min=1)], node
+        )
         path.append(node)
     return {"walks": torch.stack(path, dim=1)}
 
@@ -48,4 +50,6 @@ def fps(case: Case, given: Tensors) -> Tensors:
 
 
 def create(ordinal: int | None) -> TensorRoute:
-    return TensorRoute(ordinal, {"random_walk": random_walk, "scatter_max": scatter, "scatter_min": scatter, "fps": fps})
+    return TensorRoute(
+        ordinal, {"random_walk": random_walk, "scatter_max": scatter, "scatter_min": scatter, "fps": fps}
+    )

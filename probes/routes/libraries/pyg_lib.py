@@ -5,7 +5,7 @@ from __future__ import annotations
 import pyg_lib
 
 from ...ops.case import Case
-from ..tensors import Tensors
+from ..tensors import Function, Tensors
 from .shared import scatter
 
 pyg_lib.cuda_version()  # a missing libpyg is only a warning on import; this makes it an error
@@ -20,5 +20,7 @@ def fps(case: Case, given: Tensors) -> Tensors:
     return {"picked": pyg_lib.ops.fps(given["points"].view(-1, 3), given["ptr"], ratio, random_start)}
 
 
-FUNCTIONS = {"random_walk": random_walk, "fps": fps}
-FUNCTIONS.update({op: scatter(getattr(pyg_lib.ops, op)) for op in ("scatter_max", "scatter_min") if op in dir(pyg_lib.ops)})
+FUNCTIONS: dict[str, Function] = {"random_walk": random_walk, "fps": fps}
+FUNCTIONS.update(
+    {op: scatter(getattr(pyg_lib.ops, op)) for op in ("scatter_max", "scatter_min") if op in dir(pyg_lib.ops)}
+)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch_geometric.typing
 from torch_geometric.nn import MessagePassing
 
@@ -15,9 +17,13 @@ DISABLED = [
 ]
 
 
+class Largest(MessagePassing):  # type: ignore[misc]
+    def forward(self, x: Any, edge_index: Any) -> Any:
+        return self.propagate(edge_index, x=x)
+
+
 def message_passing(case: Case, given: Tensors) -> Tensors:
-    # The base class sends x along each edge. A subclass would make PyG generate code and cache it on disk.
-    return {"x": MessagePassing(aggr="max").propagate(given["edge_index"].view(2, -1), x=given["x"][:, None])}
+    return {"x": Largest(aggr="max")(given["x"][:, None], given["edge_index"].view(2, -1))}
 
 
 FUNCTIONS = {"message_passing": message_passing}

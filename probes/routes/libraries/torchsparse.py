@@ -16,7 +16,9 @@ BATCH_LAST = torchsparse.__version__.startswith(("1.", "2.0"))
 def convolve(case: Case, given: Tensors) -> Tensors:
     stride, sites = case.scalars["stride"], given["sites"].view(-1, 4).int()
     layer = torchsparse.nn.Conv3d(1, 1, kernel_size=case.scalars["kernel"], stride=stride, bias=False)
-    tensor = torchsparse.SparseTensor(feats=given["features"][:, None], coords=sites.roll(-1, 1) if BATCH_LAST else sites)
+    tensor = torchsparse.SparseTensor(
+        feats=given["features"][:, None], coords=sites.roll(-1, 1) if BATCH_LAST else sites
+    )
     result = all_ones(layer, sites.device)(tensor)
     sites = result.C
     if BATCH_LAST:

@@ -1,0 +1,77 @@
+"""Prints a report, and saves it to the files asked for."""
+
+import contextlib
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from .. import codec, store
+from ..facts import Job
+from ..model import Report, UsageError
+from ..redaction import redacted
+from .shared import Format
+
+_SUFFIXES = {
+    ".json": Format.json,
+    ".md": Format.markdown,
+    ".markdown": Format.markdown,
+    ".txt": Format.text,
+    ".log": Format.text,
+}
+
+
+def write(text: str, descriptor: int = 1) -> None:
+    """In one write, so that the tasks of a job do not interleave. A reader that has left is no error."""
+    data = text.encode(sys.stdout.encoding if sys.stdout else "utf-8", errors="replace")
+    with contextlib.suppress(BrokenPipeError):
+        while data:
+            data = data[os.write(descriptor, data) :]
+
+
+def in_colour(descriptor: int = 1) -> bool:
+    return os.isatty(descriptor) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+class Delivery:
+    """Made before the work starts, so that a bad --output is refused at once."""
+
+    def __init__(self, form: Format | None, outputs: list[str] | None, no_redact: bool, job: Job | None = None) -> None:
+        self.form, self.redact = form, not no_redact
+        self.files: dict[Path, Format] = {}
+        for template in outputs or []:
+            path = store.expand(template, job)
+            chosen = _SUFFIXES.get(path.suffix.lower(), form)
+            if chosen is None or path.is_dir():
+                raise UsageError(f"--output {template}: name a file that ends in .json, .md or .txt, or give --format")
+            self.files[path] = chosen
+
+    def safe(self, report: Report, keep_node: bool) -> Report:
+        return redacted(report, keep_node) if self.redact else report
+
+    def render(self, report: Report, form: Format, width: int = 100, colour: bool = False) -> str:
+        report = self.safe(report, keep_node=form is Format.json)
+        if form is Format.json:
+            return codec.dumps(report) + "\n"
+        if form is Format.markdown:
+            from ..render import markdown
+
+            return markdown.render(report)
+        from ..render import text
+
+        return text.render(report, width, colour)
+
+    def save(self, report: Report) -> None:
+        for path, form in self.files.items():
+            store.save(path, self.render(report, form))
+
+    def deliver(self, report: Report, printed: str | None = None, descriptor: int = 1) -> None:
+        """Files come first, since a launcher may end this task at any time. The report is printed even if they fail."""
+        try:
+            self.save(report)
+        finally:
+            if printed is None:
+                printed = self.render(
+                    report, self.form or Format.text, shutil.get_terminal_size((100, 24)).columns, in_colour(descriptor)
+                )
+            write(printed, descriptor)
