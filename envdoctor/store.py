@@ -2,11 +2,13 @@
 
 import base64
 import contextlib
+import io
 import json
 import os
 import re
 import zlib
 from pathlib import Path
+from typing import Any
 
 from . import codec
 from .facts import Job
@@ -18,56 +20,58 @@ LARGEST = 32 << 20
 PACKED = "envdoctor-zlib:"
 
 
-def decode(data: bytes) -> str:
-    """Text as people save it: UTF-8, or the UTF-16 that PowerShell's `>` writes."""
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
-
-
 def load(path: str | os.PathLike[str]) -> Report:
     """Read a JSON report, or a Markdown one with any text around it. Raises ValueError, with the reason."""
+    return typed(read(path), path)
+
+
+def open_input(path: str | os.PathLike[str]) -> io.BufferedReader:
+    """A file, or standard input for '-'."""
     try:
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = (
-                file.read(LARGEST + 1)
-                if path == "-" or not 0 < os.fstat(file.fileno()).st_size <= LARGEST
-                else file.read()
-            )
+        return open(0, "rb", closefd=False) if path == "-" else open(path, "rb")
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with open_input(path) as file:
+        data = file.read(LARGEST + 1)
     if len(data) > LARGEST:
         raise UsageError(f"{path}: over {LARGEST >> 20} MiB, which no report is")
     try:
-        return parse(decode(data))
+        return _parse(data.decode(json.detect_encoding(data), errors="replace"))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def parse(text: str) -> Report:
-    start = (
-        re.search(rf'\{{\s*"schema"\s*:|{PACKED}([\w+/=]+)', text)
-        if not re.match(r'\s*\{\s*"', text)
-        else re.search(r"\{", text)
+def typed(value: dict[str, Any], path: str | os.PathLike[str]) -> Report:
+    try:
+        return codec.load(Report, value)
+    except TypeError as error:
+        raise UsageError(f"{path}: not an envdoctor report: {error}") from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    start = re.match(r'\s*(?P<json>\{\s*")', text) or re.search(
+        rf'(?P<json>\{{\s*"schema"\s*:)|{PACKED}(?P<packed>[\w+/=]+)', text
     )
     if not start:
         raise UsageError("not an envdoctor report: it holds no JSON. Save one with --output report.json")
     try:
-        if start[0].startswith(PACKED):
-            value = json.loads(zlib.decompressobj().decompress(base64.b64decode(start[1]), LARGEST))
+        if start["json"]:
+            value = json.JSONDecoder().raw_decode(text, start.start("json"))[0]
         else:
-            value = json.JSONDecoder().raw_decode(text, start.start())[0]
+            value = json.loads(zlib.decompressobj().decompress(base64.b64decode(start["packed"]), LARGEST))
     except (ValueError, zlib.error, RecursionError) as error:
         raise UsageError(f"its JSON is damaged or cut short ({error})") from None
     version = value.get("schema") if isinstance(value, dict) else None
-    if type(version) is int and version > SCHEMA:
+    if type(version) is not int or version < 1:
+        raise UsageError("not an envdoctor report: it has no format version")
+    if version > SCHEMA:
         raise UsageError(
             f"it is in report format {version}, and this envdoctor reads up to {SCHEMA}. Upgrade envdoctor"
         )
-    try:
-        if version != SCHEMA:
-            raise TypeError("it has no format version")
-        return codec.load(Report, value)
-    except TypeError as error:
-        raise UsageError(f"not an envdoctor report: {error}") from None
+    return dict(value)
 
 
 def expand(template: str, job: Job | None) -> Path:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from .model import Status
 from .probes import protocol
 
-BOOT = os.path.join(os.path.dirname(protocol.__file__), "boot.py")
+BOOT = os.path.join(os.path.dirname(os.path.realpath(protocol.__file__)), "boot.py")
 INTERRUPTED = "interrupted"
 #: How long a killed worker gets to let go of its GPU. One that a wedged driver holds on to is left behind.
 GRACE_SECONDS = 2.0

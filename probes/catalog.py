@@ -73,7 +73,7 @@ _ROWS = (
         _CONVOLUTIONS,
         "1.4",
         "git+https://github.com/mit-han-lab/torchsparse.git",
-        gpu_only=(("sparse_conv", "2.1"), ("strided_conv", "2.1")),
+        gpu_only=(("sparse_conv", "2.0"), ("strided_conv", "2.0")),
         conda="torchsparse",
         import_needs_gpu="2.1",
     ),

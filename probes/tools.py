@@ -9,7 +9,7 @@ from .protocol import Failure
 
 # Most telling first: a compiler's own diagnosis, then an exception of the build script, then any other error.
 _ERROR_LINES = (
-    r"^.*(?:\S: (?:fatal |catastrophic )?error\b|^\w+ fatal\s*:|: undefined reference|cannot find -l).*$",
+    r"^.*(?:\S: (?:fatal |catastrophic )?error(?: #[\w-]+)?:|^\w+ fatal\s*:|: undefined reference|cannot find -l).*$",
     r"^\w*(?:Error|Exception): .*(?:\n\S.*)?$",
     r"(?i)^.*\berror\b.*$",
 )

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import check, show
+from . import check, compare, data, explain, run, show
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (check.check, show.show):
-    app.command()(_command)
+for _command in (check.check, explain.explain, data.data, run.run, show.show, compare.compare):
+    # Whatever follows the script of `run` is the script's.
+    app.command(context_settings={"allow_interspersed_args": _command is not run.run})(_command)
 
 
 def _version(asked: bool) -> None:

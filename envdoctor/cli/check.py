@@ -1,7 +1,6 @@
 """envdoctor check"""
 
 import os
-import signal
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +9,6 @@ import typer
 from .shared import FormatOption, NoRedactOption, OutputOption, PythonOption
 
 if TYPE_CHECKING:
-    from ..checkup import Checkup
     from ..facts import Job
     from ..model import Report
 
@@ -62,6 +60,7 @@ def check(
     from ..model import Options
     from .delivery import Delivery
     from .progress import on_terminal
+    from .signals import stop_on_signals
 
     options = Options(
         depth=depth_of(quick, deep),
@@ -82,7 +81,7 @@ def check(
     # Somebody at a terminal inside a one-task allocation wants the whole report.
     as_task = job if job and not form and (job.size > 1 or not os.isatty(1)) else None
     with Checkup(options, python) as checkup:
-        stop_on_signals(checkup)
+        stop_on_signals(checkup.supervisor.cancel)
         with on_terminal(not as_task) as checkup.bench.progress:
             report = checkup.run(before_meeting=delivery.save)
         try:
@@ -92,13 +91,6 @@ def check(
         finally:
             checkup.wait_for_other_ranks()
     raise typer.Exit(report.exit_code)
-
-
-def stop_on_signals(checkup: "Checkup") -> None:
-    """Cut the check short, so that it still reports what it has and cleans up."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: checkup.supervisor.cancel())
 
 
 def _lines_of_task(report: "Report", job: "Job") -> str:

@@ -94,16 +94,19 @@ def read(prefix: str) -> Toolkit:
     return Toolkit(selected, tuple(others), _compiler(os.environ.get("CXX") or "c++"), nvcc_compiler)
 
 
-def find_nvrtc(path: list[str], prefix: str) -> list[str]:
-    """Every NVRTC within reach: those of the wheels, then conda's, then a toolkit's."""
-    folders = []
-    for site in path:
-        folders += [*_glob(site, "nvidia/cu[0-9]*/lib"), f"{site}/nvidia/cuda_nvrtc/lib", f"{site}/torch/lib"]
+def _wheel_folders(path: list[str]) -> list[str]:
+    patterns = ("nvidia/cu[0-9]*/lib", "nvidia/cuda_nvrtc/lib", "torch/lib")
+    return [folder for site in path for pattern in patterns for folder in _glob(site, pattern)]
+
+
+def find_nvrtc(path: list[str], prefix: str, own_path: list[str]) -> list[str]:
+    """Every NVRTC within reach: the wheels', conda's, a toolkit's, and last any in the doctor's own environment."""
+    folders = _wheel_folders(path)
     for home in [prefix, *(home for home, _ in _homes())]:
         folders += [f"{home}/lib", f"{home}/lib64", *_glob(home, "targets/*/lib")]
     folders += [*filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")), *_glob("/usr/lib", "*-linux-gnu")]
     found: dict[str, str] = {}
-    for folder in folders:
+    for folder in folders + _wheel_folders([site for site in own_path if site not in path]):
         for file in _glob(folder, "libnvrtc*.so.*"):
             if re.match(r"libnvrtc(-[0-9a-f]{8})?\.so\.\d", os.path.basename(file)):
                 found.setdefault(os.path.realpath(file), file)

@@ -17,13 +17,13 @@ from . import common
 LIMIT = 60_000
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     """Escaped so that no markup, HTML, link, emoji, mention or issue reference in it takes effect."""
     text = re.sub(r"([\\`*_\[\]|~$!#])", r"\\\1", text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
     return re.sub(r"(@|\\#|:(?=//|[a-z+]+[\w\\]*:)|www(?=\.))", "\\1&#8203;", text)
 
 
-def _fenced(lines: Iterable[str], language: str = "text") -> str:
+def fenced(lines: Iterable[str], language: str = "text") -> str:
     text = "\n".join(lines)
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
     return f"{fence}{language}\n{text}\n{fence}" if text else ""
@@ -34,9 +34,9 @@ def _folded(title: str, body: str) -> str:
 
 
 def _item(label: str, item: Finding | Cause) -> Iterator[str]:
-    yield f"**{label}** {_prose(item.id)} ({item.layer}): {_prose(item.summary)}"
+    yield f"**{label}** {prose(item.id)} ({item.layer}): {prose(item.summary)}"
     known = [f"Known: {item.upstream}"] if isinstance(item, Cause) and item.upstream else []
-    yield _fenced([*item.evidence, *known, *(["Fix:", item.fix] if item.fix else [])])
+    yield fenced([*item.evidence, *known, *(["Fix:", item.fix] if item.fix else [])])
 
 
 def _table(rows: Iterable[tuple[str, str]]) -> list[str]:
@@ -82,23 +82,23 @@ def _probes(report: Report) -> Iterator[str]:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    yield f"### envdoctor {report.command}: {report.verdict.upper()}\n\n{_prose(report.headline)}"
+    yield f"### envdoctor {report.command}: {report.verdict.upper()}\n\n{prose(report.headline)}"
     if report.error:
-        yield f"First error, on line {report.error.line}:\n{_fenced([report.error.text])}"
+        yield f"First error, on line {report.error.line}:\n{fenced([report.error.text])}"
     for cause in report.causes:
         yield from _item(cause.state, cause)
     for finding in report.findings:
         yield from _item(finding.severity, finding)
     facts = report.facts
-    yield _fenced([*_table(common.fact_rows(report, facts) if facts else ()), *common.remarks(report)])
-    yield _folded("Probes", _fenced(_probes(report)))
+    yield fenced([*_table(common.fact_rows(report, facts) if facts else ()), *common.remarks(report)])
+    yield _folded("Probes", fenced(_probes(report)))
     if facts:
-        yield _folded("Packages", _fenced(_table(_packages(facts))))
-        yield _folded("System and build", _fenced(_table(_details(facts))))
+        yield _folded("Packages", fenced(_table(_packages(facts))))
+        yield _folded("System and build", fenced(_table(_details(facts))))
     failed = [
         f"{step.name}: {step.status}: {step.detail}\n{step.trace}".strip() for step in report.steps if step.failed
     ]
-    yield _folded("Failed steps", _fenced(failed))
+    yield _folded("Failed steps", fenced(failed))
 
 
 def _attachment(report: Report, room: int) -> str:
@@ -112,7 +112,7 @@ def _attachment(report: Report, room: int) -> str:
             text = PACKED + base64.b64encode(zlib.compress(text.encode(), 9)).decode()
         if len(text) <= room:
             title = f"{'Shortened report' if number else 'Report'} for <code>envdoctor show</code>"
-            return _folded(title, _fenced([text], "json" if text[0] == "{" else "text"))
+            return _folded(title, fenced([text], "json" if text[0] == "{" else "text"))
     return ""
 
 

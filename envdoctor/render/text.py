@@ -90,6 +90,11 @@ def _log_error(page: Page, report: Report) -> Iterator[str]:
         yield from page.wrap(report.error.text, "  ")
 
 
+def findings(report: Report, width: int, colour: bool) -> str:
+    page = Page(width, colour)
+    return "".join(f"{line}\n" for each in common.tamed(report).findings for line in page.item(each.severity, each))
+
+
 def render(report: Report, width: int = 80, colour: bool = False) -> str:
     report, page = common.tamed(report), Page(width, colour)
     blocks = [_facts(page, report), _grid(page, report)]

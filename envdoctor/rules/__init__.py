@@ -3,6 +3,7 @@
 from . import (
     architectures,
     coverage,
+    data,
     distributed,
     driver,
     gpu,
@@ -19,6 +20,6 @@ from .kinds import KINDS
 from .verdict import judge
 
 __all__ = [
-    "KINDS", "Evidence", "architectures", "coverage", "distributed", "driver", "gpu", "install", "judge", "kernels",
+    "KINDS", "Evidence", "architectures", "coverage", "data", "distributed", "driver", "gpu", "install", "judge", "kernels",
     "libraries", "loading", "memory", "toolkit", "visibility",
 ]  # fmt: skip

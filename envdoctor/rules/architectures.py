@@ -27,7 +27,7 @@ MISSING = Kind(
     "error",
     "extension",
     "An extension has no code for a GPU. Many then return garbage, not an error.",
-    loading.CANNOT_LOAD,
+    (TORCH_ARCH, *loading.CANNOT_LOAD),
 )
 PTX_TOO_NEW = Kind(
     "driver-ptx-too-new",
@@ -130,7 +130,9 @@ def _coverage(e: Evidence, package: Package, card: Card) -> Iterator[Finding]:
                 f"{title(package)} has no code for {DEVICES}, so its kernels fail or silently do nothing.",
                 [
                     _holds(first.file, first.targets or (), card),
-                    f"the same goes for {listing([binary.file for binary in rest], 4)}" if rest else None,
+                    f"the same goes for {listing([binary.file.partition('.')[0] for binary in rest], 4)}"
+                    if rest
+                    else None,
                 ],
                 fixes.reinstall(e, package, needs_gpu_code=True),
                 device=card.device,

@@ -111,7 +111,7 @@ def older_compiler(family: str, newest: int) -> str:
 
 
 def arch_list(e: Evidence) -> str:
-    """For the GPUs at hand, else for what torch supports. A GPU newer than torch's CUDA gets PTX."""
+    """For the GPUs at hand, else for what torch supports. A GPU newer than torch's CUDA gets PTX; one too old, nothing."""
     built = [int(arch[3:]) for arch in e.torch.archs if re.fullmatch(r"sm_\d+", arch)]
     known = [sm for sm, first in cuda.FIRST_RELEASE.items() if first <= numbers(e.torch.cuda)] or [70]
     wanted = {
@@ -119,6 +119,7 @@ def arch_list(e: Evidence) -> str:
         if cuda.FIRST_RELEASE.get(card.sm, ()) <= numbers(e.torch.cuda)
         else max(sm for sm in known if sm < card.sm)
         for card in e.cards
+        if card.sm >= min(built, default=0) // 10 * 10
     }
     return ";".join(map(gpus.capability, sorted(wanted or built or [75]))) + "+PTX"
 

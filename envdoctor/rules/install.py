@@ -23,10 +23,7 @@ OLD_PYTHON = Kind(
     incomplete=True,
 )
 OTHER_PYTHON = Kind(
-    "python-not-on-path",
-    "info",
-    "system",
-    "`python` on PATH is not the interpreter examined. A warning where envdoctor chose it.",
+    "python-not-on-path", "warning", "system", "With no --python, `python` on PATH is not the interpreter examined."
 )
 SHADOWED = Kind(
     "package-shadowed", "warning", "extension",
@@ -62,7 +59,7 @@ def interpreter(e: Evidence) -> Iterator[Finding]:
             f"Python {python.version} is too old to run the probes of torch and its libraries.",
             fix="Use Python 3.8 or later.",
         )
-    if python.other_on_path:
+    if python.other_on_path and not e.options.python_given:
         yield OTHER_PYTHON(
             "`python` on PATH is not the interpreter that was examined.",
             [f"examined: {python.executable}", f"on PATH: {python.other_on_path}"],
@@ -70,7 +67,6 @@ def interpreter(e: Evidence) -> Iterator[Finding]:
                 "If your job runs that one, examine it:",
                 command("envdoctor", "check", "--python", python.other_on_path),
             ),
-            severity="info" if e.options.python_given else "warning",
         )
 
 

@@ -9,7 +9,8 @@ from . import driver, fixes, gpu
 from .evidence import Evidence, by_device, describe
 from .kinds import DEVICES, Kind, rule
 
-_NOT_LOADED = re.compile(r"cuModule\w+ failed|cuLaunchKernel failed: \w+ \((?:200|209|218|221|222|223)\)")
+#: The driver's codes for an image that it cannot use. With lazy loading, any call may be the one to give them.
+_NOT_LOADED = re.compile(r"cu\w+ failed: .* \((?:200|209|218|221|222|223|300|500)\)$")
 _BELOW = (*gpu.BROKEN, gpu.BUSY, driver.UNRESPONSIVE, driver.MISMATCH, driver.NO_MACHINE_CODE)
 
 WRONG = Kind("gpu-wrong-answer", "error", "gpu", "Our kernels gave a wrong answer on this GPU.", gpu.BROKEN)

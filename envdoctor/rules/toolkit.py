@@ -10,7 +10,7 @@ from ..plan import TRIAL_BUILD
 from ..probes.cuda.architectures import runs
 from ..tables import cuda
 from ..units import numbers
-from . import fixes
+from . import architectures, fixes
 from .evidence import Evidence
 from .fixes import command
 from .kinds import DEVICES, Kind, rule
@@ -41,7 +41,13 @@ TWO_TOOLKITS = Kind(
     (OTHER_VERSION,),
 )
 BAD_COMPILER = Kind("compiler-unsupported", "warning", "toolkit", "nvcc or torch rejects this version of gcc or clang.")
-NO_TARGET = Kind("nvcc-unsupported-gpu", "warning", "toolkit", "nvcc cannot compile for a GPU.", (OTHER_VERSION,))
+NO_TARGET = Kind(
+    "nvcc-unsupported-gpu",
+    "warning",
+    "toolkit",
+    "nvcc cannot compile for a GPU.",
+    (OTHER_VERSION, architectures.TORCH_ARCH),
+)
 ARCH_LIST = Kind("arch-list-wrong", "warning", "toolkit", "TORCH_CUDA_ARCH_LIST is malformed, or leaves a GPU out.")
 NO_PYTHON_HEADERS = Kind(
     "python-headers-missing", "warning", "toolkit", "Python.h is missing, which extensions and Triton need to compile."
@@ -76,7 +82,7 @@ def right_toolkit(e: Evidence) -> Iterator[Finding]:
     chosen = f"torch takes {toolkit.home} for the toolkit (from {toolkit.origin})"
     if not toolkit.nvcc and toolkit.origin == "default":  # a runtime-only image
         yield MISSING("There is no nvcc. Wheels work; building from source will not.", [chosen], fix)
-    elif not toolkit.version or not toolkit.headers:
+    elif not toolkit.version or (not toolkit.headers and numbers(toolkit.version)[0] == numbers(e.torch.cuda)[0]):
         lacks = "working nvcc" if not toolkit.version else "cuda_runtime.h"
         yield BAD_HOME(f"Extensions will not build: the toolkit has no {lacks}.", [chosen], fix)
     elif numbers(toolkit.version) != numbers(e.torch.cuda):

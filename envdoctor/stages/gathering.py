@@ -55,7 +55,7 @@ class Gathering:
 
     def _prepare_own(self) -> None:
         # The doctor's own site folders are already known, so its worker skips `site`.
-        path = [os.path.dirname(os.path.dirname(os.path.dirname(__file__))), *sys.path[1:]]
+        path = [os.path.dirname(os.path.dirname(os.path.dirname(__file__))), *sys.path]
         self.bench.call(
             self.own, "start", ".worker:preload", ["envdoctor.units"], path, timeout=self.bench.disk_timeout
         )
@@ -103,9 +103,8 @@ class Gathering:
         return codec.load(Inventory, self._value("packages", outcome, {}))
 
     def _find_nvrtc(self) -> tuple[str, ...]:
-        # The doctor's own environment comes last, so that a patient with no NVRTC still gets its GPUs tested.
         path, prefix = (self.survey.path, self.survey.prefix) if self.survey else ((), sys.prefix)
-        outcome = self.ask("find NVRTC", "toolkit:find_nvrtc", [*path, *sys.path[1:]], prefix)
+        outcome = self.ask("find NVRTC", "toolkit:find_nvrtc", path, prefix, sys.path)
         return tuple(self._value("toolkit.nvrtc", outcome, ()))
 
     def _read_toolkit(self) -> Toolkit:

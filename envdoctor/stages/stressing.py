@@ -157,28 +157,29 @@ class _Lane:
         return self.probing.gathering.memory_now(self.device) or GpuMemory()
 
     def _squeeze(self, worker: Worker, visit: Visit, seconds: float) -> None:
-        # Counts are compared, not process ids: inside a container, NVML may give the host's.
         alone = self._memory()
-        if (alone.processes or 0) > 1:
-            self.no_squeeze = "someone else began to use it"
+
+        def somebody_came(held: int) -> bool:
+            # Counts and sizes are compared, not process ids, which a container hides or gives as the host's.
+            now = self._memory()
+            unexplained = (alone.free or 0) - held - (now.free or 0)
+            if now.processes is None or now.processes > min(1, alone.processes or 0) or unexplained > TENANT_SIZE:
+                self.no_squeeze = "someone else began to use it"
+            return self.no_squeeze is not None
+
+        # On an early return the caller ends the worker, which frees everything at once.
+        if somebody_came(0):
             return
+        share = min(SLICE_SECONDS, seconds / len(LEVELS) / len(visit.ops))
         for leave in LEVELS:
             label = f"squeeze {self.device} to {size(leave)} free"
             held = self.bench.call(worker, label, ".stress.squeeze:hold", visit.ordinal, self.image, leave)
             if not held.passed:
                 self.memory_tests.append(self.probing.probe_of("memory_test", "driver", self.device, held))
                 return
-            squeezed = self._memory()
             for op in visit.ops:
-                if not self._repeat(
-                    worker, visit, op, "squeezed", min(SLICE_SECONDS, seconds / len(LEVELS) / len(visit.ops))
-                ):
+                if somebody_came(held.value) or not self._repeat(worker, visit, op, "squeezed", share):
                     return
-                now = self._memory()
-                taken = (squeezed.free or 0) - (now.free or 0)
-                if now.processes is None or now.processes > (alone.processes or 0) or taken > TENANT_SIZE:
-                    self.no_squeeze = "someone else began to use it"
-                    return  # the caller ends the worker, which frees everything at once
         verified = self.bench.call(worker, f"verify memory on {self.device}", ".stress.squeeze:release")
         probe = self.probing.probe_of("memory_test", "driver", self.device, verified)
         self.memory_tests.append(replace(probe, detail=probe.detail or f"{size(held.value)} checked"))

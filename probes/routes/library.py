@@ -2,38 +2,21 @@
 
 from __future__ import annotations
 
-import importlib.machinery
+import importlib
 import sys
 import warnings
-from types import ModuleType
 from typing import Any
 
 import torch
 
+from ..import_hook import after_import
 from ..ops.case import Case, Outputs
 from ..protocol import Failure
 from .tensors import TensorRoute
 
 
-class _NoBuilds:
-    """An import hook that disarms torch's just-in-time builds, should the library reach for them."""
-
-    @staticmethod
-    def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
-        if name != "torch.utils.cpp_extension":
-            return None
-        spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
-        execute = spec.loader.exec_module
-
-        def execute_and_disarm(module: ModuleType) -> None:
-            execute(module)
-            vars(module)["_jit_compile"] = _refuse
-
-        spec.loader.exec_module = execute_and_disarm
-        return spec
-
-
 def _refuse(*args: Any, **kwargs: Any) -> None:
+    """Stands in for torch's just-in-time build."""
     cause = sys.exc_info()[1]  # a library starts building while it handles the failed import of its binary
     raise Failure(f"it tried to compile itself on import{f', after {type(cause).__name__}: {cause}' if cause else ''}")
 
@@ -44,7 +27,7 @@ def _adapter(name: str) -> Any:
 
 def load(name: str) -> dict[str, Any]:
     """Import the library. Returns what its adapter can say about it, and the warnings that it gave."""
-    sys.meta_path.insert(0, _NoBuilds)
+    after_import("torch.utils.cpp_extension", lambda module: setattr(module, "_jit_compile", _refuse))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         adapter = _adapter(name)

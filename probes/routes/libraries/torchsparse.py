@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import torch
 import torchsparse
 import torchsparse.nn
 
@@ -13,18 +16,23 @@ from .shared import all_ones, by_site
 BATCH_LAST = torchsparse.__version__.startswith(("1.", "2.0"))
 
 
-def convolve(case: Case, given: Tensors) -> Tensors:
-    stride, sites = case.scalars["stride"], given["sites"].view(-1, 4).int()
+def _convolve(case: Case, sites: Any, features: Any) -> tuple[Any, Any]:
+    stride = case.scalars["stride"]
     layer = torchsparse.nn.Conv3d(1, 1, kernel_size=case.scalars["kernel"], stride=stride, bias=False)
-    tensor = torchsparse.SparseTensor(
-        feats=given["features"][:, None], coords=sites.roll(-1, 1) if BATCH_LAST else sites
-    )
+    tensor = torchsparse.SparseTensor(feats=features, coords=sites.roll(-1, 1) if BATCH_LAST else sites)
     result = all_ones(layer, sites.device)(tensor)
     sites = result.C
     if BATCH_LAST:
         sites = sites.roll(1, 1)
         sites[:, 1:] = (sites[:, 1:].float() / stride).int()
-    return by_site(sites, result.F)
+    return sites, result.F
+
+
+def convolve(case: Case, given: Tensors) -> Tensors:
+    sites, features = given["sites"].view(-1, 4).int(), given["features"][:, None]
+    # The CPU code of 1.4 gives every site the batch index of the first, so there each sample goes alone.
+    parts = [slice(None)] if sites.is_cuda else [sites[:, 0] == sample for sample in (0, 1)]
+    return by_site(*map(torch.cat, zip(*(_convolve(case, sites[part], features[part]) for part in parts))))
 
 
 FUNCTIONS = {"sparse_conv": convolve, "strided_conv": convolve}

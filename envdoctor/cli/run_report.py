@@ -1,0 +1,40 @@
+"""Writes what a watched script found (probes/watch/alarm.py starts this). Standard output belongs to the script."""
+
+import dataclasses
+import json
+import os
+import sys
+import time
+
+from .. import reports
+from ..gather import job
+from ..model import Report, Verdict
+from ..render import text
+from ..rules import data
+from ..units import count
+from .delivery import Delivery, in_colour, write
+from .shared import Format
+
+
+def main() -> None:
+    (form, outputs, no_redact), message = json.loads(sys.argv[1]), json.load(sys.stdin)
+    delivery = Delivery(form and Format(form), outputs, no_redact, job.read(os.environ))
+    findings = tuple(data.finding(f["id"], f["severity"], f["message"], f["evidence"]) for f in message["found"][::-1])
+    stopped = any(finding.severity == "error" for finding in findings)
+    verdict: Verdict = "fail" if stopped else "warn" if findings else "pass" if message["checked"] else "incomplete"
+    tally = f"{count(message['checked'], 'input')} checked, {message['skipped']:,} skipped as traced or unreadable."
+    headline = "The script was stopped at its first invalid input." if stopped else f"No invalid input. {tally}"
+    report = Report(verdict=verdict, headline=headline, command="run", findings=findings)
+    report = reports.stamped(report, time.monotonic() - message["seconds"])
+    if stopped:
+        # Warnings were printed when they happened.
+        shown = (
+            None
+            if form
+            else delivery.render(dataclasses.replace(report, findings=findings[:1]), Format.text, 100, in_colour(2))
+        )
+        delivery.deliver(report, shown, descriptor=2)
+    elif message["final"]:
+        delivery.save(report)
+    else:
+        write("envdoctor: " + text.findings(delivery.safe(report, keep_node=False), 100, in_colour(2)), 2)

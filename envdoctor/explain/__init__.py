@@ -1,0 +1,1 @@
+"""From a log to the likely causes of its first real error."""

@@ -1,0 +1,1 @@
+"""Input contracts, for `data` and `run` alike. They use plain torch, and never feed the suspect kernel."""

@@ -1,0 +1,134 @@
+"""Contracts for edge lists, batch vectors, pointers and scatter indices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from .problem import INTEGERS, Problem, Problems, bounds, count, first, in_range, type_name, within
+
+OUT_OF_RANGE = "data-edge-out-of-range"
+
+
+def edge_form(name: str, edges: Any) -> Problems:
+    if edges.dim() != 2 or edges.shape[0] != 2:
+        hint = "; transpose it" if edges.dim() == 2 and edges.shape[1] == 2 else ""
+        if edges.numel() or edges.dim() > 1:
+            yield Problem("data-edge-shape", f"{name} has shape {list(edges.shape)}, but must be [2, edges]{hint}")
+    elif edges.dtype not in INTEGERS:
+        severity = "error" if edges.numel() else "warning"
+        yield Problem("data-index-type", f"{name} is {type_name(edges)}, but must be int64", severity)
+    elif edges.dtype != torch.int64:
+        yield Problem("data-index-type", f"{name} is {type_name(edges)}, and many layers take only int64", "warning")
+
+
+def is_edge_list(edges: Any) -> bool:
+    return bool(edges.dim() == 2 and edges.shape[0] == 2 and edges.dtype in INTEGERS and edges.numel())
+
+
+def edge_range(name: str, edges: Any, sources: int | None, targets: int | None, bipartite: bool = False) -> Problems:
+    """For one graph. A count of None is unknown."""
+    if not is_edge_list(edges):
+        return
+    low, high = bounds(edges)
+    if low < 0:
+        yield Problem(OUT_OF_RANGE, f"{first(name, edges, edges < 0)}, but a node's number cannot be negative")
+        return
+    for row, (nodes, side) in enumerate(((sources, "source node"), (targets, "target node"))):
+        if nodes is not None and high >= nodes and bounds(edges[row])[1] >= nodes:
+            place = first(name, edges[row], edges[row] >= nodes).replace(f"{name}[", f"{name}[{row}, ", 1)
+            yield Problem(OUT_OF_RANGE, f"{place}, but the graph has {count(nodes, side if bipartite else 'node')}")
+            return
+
+
+def edges_by_graph(name: str, edges: Any, cuts: Any, nodes: tuple[Any, Any], offsets: Any, bipartite: bool) -> Problems:
+    """For graphs stored end to end, where graph g has the edges from cuts[g] to cuts[g + 1].
+
+    `nodes` has each row's node count for each graph, or None. `offsets` [2, graphs] is what batching added.
+    """
+    if not is_edge_list(edges):
+        return
+    graphs, bad = len(cuts) - 1, []
+    cuts = cuts.to(edges.device)
+    step = max(1, graphs * (1 << 20) // edges.shape[1])  # about a million edges at a time, to keep the memory small
+    for start in range(0, graphs, step):
+        part = slice(start, min(graphs, start + step))
+        ends = cuts[start : part.stop + 1]
+        sizes = ends[1:] - ends[:-1]
+        for row, limits in enumerate(nodes):
+            values = edges[row, int(ends[0]) : int(ends[-1])]
+            if offsets is not None:
+                values = values - offsets[row, part].to(edges.device).repeat_interleave(sizes)
+            if not values.numel():
+                continue
+            low, high = bounds(values)
+            if low >= 0 and (limits is None or high < int(limits[part].min())):
+                continue
+            wrong = values < 0
+            if limits is not None:
+                wrong |= values >= limits[part].to(edges.device).repeat_interleave(sizes)
+            bad += (torch.bucketize(wrong.nonzero()[:, 0], ends[1:] - ends[0], right=True).unique() + start).tolist()
+    bad = sorted(set(bad))
+    for graph in bad[:3]:
+        local = edges[:, int(cuts[graph]) : int(cuts[graph + 1])]
+        local = local if offsets is None else local - offsets[:, graph, None].to(edges.device)
+        sources, targets = (None if limits is None else int(limits[graph]) for limits in nodes)
+        yield from within(f"graph {graph}", edge_range(name, local, sources, targets, bipartite))
+    if len(bad) > 3:
+        yield Problem(OUT_OF_RANGE, f"{len(bad):,} of {count(graphs, 'graph')} have such an edge")
+
+
+def crossing(name: str, edges: Any, source_batch: Any, target_batch: Any) -> Problems:
+    """The edges must be in range."""
+    if is_edge_list(edges):
+        here, there = source_batch[edges[0].long()], target_batch[edges[1].long()]
+        if not torch.equal(here, there):
+            at = int((here != there).nonzero()[0])
+            ends = f"node {int(edges[0, at])} of graph {int(here[at])} to node {int(edges[1, at])} of graph {int(there[at])}"
+            yield Problem("data-edge-crosses-graphs", f"{name}[:, {at}] joins {ends}")
+
+
+def ascending(kind: str, name: str, values: Any, severity: str = "error") -> Problems:
+    if values.dim() == 1 and len(values) > 1:
+        falls = values[1:] < values[:-1]
+        if falls.any():
+            at = int(falls.nonzero()[0]) + 1
+            yield Problem(
+                kind,
+                f"{name}[{at}] is {values[at].item()} after {values[at - 1].item()}, but it must not decrease",
+                severity,
+            )
+
+
+def batch_vector(
+    name: str, batch: Any, items: int | None, graphs: int | None = None, unsorted: str = "error"
+) -> Problems:
+    """`unsorted` is the severity of a vector out of order: pooling takes one, but sampling and search do not."""
+    if batch.dim() != 1 or (items is not None and len(batch) != items):
+        yield Problem(
+            "data-batch-invalid",
+            f"{name} has shape {list(batch.shape)}, but there are {count(items or 0, 'item')} to assign",
+        )
+        return
+    yield from in_range("data-batch-invalid", name, batch, graphs, f"the batch has {count(graphs or 0, 'graph')}")
+    yield from ascending("data-batch-unsorted", name, batch, unsorted)
+
+
+def pointer(name: str, ptr: Any, items: int | None, whole: bool = True) -> Problems:
+    """With `whole`, it must run from 0 to `items`. Otherwise it need only stay inside."""
+    if ptr.dim() != 1 or not len(ptr):
+        return
+    yield from in_range(
+        "data-ptr-invalid", name, ptr, None if items is None else items + 1, f"there are {count(items or 0, 'item')}"
+    )
+    yield from ascending("data-ptr-invalid", name, ptr)
+    if whole and (ptr[0] != 0 or (items is not None and ptr[-1] < items)):
+        yield Problem(
+            "data-ptr-invalid",
+            f"{name} runs from {ptr[0].item()} to {ptr[-1].item()}, but must run from 0 to {items or 'the end'}",
+        )
+
+
+def scatter_index(name: str, index: Any, size: int | None) -> Problems:
+    return in_range("data-index-out-of-range", name, index, size, f"the output has {count(size or 0, 'row')}")

@@ -1,0 +1,1 @@
+"""`envdoctor run`: the user's script, with the input contracts applied as it goes."""

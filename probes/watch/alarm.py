@@ -1,0 +1,107 @@
+"""Reports a broken contract, and stops the script on an error. The doctor is started only to write the report."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import linecache
+import os
+import subprocess
+import sys
+import sysconfig
+import time
+from typing import Any, Iterable
+
+_OURS = os.path.dirname(os.path.dirname(__file__))
+_settings: dict[str, Any] = {}
+_found: list[dict[str, Any]] = []
+_started, _process, _folder, _environment = time.monotonic(), os.getpid(), os.getcwd(), dict(os.environ)
+checked = skipped = 0  # calls
+stopped = False
+
+
+class Stop(SystemExit):
+    """Unwinds the script, so that its files are closed. `except Exception` does not catch it."""
+
+
+def configure(settings: str) -> None:
+    """JSON with `reporter`, the command that writes a report, and `always`, whether a clean run wants one too."""
+    _settings.update(json.loads(settings))
+
+
+def _users_line() -> list[str]:
+    frame: Any = sys._getframe()
+    while frame:
+        path, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
+        library = "-packages" in path or module.partition(".")[0] in (
+            "torch",
+            "torch_geometric",
+            "pcdet",
+            "torchsparse",
+            "spconv",
+        )
+        if module == "__main__" or not (library or path.startswith((_OURS, "<", sysconfig.get_path("stdlib")))):
+            return [f"at {path}:{frame.f_lineno}: {linecache.getline(path, frame.f_lineno).strip()}"]
+        frame = frame.f_back
+    return []
+
+
+def _save(value: Any) -> str:
+    """Never over an existing file. Returns a line for the report."""
+    import torch
+
+    try:
+        for number in itertools.count(1):
+            path = f"envdoctor-input{f'-{number}' * (number > 1)}.pt"
+            with contextlib.suppress(FileExistsError), open(path, "xb") as file:
+                try:
+                    torch.save(value, file)
+                except BaseException:
+                    os.remove(path)
+                    raise
+                break
+    except Exception as error:
+        return f"the input could not be saved: {error}"
+    return f"the input is saved: envdoctor data {path}"
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+
+
+def _report(found: list[dict[str, Any]], final: bool) -> None:
+    _flush()
+    message = {
+        "found": found,
+        "final": final,
+        "checked": checked,
+        "skipped": skipped,
+        "seconds": time.monotonic() - _started,
+    }
+    subprocess.run(
+        _settings["reporter"], input=json.dumps(message).encode(), cwd=_folder, env=_environment, check=False
+    )
+
+
+def raise_for(problems: Iterable[Any], where: str, value: Any) -> None:
+    """Print each kind of warning once. At an error, save `value`, report, and stop."""
+    global stopped
+    for problem in sorted(problems, key=lambda problem: problem.severity != "error"):
+        entry = {**problem._asdict(), "evidence": [*_users_line(), f"in {where}"]}
+        if problem.severity == "error":
+            stopped = True
+            entry["evidence"].append(_save(value))
+            _found.append(entry)
+            _report(_found, final=True)
+            raise Stop(1)
+        if all(problem.id != earlier["id"] for earlier in _found):
+            _found.append(entry)
+            _report([entry], final=False)
+
+
+def finish() -> None:
+    if _settings["always"] and not stopped and os.getpid() == _process:
+        _report(_found, final=True)

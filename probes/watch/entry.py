@@ -1,0 +1,148 @@
+"""What happens as a module is entered and left: find the inputs that have contracts, and check each only once."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import torch
+
+from ..inputs import graphs, points, pyg, sparse
+from ..inputs.problem import Problems, is_dense, within
+from . import alarm, modules
+from .modules import Arguments, Role
+from .tracing import readable
+
+_passed: dict[Any, tuple[Any, int]] = {}
+#: The batch that a loader gave last. It knows which graph each edge came from, which its tensors alone do not.
+last_batch: Any = lambda: None  # noqa: E731
+
+
+def _is_new(tensor: Any, *context: Any) -> bool:
+    """False if this very tensor, unchanged, has been checked in this context, or if its values cannot be read."""
+    if not readable(tensor):
+        return False
+    version = 0 if getattr(tensor, "is_inference", bool)() else tensor._version
+    key = id(tensor), context
+    known = _passed.get(key)
+    if known and known[0]() is tensor and known[1] == version:
+        return False
+    _passed[key] = weakref.ref(tensor, lambda _: _passed.pop(key, None)), version
+    return True
+
+
+def _describe(module: Any) -> str:
+    text = repr(module)
+    return text if "\n" not in text and len(text) <= 120 else type(module).__name__
+
+
+def _check(problems: Problems, module: Any, value: Any) -> None:
+    alarm.checked += 1
+    found = list(problems)
+    if found:
+        alarm.raise_for(found, _describe(module), value)
+
+
+def enter(module: Any, role: Role, args: tuple[Any, ...], kwargs: Arguments, compiled: bool = False) -> Any:
+    """Returns the sparse tensor that enters, if one does."""
+    given, entering = {**dict(zip(role.parameters, args)), **kwargs}, None
+    edge_index = given.get("edge_index")
+    if is_dense(edge_index):
+        batch = last_batch()
+        if batch is not None and getattr(batch, "edge_index", None) is edge_index:
+            _container(batch, module)
+        shapes = [getattr(each, "shape", ())[:-1] for each in _sides(given.get("x"))]
+        if _is_new(edge_index, role.passes_messages or type(module), *shapes, str(given.get("size"))):
+            _check(modules.edges(module, given, role, compiled), module, _kept(given))
+    for name, value in given.items():
+        if is_dense(value) and name in modules.NAMED and _is_new(value, name):
+            _check(
+                modules.named_tensor(name, value, module, given), module, {**_kept(given), "training": module.training}
+            )
+    for value in (*args, *kwargs.values()):
+        if isinstance(value, (torch.Tensor, str, int, float, type(None))):
+            continue
+        if isinstance(value, dict):
+            _dictionary(value, module)
+        elif (sites := sparse.coordinates(value)) is not None:
+            entering = value
+            if role.sparse_layer and _is_new(sites):
+                _check(sparse.tensor(value), module, bare(value))
+        else:
+            _container(value, module)
+    _by_type(module, given, args)
+    return entering
+
+
+def _sides(x: Any) -> Any:
+    return x if isinstance(x, (tuple, list)) else [x]
+
+
+def _kept(given: Arguments) -> Arguments:
+    kept = {
+        name: value.detach() if is_dense(value) else value
+        for name, value in given.items()
+        if is_dense(value) or name == "size"
+    }
+    if isinstance(given.get("x"), (tuple, list)):
+        kept.update({name: side.detach() for name, side in zip(("x_s", "x_t"), given["x"]) if is_dense(side)})
+    return kept
+
+
+def bare(tensor: Any) -> Arguments:
+    """A sparse tensor without its caches, which cannot be saved."""
+    state = vars(tensor)
+    kept = {name: state[name] for name in ("coords", "indices", "spatial_shape", "batch_size") if name in state}
+    return {**kept, "feats": state["feats"].detach()} if "feats" in state else kept
+
+
+def _container(value: Any, module: Any) -> None:
+    state = getattr(value, "__dict__", ())
+    graph = pyg.as_graph(value) if "_store" in state or "_global_store" in state else None
+    if graph:
+        tensors = [
+            fields[name]
+            for fields in graph.stores.values()
+            for name in ("edge_index", "pos")
+            if is_dense(fields.get(name))
+        ]
+        if all(map(readable, tensors)) and any([_is_new(tensor, "graph") for tensor in tensors]):  # noqa: C419 (note each)
+            _check(modules.graph(graph), module, value)
+
+
+def _dictionary(batch: dict[Any, Any], module: Any) -> None:
+    """As OpenPCDet passes a batch from module to module."""
+    boxes, cloud = batch.get("gt_boxes"), batch.get("points")
+    if is_dense(boxes) and _is_new(boxes, "gt_boxes"):
+        _check(
+            modules.ground_truth(module, boxes),
+            module,
+            {"gt_boxes": boxes, "training": module.training, "num_class": modules.class_count(module)},
+        )
+    if is_dense(cloud) and _is_new(cloud, "points"):
+        _check(points.cloud("points", cloud, may_be_empty=True), module, {"points": cloud})
+
+
+def _by_type(module: Any, given: Arguments, args: tuple[Any, ...]) -> None:
+    """A heterogeneous graph, as dicts of features by node type and of edges by edge type."""
+    dictionaries = [value for value in (*args, *given.values()) if isinstance(value, dict) and value]
+    edges = next((each for each in dictionaries if all(isinstance(key, tuple) and len(key) == 3 for key in each)), None)
+    if not edges or type(module).__name__ not in ("HeteroConv", "HGTConv", "HANConv"):
+        return
+    nodes = dictionaries[0]
+    for kind, edge_index in edges.items():
+        sizes = [len(nodes[end]) if is_dense(nodes.get(end)) else None for end in (kind[0], kind[-1])]
+        if is_dense(edge_index) and _is_new(edge_index, *sizes):
+            saved = {"edge_index": edge_index, "size": sizes}
+            _check(
+                within(str(kind), graphs.edge_range("edge_index", edge_index, sizes[0], sizes[1], kind[0] != kind[-1])),
+                module,
+                saved,
+            )
+
+
+def leave(module: Any, entered: Any, before: Any, result: Any) -> None:
+    after = sparse.coordinates(result)
+    if after is not None and after is not before:
+        _is_new(after)  # a layer's own output needs no check by the next
+        _check(modules.emptied(before, result), module, entered)

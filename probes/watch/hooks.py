@@ -1,0 +1,118 @@
+"""Wraps module calls, library calls and data loaders, so that each is checked before it runs."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from typing import Any, Callable
+
+import torch
+
+from ..import_hook import after_import
+from ..inputs import pyg, sparse
+from . import alarm, entry
+from .calls import CALLS, Call
+from .modules import role_of
+from .tracing import is_compiling, never_compiled, readable, set_frame_hook
+
+Tensor = torch.Tensor
+
+
+def install() -> None:
+    _watch_modules()
+    _watch_loaders()
+    for name, calls in CALLS.items():
+        after_import(name, functools.partial(_watch_calls, calls))
+
+
+def _guarded(check: Callable[..., Any], *args: Any) -> Any:
+    """Run a check outside the compiler. One that cannot make sense of a call must not break the script."""
+    hook = set_frame_hook(None)
+    try:
+        return check(*args)
+    except Exception:
+        alarm.skipped += 1
+        return None
+    finally:
+        set_frame_hook(hook)
+
+
+def _enter(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    compiled = module._modules.get("_orig_mod")
+    target = module if compiled is None else compiled
+    entered = entry.enter(target, role_of(target), args, kwargs, compiled is not None)
+    # Some layers change their input in place, so what goes in is noted now.
+    return None if entered is None else (entry.bare(entered), sparse.coordinates(entered))
+
+
+def _watch_modules() -> None:
+    # torch's own pre-hooks never see keyword arguments.
+    original = torch.nn.Module.__call__
+    plain: set[type] = set()  # classes that have no contract for a bare tensor
+
+    @functools.wraps(original)
+    def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if is_compiling() or (len(args) == 1 and type(args[0]) is Tensor and not kwargs and type(self) in plain):
+            return original(self, *args, **kwargs)
+        if alarm.stopped:
+            raise alarm.Stop(1)
+        entered = _guarded(enter, self, args, kwargs)
+        result = original(self, *args, **kwargs)
+        if entered:
+            _guarded(entry.leave, self, *entered, result)
+        return result
+
+    def enter(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not role_of(module).watched and "_orig_mod" not in module._modules:
+            plain.add(type(module))
+        return _enter(module, args, kwargs)
+
+    torch.nn.Module.__call__ = __call__
+    never_compiled(__call__, _guarded)
+
+
+def _watch_loaders() -> None:
+    iterator = torch.utils.data.dataloader._BaseDataLoaderIter
+    original = iterator.__next__
+
+    @functools.wraps(original)
+    def __next__(self: Any) -> Any:
+        batch = original(self)
+        if not is_compiling() and pyg.is_batch(batch):
+            entry.last_batch = weakref.ref(batch)
+        return batch
+
+    iterator.__next__ = __next__
+    never_compiled(__next__)
+
+
+def _watch_calls(calls: tuple[Call, ...], module: Any) -> None:
+    for call in calls:
+        for name in call.functions.split():
+            if callable(vars(module).get(name)):
+                setattr(module, name, _watched(call, getattr(module, name), module.__name__, name))
+
+
+def _watched(call: Call, original: Any, home: str, name: str) -> Any:
+    parameters = call.parameters.split()
+
+    def check(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        given = {**dict(zip(parameters, args)), **kwargs}
+        if all(readable(value) for value in given.values() if isinstance(value, Tensor)):
+            alarm.checked += 1
+            if problems := list(call.contract(given)):
+                alarm.raise_for(problems, f"{home}.{name}", call.keep(given))
+
+    @functools.wraps(original, updated=())
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        if not is_compiling():
+            _guarded(check, args, kwargs)
+        return original(*args, **kwargs)
+
+    # TorchScript compiles the original in its place, and pickle finds it under its new home.
+    vars(watched).update(
+        {"__script_if_tracing_wrapper": True, "__original_fn": original, "__prepare_scriptable__": lambda: original}
+    )
+    watched.__module__, watched.__name__, watched.__qualname__ = home, name, name
+    never_compiled(watched)
+    return watched

@@ -1,0 +1,138 @@
+"""Which contracts hold where tensors enter a module. Only what is certain there may stop a script."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any, Dict, NamedTuple
+
+import torch
+
+from ..inputs import boxes, graphs, points, pyg, sparse
+from ..inputs.problem import Problem, Problems, count, is_dense
+
+Arguments = Dict[str, Any]
+_CLOUDS = ("pos", "xyz", "points")
+NAMED = {"batch", "gt_boxes", *_CLOUDS}  # parameters whose names say what they hold
+
+
+class Role(NamedTuple):
+    """What is the same for every call of one class of module."""
+
+    parameters: tuple[str, ...]
+    watched: bool  # a tensor that comes alone may have a contract
+    passes_messages: bool
+    sparse_layer: bool
+
+
+def _is_message_passing(kind: type) -> bool:
+    return any(base.__name__ == "MessagePassing" for base in kind.__mro__)
+
+
+def role_of(module: Any) -> Role:
+    return _role(module.__class__)
+
+
+@functools.lru_cache(maxsize=4096)
+def _role(kind: Any) -> Role:
+    try:
+        signature = list(inspect.signature(kind.forward).parameters.values())[1:]
+    except (TypeError, ValueError, AttributeError):
+        signature = []
+    names = tuple(parameter.name for parameter in signature if parameter.kind != parameter.VAR_POSITIONAL)
+    sparse_layer = any(
+        base.__module__.startswith(("torchsparse.", "spconv.")) and "Conv" in base.__name__ for base in kind.__mro__
+    )
+    return Role(names, not NAMED.isdisjoint(names), _is_message_passing(kind), sparse_layer)
+
+
+def _nodes(module: Any, features: Any) -> int | None:
+    if not is_dense(features) or not features.dim():
+        return None
+    return int(features.shape[0 if features.dim() <= 2 else getattr(module, "node_dim", 0)])
+
+
+def _edge_sizes(module: Any, given: Arguments, exact: bool) -> tuple[int | None, int | None, bool]:
+    """(sources, targets, whether bipartite). Outside message passing, `x` is trusted only in its usual form."""
+    size, x = given.get("size"), given.get("x")
+    x = given.get("pos") if x is None else x
+    if exact and isinstance(x, (tuple, list)) and len(x) == 2:
+        sizes = [_nodes(module, side) for side in x]
+    elif exact or (is_dense(x) and x.dim() == 2):
+        others = [
+            len(value)
+            for name, value in given.items()
+            if name.startswith(("x_", "h", "z")) and is_dense(value) and value.dim()
+        ]
+        sizes = [_nodes(module, x) if not others else None] * 2
+    else:
+        return None, None, False
+    if isinstance(size, (tuple, list)) and len(size) == 2:
+        sizes = [known if stated is None else int(stated) for known, stated in zip(sizes, size)]
+    if sizes[0] != sizes[1] and getattr(module, "flow", "") == "target_to_source":
+        sizes = [None if None in sizes else max(filter(None, sizes))] * 2  # versions of PyG differ on which is which
+    return sizes[0], sizes[1], sizes[0] != sizes[1]
+
+
+def _knows_its_nodes(module: Any, compiled: bool) -> bool:
+    """A model may add nodes of its own, or leave the matter to layers that will be checked exactly."""
+    inner = list(module.modules())
+    tables = any(isinstance(each, (torch.nn.Embedding, torch.nn.EmbeddingBag)) for each in inner)
+    return not tables and (compiled or not any(role_of(each).passes_messages for each in inner))
+
+
+def edges(module: Any, given: Arguments, role: Role, compiled: bool) -> Problems:
+    edge_index = given["edge_index"]
+    if not role.passes_messages and not _knows_its_nodes(module, compiled):
+        return
+    if role.passes_messages:
+        yield from graphs.edge_form("edge_index", edge_index)
+    sources, targets, bipartite = _edge_sizes(module, given, role.passes_messages)
+    for problem in graphs.edge_range("edge_index", edge_index, sources, targets, bipartite):
+        # In a hand-written layer, -1 may be padding, and x may have a column for each node.
+        if role.passes_messages or (
+            edge_index.min() >= 0
+            and sources is not None
+            and edge_index.max() + 1 != getattr(given.get("x"), "shape", [0])[-1]
+        ):
+            yield problem
+
+
+def named_tensor(name: str, value: Any, module: Any, given: Arguments) -> Problems:
+    if name in _CLOUDS and value.is_floating_point() and value.dim() > 1:
+        yield from points.cloud(name, value, may_be_empty=True)
+    elif name == "gt_boxes":
+        yield from ground_truth(module, value)
+    elif (
+        name == "batch"
+        and value.dim() == 1
+        and value.dtype == torch.int64
+        and ("edge_index" in given or "pos" in given)
+    ):
+        yield from graphs.ascending("data-batch-unsorted", name, value, "warning")
+
+
+def class_count(module: Any) -> int | None:
+    classes = getattr(module, "num_class", None)
+    # A head may be class-agnostic, with num_class 1. A detector has the names too.
+    return classes if isinstance(classes, int) and (classes > 1 or hasattr(module, "class_names")) else None
+
+
+def ground_truth(module: Any, value: Any) -> Problems:
+    return boxes.ground_truth("gt_boxes", value, module.training, class_count(module))
+
+
+def graph(value: pyg.Graph) -> Problems:
+    yield from pyg.edges(value)
+    for fields in value.stores.values():
+        if is_dense(fields.get("pos")):
+            yield from points.cloud("pos", fields["pos"], may_be_empty=True)
+
+
+def emptied(before: Any, result: Any) -> Problems:
+    after = sparse.coordinates(result)
+    if after is not None and len(before) and not len(after):
+        spans = [high - low + 1 for low, high in zip(before.min(dim=0)[0].tolist(), before.max(dim=0)[0].tolist())]
+        yield Problem(
+            "data-sites-vanished", f"{count(len(before), 'site')} in, 0 out; the columns of its input span {spans}"
+        )

@@ -1,0 +1,77 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from . import standin
+from .support import command
+from .support.patients import Patient
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    """Most tests wait on child processes, so use every core, unless told otherwise. A real GPU is taken in turn."""
+    if (
+        getattr(config.option, "numprocesses", 0) is None
+        and config.option.markexpr != "gpu"
+        and not hasattr(config, "workerinput")
+    ):
+        config.option.numprocesses = min(8, os.cpu_count())
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+
+
+@pytest.fixture(scope="session")
+def driver(tmp_path_factory):
+    return standin.build(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture
+def machine(driver, tmp_path):
+    """machine("gpus=2 fault@1=flip") gives the environment variables of such a machine."""
+    return lambda scenario="", **more: {**standin.variables(driver, tmp_path / "state", scenario), **more}
+
+
+@pytest.fixture
+def patient(tmp_path):
+    return Patient(tmp_path / "env")
+
+
+@pytest.fixture(scope="session")
+def still_patient(tmp_path_factory):
+    """Has the files of a healthy CUDA torch, for --quick. Tests must not change it."""
+    return Patient(tmp_path_factory.mktemp("still")).add_torch()
+
+
+@pytest.fixture(scope="session")
+def live_patient(tmp_path_factory):
+    """Has a torch that runs on the stand-in GPUs, and a torch_cluster. Tests must not change it."""
+    patient = Patient(tmp_path_factory.mktemp("live")).add_working_torch()
+    source = Path(__file__).parent.joinpath("support/fake_cluster.py").read_text()
+    return patient.add_extension("torch-cluster", source="", init=source, file="_rw_cuda.so")
+
+
+@pytest.fixture
+def quick(machine, still_patient):
+    """quick("gpus=8", "--min-gpus", 8) runs a pre-flight on such a machine."""
+
+    def run(scenario="", *arguments, **variables):
+        return command.check(
+            "--quick", "--python", still_patient.python, *arguments, env=machine(scenario, **variables)
+        )
+
+    return run
+
+
+@pytest.fixture
+def full(machine, live_patient):
+    """As `quick`, at the default depth."""
+
+    def run(scenario="", *arguments, **variables):
+        return command.check("--python", live_patient.python, *arguments, env=machine(scenario, **variables))
+
+    return run

@@ -1,0 +1,51 @@
+"""Stands as torch_cluster/__init__.py: right answers that differ from ours as the real library's do.
+
+FAKE_CLUSTER names a fault.
+"""
+
+import itertools
+import math
+import os
+import random
+import time
+
+import torch
+
+FAULT = os.environ.get("FAKE_CLUSTER", "")
+_calls = itertools.count(1)
+print("torch_cluster says hello")
+os.write(1, b'{"value": "and so does its native code"}\n')
+
+
+def random_walk(row, col, start, walk_length, num_nodes):
+    if FAULT == "noop" and torch.pretended_gpu is not None:
+        return torch.full((len(start), walk_length + 1), -1)
+    if FAULT == "exit":
+        os.write(2, b"CUDA kernel failed : invalid device function\n")
+        os._exit(255)
+    if FAULT == "hang":
+        time.sleep(600)
+    edges = [[] for _ in range(num_nodes)]
+    for source, target in zip(row.tolist(), col.tolist(), strict=True):
+        edges[source].append(target)
+    walks = [[node] for node in start.tolist()]
+    for walk in walks:
+        for _ in range(walk_length):
+            walk.append(random.choice(edges[walk[-1]] or walk[-1:]))
+    return torch.tensor(walks)
+
+
+def fps(src, batch, ratio, random_start):
+    if FAULT == "pressure" and torch.pretended_gpu is not None and torch.cuda.mem_get_info()[0] < 16 << 20:
+        raise RuntimeError("Trying to create tensor with negative dimension -4611686018427387000")
+    if FAULT == "honest" and torch.pretended_gpu is not None and torch.cuda.mem_get_info()[0] < 16 << 20:
+        raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 MiB")
+    picked = []
+    for cloud in batch.unique():
+        members = (batch == cloud).nonzero()[:, 0]
+        nearest, last = torch.full((len(members),), math.inf), random.randrange(len(members)) if random_start else 0
+        for _ in range(math.ceil(len(members) * ratio)):
+            picked.append(int(members[last]))
+            nearest = nearest.minimum((src[members] - src[members[last]]).square().sum(1))
+            last = int((nearest == nearest.max()).nonzero()[-1])  # the last wins a tie, where ours takes the first
+    return torch.tensor(picked[1:] if FAULT == "flaky" and next(_calls) % 7 == 0 else picked)

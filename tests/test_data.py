@@ -1,0 +1,321 @@
+"""envdoctor data, on files written by the real torch, NumPy and PyG."""
+
+import os
+import pickle
+import sys
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch_geometric import EdgeIndex
+from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
+
+from envdoctor.probes.inputs import files, formats, sparse
+from envdoctor.rules import KINDS
+
+from .support import command
+from .support.seeded import seeded
+
+T = torch.tensor
+NAN = float("nan")
+
+
+def graph(nodes=3, last=0, **more):
+    return Data(x=torch.ones(nodes, 4), edge_index=T([[0, 1, 2], [1, 2, last]]), **more)
+
+
+def hetero(last=4):
+    data = HeteroData()
+    data["user"].x, data["item"].num_nodes = torch.ones(2, 3), 5
+    data["user", "buys", "item"].edge_index = T([[0, 1], [3, last]])
+    return data
+
+
+class Bipartite(Data):
+    def __inc__(self, key, value, *args, **kwargs):
+        return T([[len(self.x_s)], [len(self.x_t)]]) if key == "edge_index" else 0
+
+    @property
+    def num_nodes(self):
+        return len(self.x_s)
+
+
+def bipartite(last=4):
+    return Bipartite(x_s=torch.ones(2, 3), x_t=torch.ones(5, 3), edge_index=T([[0, 1], [3, last]]))
+
+
+def data_set(graphs):
+    data, slices = InMemoryDataset.collate(graphs)
+    return data.to_dict(), slices, type(data)
+
+
+def shuffled(batch):
+    batch.edge_index = batch.edge_index.flip(1)
+    return batch
+
+
+def frames(*rows):
+    return {
+        "gt_boxes": T([[[1.0, 2, 3, 4, 2, 1, 0, 1], [0] * 8], [*rows, *[[0] * 8] * (2 - len(rows))]]),
+        "num_class": 3,
+    }
+
+
+def sites(*rows, dtype=torch.int32):
+    return {"coords": T(rows, dtype=dtype), "feats": torch.ones(len(rows), 1)}
+
+
+def examined(value=None, name="file.pt", training=False, **options):
+    if value is not None:
+        torch.save(value, name, **options)
+    return files.examine(name, training, None)
+
+
+def problems(*args, **kwargs):
+    answer = examined(*args, **kwargs)
+    assert answer["recognised"] and all(problem.id in KINDS for problem in answer["problems"])
+    return [(problem.id.removeprefix("data-"), problem.severity, problem.message) for problem in answer["problems"]]
+
+
+@pytest.fixture(autouse=True)
+def _torchsparse_2_1(monkeypatch):
+    monkeypatch.setattr(sparse, "torchsparse_version", lambda: "2.1.0")
+
+
+BATCH_FIRST = [(sample, 3 * n, 40 - n, n % 5) for sample in (0, 1) for n in range(20)]
+BATCH_LAST = [(*row[1:], row[0]) for row in BATCH_FIRST]
+
+# Each row: an invalid value, the finding, its words, and a valid look-alike.
+CONTRACTS = [
+    (graph(last=11), "edge-out-of-range", "edge_index[1, 2] is 11, but the graph has 3 nodes", graph(last=11, num_nodes=12)),
+    (graph(last=-1), "edge-out-of-range", "is -1", Data(x=torch.ones(3, 1), edge_index=torch.empty(2, 0).long())),
+    ([graph(), graph(last=3)], "edge-out-of-range", "graph 1: edge_index[1, 2] is 3", [graph(), graph(4, 3)]),
+    (Batch.from_data_list([graph(), graph(last=4), graph(9)]), "edge-out-of-range", "graph 1: edge_index[1, 2] is 4, but the graph has 3 nodes", shuffled(Batch.from_data_list([graph(), graph(9)]))),
+    (data_set([graph(9), graph(), graph(), graph(last=5)]), "edge-out-of-range", "graph 3: edge_index[1, 2] is 5", data_set([graph(9, 8), graph()])),
+    (InMemoryDataset.collate([graph(num_nodes=4), graph(last=4, num_nodes=4)]), "edge-out-of-range", "graph 1: edge_index[1, 2] is 4, but the graph has 4", InMemoryDataset.collate([graph(last=3, num_nodes=4)] * 2)),
+    (data_set([graph(last=3)]), "edge-out-of-range", "is 3", data_set([graph()])),
+    (hetero(5), "edge-out-of-range", "('user', 'buys', 'item'): edge_index[1, 1] is 5, but the graph has 5 target nodes", hetero()),
+    (Batch.from_data_list([hetero(5), hetero()]), "edge-out-of-range", "graph 0: edge_index[1, 1] is 5", Batch.from_data_list([hetero()] * 2)),
+    (data_set([hetero(), hetero(7)]), "edge-out-of-range", "graph 1: edge_index[1, 1] is 7", data_set([hetero()] * 2)),
+    (bipartite(5), "edge-out-of-range", "5 target nodes", bipartite()),
+    (Batch.from_data_list([bipartite(6), bipartite()]), "edge-out-of-range", "graph 0: edge_index[1, 1] is 6", Batch.from_data_list([bipartite()] * 3)),
+    ((torch.ones(3, 4), T([[0, 3], [1, 2]])), "edge-out-of-range", "edge_index[0, 1] is 3", (torch.ones(4, 4), T([[0, 3], [1, 2]]), torch.ones(2, 6))),
+    ({"train": Data(x=torch.ones(2, 1), edge_index=EdgeIndex([[0], [2]]))}, "edge-out-of-range", "train: edge_index[1, 0] is 2", {"train": graph()}),
+    ({"x": torch.ones(3, 1), "edge_index": T([[0, 1], [1, 2], [2, 0]])}, "edge-shape", "transpose", graph()),
+    ({"edge_index": T([[0.0], [1.0]])}, "index-type", "float32", {"edge_index": T([[0], [1]])}),
+    (graph(batch=T([0, 0, 1])), "edge-crosses-graphs", "edge_index[:, 1] joins node 1 of graph 0 to node 2 of graph 1", graph(batch=T([0, 0, 0]))),
+    ({"pos": torch.ones(3, 3), "batch": T([0, 1, 0])}, "batch-unsorted", "batch[2] is 0 after 1", {"x": torch.ones(3, 3), "batch": T([0, 1, 0]), "n_id": T([4, 5, 6])}),
+    ({"pos": torch.ones(3, 3), "batch": T([0, 1])}, "batch-invalid", "3 items", {"pos": torch.ones(3, 3), "batch": T([0, 1, 1])}),
+    ({"x": torch.ones(3, 3), "ptr": T([0, 2, 1, 3])}, "ptr-invalid", "ptr[2] is 1 after 2", {"x": torch.ones(3, 3), "ptr": T([0, 2, 2, 3])}),
+    ({"src": torch.ones(2), "index": T([0, 4]), "dim_size": 4}, "index-out-of-range", "index[1] is 4", {"src": torch.ones(2), "index": T([0, 4])}),
+    (T([[0, 1, 2], [0, NAN, 0], [1, 1, 1]]), "not-finite", "points[1, 1] is nan", torch.ones(9, 3)),
+    ({"points": torch.ones(0, 4)}, "empty", "no point", {"points": torch.ones(1, 4)}),
+    (data_set([Data(pos=torch.ones(n, 3)) for n in (2, 0, 2)]), "empty", "graph 1 has no point", data_set([Data(pos=torch.ones(2, 3))] * 2)),
+    (sites((0, 1, 2, 3), dtype=torch.int64), "sites-type", "int64", sites((0, 1, 2, 3))),
+    (sites((0, 1, -2, 3)), "sites-out-of-range", "coords[0, 2] is -2", sites((0, 0, 0, 0))),
+    (sites((0, 1, 2, 3), (0, 2, 2, 3), (0, 1, 2, 3)), "sites-repeated", "coords[0] and coords[2]", sites((0, 1, 2, 3), (1, 1, 2, 3))),
+    (sites(*BATCH_LAST), "batch-column", "torchsparse 2.1.0 reads the batch index from the first column", sites(*BATCH_FIRST)),
+    (sites(*BATCH_LAST[:20]), "batch-column", "(1 sample)", sites(*[(*row[:3], 0) for row in BATCH_FIRST])),
+    ({"indices": T([[0, 4, 0, 0]]).int(), "spatial_shape": [4, 4, 4], "batch_size": 1}, "sites-out-of-range", "indices[0, 1] is 4", {"voxel_coords": T([[0.0, 4, 0, 0]])}),
+    (frames() | {"training": True}, "frame-without-boxes", "frame 1: gt_boxes is all zero", frames([5.0, 5, 0, 1, 1, 1, 0, 3]) | {"training": True}),
+    (frames([5.0, 5, 0, 1, 0, 1, 0, 1]), "box-size", "gt_boxes[1, 0, 4] is 0", {"gt_boxes": T([[-5.0, 0, 0, 1, 1, 1, -3, NAN, NAN]])}),
+    (frames([5.0, 5, 0, 1, 1, 1, 0, 4]), "label-out-of-range", "is 4, but classes run from 1 to 3", frames([5.0, 5, 0, 1, 1, 1, 0, 3])),
+    ({"logits": torch.ones(2, 3), "target": T([0, 3])}, "label-out-of-range", "target[1] is 3, but there are 3 classes", {"logits": torch.ones(2, 3), "target": T([2, -100])}),
+    ({"ids": T([[1, 9]]), "num_embeddings": 9}, "embedding-out-of-range", "ids[0, 1] is 9", {"ids": T([[1, 8]]), "num_embeddings": 9}),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("invalid", "kind", "words", "valid"), CONTRACTS, ids=[row[1] for row in CONTRACTS])
+def test_each_contract(invalid, kind, words, valid):
+    ((found, severity, message),) = problems(invalid)
+    assert (found, severity) == (kind, "error")
+    assert words in message
+    assert problems(valid) == []
+
+
+@pytest.mark.parametrize(
+    "value", [frames(), graph(y=T([0, -1, 1])), graph(edge_attr=torch.ones(6, 1)), {"edge_index": T([[0], [1]]).int()}]
+)
+def test_legal_but_suspect_is_a_warning(value):
+    assert [severity for _, severity, _ in problems(value)] == ["warning"]
+
+
+def test_the_side_of_the_batch_column_follows_the_installed_version(monkeypatch):
+    monkeypatch.setattr(sparse, "torchsparse_version", lambda: "1.4.0")
+    assert problems(sites(*BATCH_LAST, (-1, 0, 0, 1))) == []
+    assert problems(sites(*BATCH_FIRST))[0][0] == "batch-column"
+
+
+def test_a_saved_sparse_tensor_loads_without_its_library(monkeypatch):
+    module = types.ModuleType("torchsparse_stand_in")
+    module.SparseTensor = type("SparseTensor", (), {"__module__": module.__name__})
+    tensor = module.SparseTensor()
+    vars(tensor).update(sites(*BATCH_LAST), stride=(1, 1, 1), spatial_range=None)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, module.__name__, module)
+        torch.save({"lidar": tensor}, "file.pt")
+    monkeypatch.setattr(sparse, "torchsparse_version", lambda: None)
+    assert problems()[0][0] == "batch-column"
+
+
+def plain_pickle(protocol):
+    return lambda value, name: Path(name).write_bytes(pickle.dumps(value, protocol))
+
+
+def legacy(value, name):
+    torch.save(value, name, _use_new_zipfile_serialization=False)
+
+
+@pytest.mark.parametrize("save", [torch.save, legacy, plain_pickle(2), plain_pickle(5)])
+def test_every_container_loads_what_was_saved_even_from_a_gpu(save, monkeypatch):
+    grid = torch.arange(24.0).view(4, 6)
+    tensors = [
+        grid,
+        grid.t()[1:, ::2],
+        grid.half(),
+        grid.bfloat16(),
+        grid > 3,
+        torch.nn.Parameter(grid),
+        T(3),
+        torch.ones(0, 3),
+    ]
+    arrays = [np.arange(6, dtype=kind).reshape(2, 3, order=order) for kind in ("f4", ">i8", "u2") for order in "CF"]
+    monkeypatch.setattr(torch.serialization, "location_tag", lambda storage: "cuda:3")
+    save({"tensors": tensors, "arrays": arrays, "scalar": np.int64(7), "data": graph()}, "file")
+    assert b"cuda:3" in Path("file").read_bytes()
+    loaded = formats.load("file")
+    assert all(
+        torch.equal(ours, theirs) and ours.dtype == theirs.dtype
+        for ours, theirs in zip(loaded["tensors"], tensors, strict=True)
+    )
+    assert [array.tolist() for array in loaded["arrays"]] == [array.tolist() for array in arrays]
+    assert (loaded["scalar"], loaded["data"]._store._mapping["edge_index"].tolist()) == (7, graph().edge_index.tolist())
+
+
+def test_numpy_files():
+    fields = {"x": np.ones((3, 2), "f4"), "edge_index": np.array([[0, 3], [1, 2]], ">i8"), "names": np.array(["a"])}
+    np.savez("a.npz", **fields)
+    np.savez_compressed("b.npz", **fields)
+    np.save("c.npy", np.array(fields, dtype=object))
+    np.save("edge_index.npy", np.asfortranarray([[0, -3], [1, 2]]))
+    for name in ("a.npz", "b.npz", "c.npy", "edge_index.npy"):
+        assert "edge_index[0, 1] is" in problems(name=name)[0][2]
+
+
+class Payload:
+    def __init__(self, *reduced):
+        self.reduced = reduced
+
+    def __reduce__(self):
+        return self.reduced
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        torch.save,
+        legacy,
+        plain_pickle(2),
+        lambda value, name: np.save(Path(name).open("wb"), np.array(value, dtype=object)),
+    ],
+)
+def test_loading_runs_no_code(save):
+    direct = Payload(os.mkdir, ("ran",))
+    legacy(direct, "inner")
+    nested = Payload(torch.storage._load_from_bytes, (Path("inner").read_bytes(),))
+    indirect = Payload(torch._tensor._rebuild_from_type_v2, (os.mkdir, torch.Tensor, ("ran",), {}))
+    save(
+        {"a": direct, "b": nested, "c": indirect, "d": Payload(eval, ("open('ran', 'w')",)), "graph": graph(last=3)},
+        "file.pt",
+    )
+    assert problems()[0][0] == "edge-out-of-range"
+    assert not os.path.exists("ran")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torchscript_is_refused():
+    torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save("file.pt")
+    assert "TorchScript" in examined()["unreadable"]
+
+
+@pytest.mark.parametrize("save", [torch.save, legacy, plain_pickle(4)])
+def test_a_file_cut_short_is_never_taken_for_whole(save):
+    save(graph(300), "whole")
+    content = Path("whole").read_bytes()
+    for length in range(0, len(content) - 1, 397):
+        Path("file.pt").write_bytes(content[:length])
+        assert "unreadable" in examined()
+
+
+@settings(seeded, max_examples=25)
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 5), st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=4)),
+        min_size=2,
+        max_size=5,
+    )
+)
+def test_a_data_set_is_faulted_exactly_where_pyg_faults_a_graph(tmp_path_factory, specs):
+    graphs = [Data(x=torch.ones(nodes, 1), edge_index=T(edges).t()) for nodes, edges in specs]
+    bad = [f"graph {number}" for number, data in enumerate(graphs) if data.edge_index.max() >= data.num_nodes]
+    found = problems(data_set(graphs), str(tmp_path_factory.getbasetemp() / "set.pt"))
+    assert [message.partition(":")[0] for _, _, message in found][:3] == bad[:3]
+
+
+def test_the_pyg_failure_from_one_command():
+    """Each graph holds one node, and its edges use the numbers of the whole data set."""
+    os.makedirs("set/processed")
+    InMemoryDataset.save(
+        [Data(x=torch.ones(1, 8), edge_index=T([[n], [n + 1]])) for n in range(9)], "set/processed/data.pt"
+    )
+    torch.save("None", "set/processed/pre_transform.pt")
+    result = command.report("data", "set")
+    assert (result.code, result.ids) == (1, ["data-edge-out-of-range"])
+    assert result.json["findings"][0]["summary"] == "graph 0: edge_index[1, 0] is 1, but the graph has 1 node."
+    assert "9 of 9 graphs" in result.text and result.json["inputs"][0]["recognised"] == ["9 edge lists"]
+
+
+def test_an_openpcdet_folder_from_one_command():
+    os.makedirs("kitti/gt_database")
+    infos = []
+    for number, (points, written) in enumerate([(30, 30), (12, 12), (0, 0), (20, 9), (8, None)]):
+        path = f"gt_database/000001_Car_{number}.bin"
+        infos.append(
+            {
+                "name": np.str_("Car"),
+                "path": path,
+                "gt_idx": number,
+                "box3d_lidar": np.ones(7),
+                "num_points_in_gt": np.int64(points),
+            }
+        )
+        if written is not None:
+            np.ones((written, 4), np.float32).tofile(f"kitti/{path}")
+    plain_pickle(4)({"Car": infos}, "kitti/kitti_dbinfos_train.pkl")
+    plain_pickle(4)({"gt_boxes": frames()["gt_boxes"].numpy()}, "kitti/batch.pkl")
+    result = command.report("data", "--training", "kitti")
+    assert sorted(result.ids) == ["data-database-file", "data-frame-without-boxes"]
+    assert (
+        "Car_4.bin is missing" in result.text
+        and "Car_3.bin is cut short: 144 bytes" in result.text
+        and "Car_2" not in result.text
+    )
+    plain_pickle(4)({"Car": infos[:3]}, "kitti/kitti_dbinfos_train.pkl")
+    assert command.report("data", "kitti/gt_database").verdict == "pass"
+
+
+def test_recognising_nothing_is_no_pass_and_one_bad_file_stops_nothing():
+    torch.save({"weight": torch.ones(3, 5)}, "model.pt")
+    torch.save(graph(), "graph.pt")
+    Path("cut.pt").write_bytes(Path("graph.pt").read_bytes()[:500])
+    assert command.report("data", "model.pt").ids == ["data-not-recognised"]
+    result = command.report("data", ".")
+    assert (result.ids, [each["recognised"] for each in result.json["inputs"]]) == (
+        ["data-unreadable"],
+        [[], ["1 edge list"], []],
+    )
+    assert command.run("data", "cut.pt").returncode == command.run("data", "none.pt").returncode == 2

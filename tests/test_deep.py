@@ -1,0 +1,103 @@
+"""--deep, on the stand-in driver. Its GPUs are small, because their memory is really allocated."""
+
+import pytest
+
+from .support import command
+
+SMALL = "total=640"
+
+
+@pytest.fixture
+def deep(machine, patient):
+    """With a torch that cannot be imported, so that only our own kernels run."""
+    patient.add_torch(init="raise ImportError('not today')")
+
+    def run(scenario, duration=3):
+        arguments = "--python", patient.python, "--duration", duration, "--ignore", "torch-import-failed"
+        return command.check("--deep", *arguments, env=machine(f"{SMALL} {scenario}", CUDA_HOME="/nowhere"))
+
+    return run
+
+
+def most_held(tmp_path, gpu=0):
+    lines = [line.split() for line in (tmp_path / "state/usage.log").read_text().splitlines()]
+    return max(int(held) for number, held in lines if int(number) == gpu) >> 20
+
+
+def test_healthy_gpus_are_repeated_squeezed_tested_and_copied_between(deep, tmp_path):
+    result = deep("gpus=2 mode=3")
+    assert (result.code, result.ids) == (0, [])
+    for device in ("cuda:0", "cuda:1"):
+        for phase in ("repeated", "squeezed"):
+            probes = result.probes(route="nvrtc", device=device, phase=phase)
+            assert [(probe["status"], probe["failures"]) for probe in probes] == [("passed", 0)] * 4
+        assert result.statuses(op="memory_test", device=device) == {"passed"}
+    assert [(p["device"], p["peer"], p["status"]) for p in result.probes(op="peer_copy")] == [
+        ("cuda:0", "cuda:1", "passed"),
+        ("cuda:1", "cuda:0", "passed"),
+    ]
+    assert result.statuses(route="host", phase="repeated") == {"passed"}
+    assert most_held(tmp_path) > 630
+
+
+def test_a_fault_that_comes_and_goes(deep, quick):
+    assert quick("fault=flaky kernel=random_walk").code == 0
+    result = deep("fault=flaky kernel=random_walk lacks=processes", duration=30)
+    assert result.ids == ["gpu-wrong-answer"]
+    assert "10 of 400 runs failed; the first: wrong values" in result.finding("gpu-wrong-answer")["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind"),
+    [
+        ("fault=sidestream", "gpu-wrong-answer"),
+        ("fault=weakcell", "gpu-memory-corrupt"),
+        ("fault=noop kernel=memory", "gpu-wrong-answer"),
+        ("gpus=2 fault@1=iommu", "gpu-copy-corrupt"),
+    ],
+)
+def test_what_only_deep_can_see(deep, scenario, kind):
+    assert deep(scenario).ids == [kind]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "reason"),
+    [
+        ("total@0=8192 tenant=1000", "someone else is using it"),
+        ("total@0=8192 tenant=1000 hidden=1", "someone else is using it"),
+        ("lacks=processes", "not known"),
+        ("integrated=1", "shared with the host"),
+        ("coherent=1", "shared with the host"),
+    ],
+)
+def test_only_a_gpu_that_is_ours_alone_is_squeezed(deep, tmp_path, scenario, reason):
+    result = deep(scenario, duration=1)
+    assert reason in result.finding("deep-not-squeezed")["evidence"]
+    assert result.statuses(route="nvrtc", phase="repeated") == {"passed"}
+    assert most_held(tmp_path) < 64
+
+
+@pytest.mark.parametrize("hidden", [0, 1])
+def test_it_lets_go_when_a_tenant_appears(deep, tmp_path, hidden):
+    result = deep(f"total@0=1024 fault=newcomer hidden={hidden}")
+    assert "began to use it" in result.finding("deep-not-squeezed")["evidence"]
+    assert most_held(tmp_path) < 600, "it went no further than the first step"
+
+
+@pytest.mark.parametrize(
+    ("fault", "errors"),
+    [
+        ("honest", []),
+        ("pressure", [("memory-pressure-garbage", "torch-cluster")]),
+        ("flaky", [("extension-probe-failed", "torch-cluster")]),
+    ],
+)
+def test_libraries_under_repeats_and_pressure(full, fault, errors):
+    result = full(SMALL, "--deep", "--duration", 6, FAKE_CLUSTER=fault, CUDA_HOME="/nowhere")
+    assert result.errors == errors
+    assert result.probes(route="torch_cluster", phase="squeezed")
+    if fault == "flaky":
+        assert (
+            "wrong size"
+            in result.probes(route="torch_cluster", op="fps", device="cpu", phase="repeated")[0]["mismatch"]["kind"]
+        )

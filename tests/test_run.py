@@ -1,0 +1,187 @@
+"""envdoctor run."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from .support import command
+
+HEALTHY = Path(__file__).with_name("scripts") / "healthy.py"
+PYTHON = [sys.executable]
+
+# Has the attributes of torchsparse 2.1's classes, and its rule for which sites survive a stride.
+TORCHSPARSE = """
+import torch
+__version__ = "2.1.0"
+class SparseTensor:
+    def __init__(self, feats, coords):
+        self.feats, self.coords, self.spatial_range = feats, coords, None
+class Conv3d(torch.nn.Module):
+    __module__ = "torchsparse.nn.modules.conv"
+    def __init__(self, stride):
+        super().__init__()
+        self.stride = stride
+    def extra_repr(self):
+        return f"stride={self.stride}"
+    def forward(self, input):
+        top = input.coords.max(0)[0][1:]
+        out = torch.cat([input.coords[:, :1], input.coords[:, 1:] // self.stride], 1).unique(dim=0)
+        out = out[(out[:, 1:] <= (top - self.stride + 1) // self.stride).all(1)]
+        return SparseTensor(torch.ones(len(out), 1), out)
+"""
+SPARSE = "from torchsparse import *\nnet = torch.nn.Sequential(Conv3d(1), Conv3d(2), Conv3d(1))\nrows = torch.tensor([{} for n in range(812)]).int()\n"
+DETECTOR = "class Detector(torch.nn.Module):\n num_class = 3\n def forward(self, batch_dict): pass\nboxes = torch.zeros(2, 4, 8); boxes[0, 0] = 1\n"
+
+
+def script(text, name="train.py"):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+    return name
+
+
+def test_healthy_training_is_untouched_also_when_compiled():
+    plain, watched = (
+        command.run(HEALTHY, "--compile", command=PYTHON),
+        command.run("run", "-o", "run.json", HEALTHY, "--compile"),
+    )
+    assert plain.returncode == 0, plain.stderr
+    assert (watched.returncode, watched.stdout, watched.stderr) == (0, plain.stdout, plain.stderr)
+    report = json.loads(Path("run.json").read_text())
+    assert (report["verdict"], report["findings"]) == ("pass", [])
+
+
+@pytest.mark.parametrize(
+    ("setup", "line", "kind", "words"),
+    [
+        (
+            "from torch_geometric.data import Data\nfrom torch_geometric.loader import DataLoader\nfrom torch_geometric.nn import GCNConv\n"
+            "graphs = [Data(x=torch.ones(1, 2), edge_index=torch.tensor([[n], [n]])) for n in (0, 1, 0)]\n"
+            "conv, batch = GCNConv(2, 2), next(iter(DataLoader(graphs, batch_size=3)))",
+            "conv(batch.x, edge_index=batch.edge_index)",
+            "data-edge-out-of-range",
+            ["graph 1: edge_index[0, 0] is 1, but the graph has 1 node", "in GCNConv(2, 2)"],
+        ),
+        (
+            "class Layer(torch.nn.Module):\n def forward(self, x, edge_index): print('launched')\nedges = torch.tensor([[0], [1]])\n"
+            "layer, x = Layer(), torch.ones(2, 9)\nlayer.forward = lambda x, edge_index: None\nlayer(x, edges)\nedges[1, 0] = 2",
+            "layer(x, edges)",
+            "data-edge-out-of-range",
+            ["edge_index[1, 0] is 2"],
+        ),
+        (
+            SPARSE.format("[n, n % 7, n % 9, 0]"),
+            "net(SparseTensor(torch.ones(812, 1), rows))",
+            "data-batch-column",
+            ["first column"],
+        ),
+        (
+            SPARSE.format("[0, n, n % 7, 0]"),
+            "net(SparseTensor(torch.ones(812, 1), rows))",
+            "data-sites-vanished",
+            ["812 sites in, 0 out", "in Conv3d(stride=2)"],
+        ),
+        (DETECTOR, "Detector()({'gt_boxes': boxes})", "data-frame-without-boxes", ["frame 1: gt_boxes is all zero"]),
+        (
+            "",
+            "torch.nn.CrossEntropyLoss()(torch.ones(2, 3), torch.tensor([0, 3]))",
+            "data-label-out-of-range",
+            ["target[1] is 3"],
+        ),
+        ("", "torch.nn.Embedding(4, 2)(torch.tensor([4]))", "data-embedding-out-of-range", ["4 rows"]),
+        (
+            "from torch_scatter import scatter_max",
+            "scatter_max(torch.ones(2), index=torch.tensor([0, 5]), dim_size=5)",
+            "data-index-out-of-range",
+            ["in torch_scatter.scatter_max"],
+        ),
+        (
+            "import torch_cluster",
+            "torch_cluster.fps(torch.ones(3, 3), torch.tensor([0, 1, 0]))",
+            "data-batch-unsorted",
+            ["batch[2] is 0"],
+        ),
+        (
+            "import mmcv.ops",
+            "mmcv.ops.furthest_point_sample(torch.ones(1, 9, 4), 2)",
+            "data-points-shape",
+            ["[1, 9, 4]"],
+        ),
+    ],
+    ids=[
+        "pyg",
+        "changed in place",
+        "coordinate order",
+        "vanished",
+        "boxes",
+        "labels",
+        "embedding",
+        "scatter",
+        "fps",
+        "columns",
+    ],
+)
+def test_it_stops_before_the_kernel_and_names_the_place(setup, line, kind, words):
+    script(TORCHSPARSE, "torchsparse.py")
+    for name, function in (
+        ("torch_scatter.py", "scatter_max"),
+        ("torch_cluster.py", "fps"),
+        ("mmcv/ops.py", "furthest_point_sample"),
+    ):
+        script(f"def {function}(*args, **kwargs): print('launched')", name)
+    text = f"import torch\n{setup}\nprint('before')\n{line}\nprint('after')\n"
+    done = command.run("run", script(text))
+    assert (done.returncode, done.stdout) == (1, "before\n")
+    said = " ".join(done.stderr.split())
+    for part in (kind, f"train.py:{text.count(chr(10)) - 1}: {line}", "envdoctor data envdoctor-input.pt", *words):
+        assert part in said
+    if kind not in ("data-sites-vanished", "data-points-shape", "data-batch-column"):  # these depend on the layer too
+        from envdoctor.probes.inputs import files
+
+        assert files.examine("envdoctor-input.pt", False, None)["problems"][0].id == kind
+
+
+def test_a_script_cannot_catch_the_stop_and_its_files_are_kept():
+    Path("envdoctor-input.pt").write_text("mine")
+    text = "import torch\nlog = open('log', 'w'); log.write('kept')\ntry: torch.nn.Embedding(1, 1)(torch.tensor([1]))\nexcept: raise SystemExit(0)"
+    assert command.run("run", script(text)).returncode == 1
+    assert [Path(name).read_text() for name in ("envdoctor-input.pt", "log")] == ["mine", "kept"]
+    assert Path("envdoctor-input-2.pt").exists()
+
+
+def test_a_warning_is_printed_once():
+    done = command.run(
+        "run", script(f"import torch\n{DETECTOR}for _ in range(3): Detector().eval()({{'gt_boxes': boxes.clone()}})")
+    )
+    assert (done.returncode, done.stderr.count("data-frame-without-boxes")) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "sys.exit(7)",
+        "def f(): raise KeyError(input())\nf()",
+        f"os.kill(os.getpid(), {signal.SIGTERM:d})",
+        "raise KeyboardInterrupt",
+        "def broken(:",
+    ],
+)
+@pytest.mark.parametrize("how", [["package/train.py"], ["-m", "package.train"]])
+def test_the_script_runs_as_under_python(how, ending):
+    script(
+        f"import os, sys\nprint(__name__, __file__, sys.argv, sys.path, 'torch' in sys.modules, sorted(os.environ), flush=True)\n{ending}",
+        "package/train.py",
+    )
+    arguments = [*how, "--help", "-m", "--format", "a b"]
+    plain, watched = (
+        command.run(*arguments, command=PYTHON, input="typed"),
+        command.run("run", *arguments, input="typed"),
+    )
+    assert (watched.returncode, watched.stdout, watched.stderr) == (plain.returncode, plain.stdout, plain.stderr)
+
+
+def test_a_missing_script():
+    done = command.run("run", "python", "train.py")
+    assert (done.returncode, "no such script" in done.stderr) == (2, True)

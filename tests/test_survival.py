@@ -1,0 +1,162 @@
+"""The doctor outlives the patient, and leaves nothing behind."""
+
+import os
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from .support import command
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    """Variables that mark a run's processes and files. Afterwards, none of either may be left."""
+    folder = tmp_path / "scratch"
+    folder.mkdir()
+    yield {"TMPDIR": str(folder), "TEST_MARK": str(tmp_path)}
+    assert marked(tmp_path) == []
+    assert list(folder.iterdir()) == []
+
+
+def marked(tmp_path):
+    return [
+        p.info
+        for p in psutil.process_iter(["environ", "cmdline"])
+        if (p.info["environ"] or {}).get("TEST_MARK") == str(tmp_path)
+    ]
+
+
+def test_no_torch_no_pip_no_driver_no_compiler_and_no_home(patient, machine, scratch):
+    (patient.site / "pip/__init__.py").unlink()
+    (patient.site / "pip").rmdir()
+    result = command.check(
+        "--python",
+        patient.folder,
+        env=machine("gpus=0 nvml=9", PATH="", HOME="/proc/none", CUDA_HOME="/nowhere", **scratch),
+    )
+    assert result.errors == [("torch-missing", "torch")]
+    assert "-m ensurepip" in result.finding("torch-missing")["fix"]
+    assert result.probes(route="host")[0]["detail"] == "no C++ compiler was found"
+
+
+def test_nothing_probed_is_no_pass(still_patient, machine):
+    result = command.check("--quick", "--python", still_patient.python, env=machine("gpus=0", PATH=""))
+    assert (result.verdict, result.ids) == ("incomplete", ["nothing-probed"])
+
+
+@pytest.mark.parametrize(
+    ("init", "status", "words"),
+    [
+        ("import ctypes; ctypes.string_at(0)", "crashed", "SIGSEGV"),
+        ("import os; os.write(2, b'last words\\n'); os._exit(7)", "crashed", "last words"),
+        ("raise SystemExit(0)", "error", "SystemExit"),
+        ("raise OSError('libfoo.so: cannot open shared object file')", "error", "libfoo.so"),
+    ],
+)
+def test_an_import_that_dies(patient, machine, scratch, init, status, words):
+    result = command.check("--python", patient.add_torch(init=init).python, env=machine(**scratch))
+    assert result.errors == [("torch-import-failed", "torch")]
+    assert result.step("import torch")["status"] == status
+    assert words in result.finding("torch-import-failed")["evidence"]
+    assert result.statuses(route="torch") == {"skipped"}
+    assert result.statuses(route="nvrtc") == result.statuses(route="host") == {"passed"}
+
+
+def test_an_import_that_hangs_with_a_child_of_its_own(patient, machine, scratch):
+    init = "import signal, subprocess; signal.signal(15, signal.SIG_IGN); subprocess.run(['sleep', '600'])"
+    result = command.check("--python", patient.add_torch(init=init).python, "--timeout", 4, env=machine(**scratch))
+    assert (result.verdict, result.ids) == ("incomplete", ["step-timed-out"])
+    assert "import torch" in result.finding("step-timed-out")["summary"]
+
+
+def test_quick_never_imports_torch_and_changes_nothing(patient, machine, tmp_path):
+    patient.add_torch(init=f"open({str(tmp_path / 'imported')!r}, 'w'); Tensor = 0")
+    before = set(patient.folder.rglob("*"))
+    assert command.check("--quick", "--python", patient.python, env=machine()).code == 0
+    assert not (tmp_path / "imported").exists()
+    command.check("--python", patient.python, env=machine())
+    assert (tmp_path / "imported").exists()
+    assert set(patient.folder.rglob("*")) == before
+
+
+@pytest.mark.parametrize(("fault", "status"), [("exit", "crashed"), ("hang", "timeout")])
+def test_a_library_that_dies_costs_only_its_own_probe(full, scratch, fault, status):
+    result = full("gpus=0", "--timeout", 12 if fault == "hang" else 60, FAKE_CLUSTER=fault, **scratch)
+    assert [probe["status"] for probe in result.probes(route="torch_cluster")] == [status, "passed"]
+    assert result.statuses(route="torch") == {"passed"}
+    assert result.errors == [("extension-probe-failed", "torch-cluster")]
+    assert fault == "hang" or "CUDA kernel failed" in result.finding("extension-probe-failed")["evidence"]
+
+
+def test_importing_a_library_starts_no_compile(patient, machine, tmp_path):
+    compiler = tmp_path / "spy"
+    compiler.write_text(f'#!/bin/sh\ncase "$*" in *hidden.cpp*) touch {tmp_path}/compiled;; esac\nexec c++ "$@"\n')
+    compiler.chmod(0o755)
+    patient.add_working_torch().write("pointnet2_ops/hidden.cpp")
+    patient.write(
+        "pointnet2_ops/__init__.py",
+        "try:\n import pointnet2_ops._ext\nexcept ImportError:\n"
+        " from torch.utils.cpp_extension import load\n load('_ext', [__path__[0] + '/hidden.cpp'])",
+    )
+    result = command.check("--python", patient.python, env=machine("gpus=0", CXX=compiler))
+    assert result.errors == [("package-not-built", "pointnet2-ops")]
+    assert (
+        "tried to compile itself on import, after ModuleNotFoundError"
+        in result.finding("package-not-built")["evidence"]
+    )
+    assert not (tmp_path / "compiled").exists()
+
+
+def test_the_patient_sees_its_own_path_and_none_of_ours(patient, machine):
+    init = "import importlib.util as u, os, sys\nraise ImportError([sys.path[0] == os.getcwd(), *map(u.find_spec, ['typer', 'envdoctor', 'worker'])])"
+    patient.add_torch(init=init).write("sitecustomize.py", "print('noise at start-up')")
+    for name in ("json", "random", "socket"):  # a user's files must not break our own imports
+        with open(f"{name}.py", "w") as file:
+            file.write("raise SystemExit")
+    result = command.check("--python", patient.python, env=machine())
+    assert result.step("import torch")["detail"] == "ImportError: [True, None, None, None]"
+    assert result.statuses(route="nvrtc") == {"passed"}
+
+
+def test_something_that_is_not_python(machine, scratch):
+    result = command.check("--quick", "--python", "/bin/false", env=machine(**scratch))
+    assert result.ids == ["python-unusable"]
+    assert result.json["gpus_tested"] == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_gives_a_whole_report(patient, machine, scratch, tmp_path, number):
+    patient.add_torch(init=f"import time; open({str(tmp_path / 'importing')!r}, 'w'); time.sleep(600)")
+    arguments = [*command.ENVDOCTOR, "check", "--python", patient.python, "--format", "json"]
+    environment = command.environment(machine("launch=hang", **scratch))
+    process = subprocess.Popen(
+        arguments,
+        env=environment,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    )
+    while not ((tmp_path / "importing").exists() and (tmp_path / "state/usage.log").exists()):
+        time.sleep(0.05)
+    os.kill(process.pid, number)
+    output = process.communicate(timeout=20)[0]
+    result = command.Result(subprocess.CompletedProcess([], process.returncode, output, ""))
+    assert (result.verdict, result.ids) == ("incomplete", ["check-interrupted"])
+    assert "import torch" in result.finding("check-interrupted")["evidence"]
+
+
+def test_workers_do_not_outlive_a_killed_doctor(patient, machine, tmp_path):
+    patient.add_torch(init=f"import time; open({str(tmp_path / 'importing')!r}, 'w'); time.sleep(600)")
+    environment = command.environment(machine("launch=hang", TEST_MARK=tmp_path, TMPDIR=tmp_path))
+    process = subprocess.Popen([*command.ENVDOCTOR, "check", "--python", patient.python], env=environment)
+    while not (tmp_path / "importing").exists():
+        time.sleep(0.05)
+    process.kill()
+    process.wait()
+    deadline = time.monotonic() + 20
+    while marked(tmp_path) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert marked(tmp_path) == []
