@@ -62,8 +62,8 @@ def failure(probe: Probe) -> str:
 
 
 def step_failure(step: Step) -> list[str]:
+    """What happened, and then the last words of a crash, or the place of an exception that is not the loader's."""
     trace = [line.strip() for line in step.trace.splitlines() if line.strip(" ^~")]
-    return [
-        f"{step.name}: {_outcome(step.status, ' '.join(step.detail.split()))}",
-        *(trace[-2:] if step.status == "error" else trace[:8]),
-    ]
+    if step.status == "error":
+        trace = [] if ".so" in step.detail else [line for line in trace if line.startswith("File ")][-1:]
+    return [f"{step.name}: {_outcome(step.status, ' '.join(step.detail.split()))}", *trace[:8]]

@@ -6,6 +6,7 @@ import importlib
 from typing import Any
 
 from .catalog import CORE_OPS
+from .cuda.driver import Context
 from .ops import OPS
 from .ops.case import Case
 from .ops.judge import Mismatch, judge
@@ -23,6 +24,11 @@ def warm() -> None:
 def open_route(kind: str, ordinal: int | None, *args: Any) -> None:
     global route
     route = importlib.import_module(f".routes.{kind}", __package__).create(ordinal, *args)
+
+
+def open_context(ordinal: int) -> None:
+    """Takes a good part of a second, so it is done while the kernels compile."""
+    Context(ordinal)
 
 
 def free_memory() -> int | None:

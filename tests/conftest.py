@@ -19,6 +19,12 @@ def pytest_cmdline_main(config):
         config.option.numprocesses = min(8, os.cpu_count())
 
 
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m gpu` needs only pytest, so it must not import the other tests' libraries."""
+    other = collection_path.name.startswith("test_") and collection_path.parent.name != "hardware"
+    return True if other and config.option.markexpr == "gpu" else None
+
+
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     (tmp_path / "cwd").mkdir()

@@ -143,6 +143,12 @@ def test_the_wrong_torch_for_a_target(patient, audit, torch, target, kind, wheel
     assert wheel in result.finding(kind)["fix"]
 
 
+def test_the_recipe_for_an_image_build(patient, machine):
+    line = command.recipe("RUN ").partition("RUN envdoctor")[2].strip()
+    patient.add_torch().add_extension("torch-cluster", targets=("sm_80", "sm_90"))
+    assert command.check(*line.split()[1:], "--python", patient.python, env=machine("gpus=0")).errors == []
+
+
 def test_target_drivers(patient, audit):
     patient.add_torch()
     assert audit("--target-driver", "470.82.01", target="a100").ids == ["driver-too-old"]

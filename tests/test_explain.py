@@ -9,7 +9,7 @@ import pytest
 from envdoctor.explain import logs
 from envdoctor.explain.causes import CAUSES
 from envdoctor.explain.diagnosis import diagnose
-from envdoctor.explain.phrases import Phrase, vocabulary
+from envdoctor.explain.phrases import Phrase, Vocabulary
 from envdoctor.explain.signatures import SIGNATURES
 from envdoctor.rules import KINDS
 
@@ -157,7 +157,7 @@ def test_a_log_as_people_save_it(save):
 
 def test_an_error_and_its_frames_across_the_edge_of_a_chunk():
     filler = "epoch 1 loss 0.5 error_rate 0.1 on cuda:0\n"
-    for shift in range(0, 6):
+    for shift in range(6):
         lines = logs.CHUNK // len(filler) - shift
         found = diagnosed(filler * lines + trace(NO_IMAGE, "torch_scatter/scatter.py") + filler * 9)
         assert (found.error.line, found.error.library) == (lines + 6, "torch_scatter")
@@ -171,7 +171,7 @@ def test_the_tables_hang_together():
     for text in (text for signature in SIGNATURES for text in signature.phrases.split("|")):
         example = text.replace("*", "xyz").replace("$", "").lower()
         assert (
-            Phrase(text).words and Phrase(text).words <= vocabulary(example) and Phrase(text).pattern.search(example)
+            Phrase(text).words and Vocabulary(example).allows(Phrase(text)) and Phrase(text).pattern.search(example)
         ), text
 
 
@@ -198,13 +198,16 @@ def test_what_cannot_be_read_is_refused():
 
 
 def test_the_check_confirms_and_rules_out(machine, live_patient):
-    def states(log, scenario=""):
-        result = command.report("explain", "--python", live_patient.python, input=log, env=machine(scenario))
+    def states(log, scenario="", **variables):
+        result = command.report(
+            "explain", "--python", live_patient.python, input=log, env=machine(scenario, **variables)
+        )
         assert result.code == 0
         return [(cause["id"], cause["state"]) for cause in result.json["causes"]]
 
     log = trace(NO_IMAGE, "torch_cluster/rw.py")
     assert states(log)[0] == ("extension-missing-arch", "ruled-out")
+    assert states(log, "sm=100", FAKE_CLUSTER="noop")[0] == ("extension-missing-arch", "confirmed")
     assert states(trace(NO_IMAGE, "mmcv/ops/nms.py")) == [
         ("extension-missing-arch", "possible"),
         ("torch-missing-arch", "ruled-out"),

@@ -291,7 +291,7 @@ def test_a_closed_pipe_is_no_error():
 def test_the_python_call_starts_nothing_in_its_caller(machine, still_patient):
     code = f"""
 import sys, threading, envdoctor
-assert [name for name in sys.modules if name.startswith(("envdoctor.", "typer"))] == []
+assert [name for name in sys.modules if name.startswith(("envdoctor.", "rich"))] == []
 reports = []
 thread = threading.Thread(target=lambda: reports.append(envdoctor.check(quick=True, min_gpus=2, python={str(still_patient.python)!r})))
 thread.start(); thread.join()

@@ -20,7 +20,7 @@ from envdoctor.facts import (
     Torch,
     Xid,
 )
-from envdoctor.model import Mismatch, Options, Probe, Step
+from envdoctor.model import Mismatch, Options, Probe, Rank, Step
 from envdoctor.rules import Evidence, judge
 
 GIB = 1 << 30
@@ -70,11 +70,12 @@ def extension(name, version, *faults, module=None, targets=("sm_70", "sm_90"), *
     return Package(name, version, module, "/env", "pip", binaries=(Binary("_C.so", targets, faults=faults),), **more)
 
 
-def judged(options=None, probes=PASSED, steps=(), **changes):
-    return judge(Evidence(replace(HEALTHY, **changes), options or Options(), probes, STEPS + steps))
+def judged(options=None, probes=PASSED, steps=(), ranks=(), **changes):
+    return judge(Evidence(replace(HEALTHY, **changes), options or Options(), probes, STEPS + steps, ranks))
 
 
 VOLTA = {"gpus": (replace(GPU, capability="7.0"),)}
+SPARSE = extension("torch-sparse", "0.6.18", module="torch_sparse")
 PYG = Package("torch-geometric", "2.6.1", "torch_geometric", disabled=("torch_scatter", "pyg_lib"))
 
 # Each row: the id, what makes it fire, and a look-alike that must stay quiet.
@@ -119,6 +120,12 @@ ROWS = [
     ("pyg-backend-disabled", also(PYG, extension("torch-scatter", "2.1.2", module="torch_scatter")), also(PYG)),
     ("torch-missing-arch", {"gpus": (replace(GPU, capability="6.1"),)} | nvcc(targets=()), {"gpus": (replace(GPU, capability="8.7"),)} | nvcc(targets=())),
     ("torch-cpu-only", {"torch": Torch("2.5.1+cpu")}, {"torch": Torch("2.5.1+cpu")} | NO_DRIVER | system(nvidia_cards=0)),
+    ("extension-import-failed", also(SPARSE) | {"steps": (Step("import torch_sparse", "error", detail="ModuleNotFoundError: No module named 'torch_scatter'"),)}, also(SPARSE)),
+    ("distributed-unreachable", {"steps": (Step("meet the other ranks", "timeout"),)}, {"steps": (Step("meet the other ranks", "passed"),)}),
+    ("distributed-rank-missing", {"ranks": (Rank(1, "missing"),)}, {"ranks": (Rank(1, "ok"),)}),
+    ("distributed-wrong-answer", {"ranks": (Rank(1, "wrong"),)}, {"ranks": (Rank(1, "waiting"),)}),
+    ("distributed-rank-failed", {"ranks": (Rank(1, "ok", verdict="fail"),)}, {"ranks": (Rank(1, "ok", verdict="warn"),)}),
+    ("distributed-rank-incomplete", {"ranks": (Rank(1, "ok", verdict="incomplete"),)}, {"ranks": (Rank(1, "ok", verdict="pass"),)}),
 ]  # fmt: skip
 
 

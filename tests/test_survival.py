@@ -111,7 +111,7 @@ def test_importing_a_library_starts_no_compile(patient, machine, tmp_path):
 
 
 def test_the_patient_sees_its_own_path_and_none_of_ours(patient, machine):
-    init = "import importlib.util as u, os, sys\nraise ImportError([sys.path[0] == os.getcwd(), *map(u.find_spec, ['typer', 'envdoctor', 'worker'])])"
+    init = "import importlib.util as u, os, sys\nraise ImportError([sys.path[0] == os.getcwd(), *map(u.find_spec, ['psutil', 'envdoctor', 'worker'])])"
     patient.add_torch(init=init).write("sitecustomize.py", "print('noise at start-up')")
     for name in ("json", "random", "socket"):  # a user's files must not break our own imports
         with open(f"{name}.py", "w") as file:

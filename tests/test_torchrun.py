@@ -64,8 +64,13 @@ def test_tasks_on_one_gpu_do_not_count_each_other(machine, still_patient):
     assert [report["facts"]["gpus"][0]["processes"] for report in saved()] == [0, 0]
 
 
-def test_a_healthy_job_prints_one_summary(machine):
-    done = torchrun(2, "--distributed", env=machine("gpus=0"))
+def test_the_recipe_prints_one_summary_for_a_healthy_job(machine):
+    line = (
+        command.recipe("torchrun --")
+        .partition("||")[0]
+        .replace("8", f"2 --master-addr 127.0.0.1 --master-port {free_port()}")
+    )
+    done = command.run("-c", line, command=["sh"], env=machine("gpus=0"))
     (line,) = done.stdout.splitlines()
     assert (done.returncode, "2 ranks on 1 node, no GPU tested, all-reduce with gloo right" in line) == (0, True)
     assert [[rank["state"] for rank in report["ranks"]] for report in saved()] == [["ok", "ok"]] * 2

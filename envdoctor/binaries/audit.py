@@ -18,6 +18,7 @@ _DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-[\w-]+|nvcuvid)\.so")
 _TORCH_SYMBOL = re.compile(r"_Z(?:T[VIST]|TH|GV)?NK?(?:3c10|2at|5torch|6caffe2|4c10d)|aoti_torch_")
 #: One function of c10, as each C++ ABI spells it.
 _NEW_ABI_MARK = "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+_NEW_STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
 _OLD_ABI_MARK = "_ZN3c105ErrorC2ENS_14SourceLocationESs"
 
 
@@ -118,7 +119,7 @@ def _symbol_faults(elf: Elf, process: Process) -> list[LoadFault]:
     other_abi = {True: "std::string", False: "std::__cxx11::", None: "\0"}[cxx11_abi(process)]
     of_other_abi = [name for name in names if other_abi in name]
     more = f" (and {len(names) - 1} more)" if len(names) > 1 else ""
-    name = (of_other_abi or names)[0][:300]
+    name = (of_other_abi or names)[0].replace(_NEW_STRING, "std::__cxx11::string")[:300]
     detail = f"{os.path.basename(elf.path)} needs {name}{more}, which this torch lacks"
     return [LoadFault("abi" if of_other_abi else "symbol", name, detail)]
 

@@ -1,45 +1,54 @@
-"""The command line. Each command is a file, and imports what it needs only when it runs."""
+"""The command line. Each command is a file with `add_arguments` and `main`, imported only when it is chosen."""
 
+import argparse
+import importlib
 import sys
-from typing import Annotated
-
-import typer
 
 from .. import __version__
-from . import check, compare, data, explain, run, show
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (check.check, explain.explain, data.data, run.run, show.show, compare.compare):
-    # Whatever follows the script of `run` is the script's.
-    app.command(context_settings={"allow_interspersed_args": _command is not run.run})(_command)
-
-
-def _version(asked: bool) -> None:
-    if asked:
-        print(f"envdoctor {__version__}")
-        raise typer.Exit
+COMMANDS = {
+    "check": "Test the GPUs, the driver, torch and its extensions against known answers.",
+    "explain": "Find the first real error in a log, and say why it happened.",
+    "data": "Check saved graphs, point clouds and boxes. Runs no code from the files.",
+    "run": "Run a script unchanged, and stop it at the first invalid input.",
+    "show": "Render a saved report.",
+    "compare": "Show what differs between two reports, or the odd ones among many.",
+}
 
 
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Is it the machine, the install or my data?"""
+def _choose(argv: list[str]) -> str:
+    parser = argparse.ArgumentParser(
+        "envdoctor",
+        description="Is it the machine, the install or my data?",
+        epilog="commands:\n" + "\n".join(f"  {name:9}{about}" for name, about in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"envdoctor {__version__}")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below; each has --help")
+    if not argv:
+        parser.exit(2, parser.format_help())
+    return str(parser.parse_args(argv[:1]).command)
 
 
 def main() -> None:
+    name = _choose(sys.argv[1:])
+    from ..model import UsageError
+
     try:
-        app(prog_name="envdoctor")
-    except Exception as error:
-        from ..model import UsageError
+        command = importlib.import_module(f"{__name__}.{name}")
+        parser = argparse.ArgumentParser(f"envdoctor {name}", description=COMMANDS[name], allow_abbrev=False)
+        command.add_arguments(parser)
+        # Whatever follows the script of `run` is the script's. Elsewhere, options may stand anywhere.
+        parse = parser.parse_args if name == "run" else parser.parse_intermixed_args
+        sys.exit(command.main(parse(sys.argv[2:])))
+    except UsageError as error:
+        from ..render.common import inert
 
-        if isinstance(error, UsageError):
-            from ..render.common import inert
-
-            print(f"envdoctor: {inert(str(error))}", file=sys.stderr)
-            sys.exit(2)
+        print(f"envdoctor: {inert(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(3)
+    except Exception:
         import traceback
 
         traceback.print_exc()

@@ -1,86 +1,87 @@
 """envdoctor check"""
 
 import os
+from argparse import ArgumentParser, Namespace
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
 
-import typer
+from ..checkup import Checkup, depth_of
+from ..facts import Job
+from ..gather import job as jobs
+from ..model import Options, Report
+from . import shared
+from .delivery import Delivery
+from .progress import on_terminal
+from .signals import stop_on_signals
 
-from .shared import FormatOption, NoRedactOption, OutputOption, PythonOption
 
-if TYPE_CHECKING:
-    from ..facts import Job
-    from ..model import Report
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_python(parser)
+    add = parser.add_argument_group("how far to go").add_argument
+    add("--quick", action="store_true", help="never import torch: facts, the binary audit and our own kernels")
+    add("--deep", action="store_true", help="add repeats, memory pressure, GPU-to-GPU copies and a trial build")
+    add(
+        "--duration",
+        type=float,
+        default=Options.duration,
+        metavar="SECONDS",
+        help="the most that the repeats of --deep take (default: 60)",
+    )
+    add("--distributed", action="store_true", help="under srun or torchrun, add an all-reduce across the ranks")
+    add(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="for each step (default: 30 on a GPU, 180 for an import or a scan)",
+    )
+    add = parser.add_argument_group("what the job needs").add_argument
+    add("--min-gpus", type=int, default=0, metavar="N", help="fail if this task sees fewer")
+    add("--min-free-memory", metavar="SIZE", help="fail if a GPU has less free: 20GiB, 20G or 80%%")
+    add(
+        "--require",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="fail if it is missing, and only warn of other extensions; repeatable",
+    )
+    add(
+        "--target",
+        action="append",
+        default=[],
+        metavar="GPU",
+        help="also judge for this GPU: h100, 'RTX 4090' or 9.0; repeatable",
+    )
+    add("--target-driver", metavar="VERSION", help="the driver there, such as 535.104.05")
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="ID[:PACKAGE]",
+        help="leave a finding out of the verdict; repeatable",
+    )
+    add("--strict", action="store_true", help="exit 1 on a warning too")
+    shared.add_report_options(parser)
 
 
-def check(
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Never import torch: facts, the binary audit and our kernels.")
-    ] = False,
-    deep: Annotated[
-        bool, typer.Option("--deep", help="Add repeats, memory pressure, GPU-to-GPU copies and a trial build.")
-    ] = False,
-    python: PythonOption = None,
-    min_gpus: Annotated[int, typer.Option(metavar="N", help="Fail if this task sees fewer GPUs.")] = 0,
-    min_free_memory: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Fail if a GPU has less free: 20GiB, 20G or 80%.")
-    ] = None,
-    require: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="PACKAGE", help="Fail if it is missing. Faults in other extensions become warnings. Repeatable."
-        ),
-    ] = None,
-    target: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GPU", help="Also judge for this GPU: h100, 'RTX 4090' or 9.0. Repeatable."),
-    ] = None,
-    target_driver: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="The driver there, such as 535.104.05.")
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="ID[:PACKAGE]", help="Leave a finding out of the verdict. Repeatable.")
-    ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
-    timeout: Annotated[
-        float | None,
-        typer.Option(metavar="SECONDS", help="For each step. By default 30 on a GPU, and 180 for an import or a scan."),
-    ] = None,
-    duration: Annotated[float, typer.Option(metavar="SECONDS", help="The most that the repeats of --deep take.")] = 60,
-    distributed: Annotated[
-        bool, typer.Option("--distributed", help="Under srun or torchrun, add an all-reduce across the ranks.")
-    ] = False,
-    form: FormatOption = None,
-    output: OutputOption = None,
-    no_redact: NoRedactOption = False,
-) -> None:
-    """Test the GPUs, the driver, torch and its extensions against known answers."""
-    from ..checkup import Checkup, depth_of
-    from ..gather import job as jobs
-    from ..model import Options
-    from .delivery import Delivery
-    from .progress import on_terminal
-    from .signals import stop_on_signals
-
+def main(args: Namespace) -> int:
     options = Options(
-        depth=depth_of(quick, deep),
-        python_given=python is not None,
-        min_gpus=min_gpus,
-        min_free_memory=min_free_memory,
-        require=tuple(require or ()),
-        targets=tuple(target or ()),
-        target_driver=target_driver,
-        ignore=tuple(ignore or ()),
-        strict=strict,
-        timeout=timeout,
-        duration=duration,
-        distributed=distributed,
+        depth=depth_of(args.quick, args.deep),
+        python_given=args.python is not None,
+        min_gpus=args.min_gpus,
+        min_free_memory=args.min_free_memory,
+        require=tuple(args.require),
+        targets=tuple(args.target),
+        target_driver=args.target_driver,
+        ignore=tuple(args.ignore),
+        strict=args.strict,
+        timeout=args.timeout,
+        duration=args.duration,
+        distributed=args.distributed,
     )
     job = jobs.read(os.environ)
-    delivery = Delivery(form, output, no_redact, job)
+    delivery = Delivery(args, job)
     # Somebody at a terminal inside a one-task allocation wants the whole report.
-    as_task = job if job and not form and (job.size > 1 or not os.isatty(1)) else None
-    with Checkup(options, python) as checkup:
+    as_task = job if job and not args.format and (job.size > 1 or not os.isatty(1)) else None
+    with Checkup(options, args.python) as checkup:
         stop_on_signals(checkup.supervisor.cancel)
         with on_terminal(not as_task) as checkup.bench.progress:
             report = checkup.run(before_meeting=delivery.save)
@@ -90,17 +91,16 @@ def check(
             )
         finally:
             checkup.wait_for_other_ranks()
-    raise typer.Exit(report.exit_code)
+    return report.exit_code
 
 
-def _lines_of_task(report: "Report", job: "Job") -> str:
+def _lines_of_task(report: Report, job: Job) -> str:
     from ..render import brief
 
     if not report.ranks:
         return brief.task(report, job)
     own = replace(report, findings=tuple(f for f in report.findings if not f.id.startswith("distributed-")))
-    failed = report.ranks[job.rank].verdict in ("fail", "incomplete") or (
-        report.options.strict and own.findings and not report.ok
-    )
+    failing = ("fail", "incomplete", *["warn"] * report.options.strict)
     speaker = next(rank.rank for rank in report.ranks if rank.state not in ("missing", "hung"))
-    return (brief.task(own, job) if failed else "") + (brief.whole_job(report, job) if job.rank == speaker else "")
+    lines = brief.task(own, job) if report.ranks[job.rank].verdict in failing else ""
+    return lines + (brief.whole_job(report, job) if job.rank == speaker else "")

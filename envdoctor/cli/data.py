@@ -2,38 +2,32 @@
 
 import contextlib
 import time
-from typing import Annotated
+from argparse import ArgumentParser, Namespace
 
-import typer
+from .. import datafiles, reports
+from ..gather import interpreter
+from ..supervisor import Supervisor
+from . import shared
+from .delivery import Delivery
+from .signals import stop_on_signals
 
-from .shared import FormatOption, NoRedactOption, OutputOption, PythonOption
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help=".pt, .pkl, .npy or .npz files, or folders of them")
+    parser.add_argument(
+        "--training", action="store_true", help="the data is for training, so a frame with no boxes is an error"
+    )
+    parser.add_argument(
+        "--num-classes", type=int, metavar="N", help="check labels against this, where a file does not say"
+    )
+    shared.add_python(parser)
+    shared.add_report_options(parser)
 
 
-def data(
-    paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help=".pt, .pkl, .npy or .npz files, or folders of them.")
-    ],
-    training: Annotated[
-        bool, typer.Option("--training", help="The data is for training, so a frame with no boxes is an error.")
-    ] = False,
-    num_classes: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Check labels against this, where a file does not say.")
-    ] = None,
-    python: PythonOption = None,
-    form: FormatOption = None,
-    output: OutputOption = None,
-    no_redact: NoRedactOption = False,
-) -> None:
-    """Check saved tensors, graphs, point clouds and boxes. Runs no code from the files."""
-    from .. import datafiles, reports
-    from ..gather import interpreter
-    from ..supervisor import Supervisor
-    from .delivery import Delivery
-    from .signals import stop_on_signals
-
-    started, delivery, chosen = time.monotonic(), Delivery(form, output, no_redact), interpreter.choose(python)
+def main(args: Namespace) -> int:
+    started, delivery, python = time.monotonic(), Delivery(args), interpreter.choose(args.python)
     with contextlib.closing(Supervisor()) as supervisor:
         stop_on_signals(supervisor.cancel)
-        report = datafiles.examine(supervisor, chosen, paths, training, num_classes)
+        report = datafiles.examine(supervisor, python, args.paths, args.training, args.num_classes)
     delivery.deliver(reports.stamped(report, started))
-    raise typer.Exit(report.exit_code)
+    return report.exit_code

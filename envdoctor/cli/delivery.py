@@ -4,20 +4,19 @@ import contextlib
 import os
 import shutil
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 from .. import codec, store
 from ..facts import Job
 from ..model import Report, UsageError
-from ..redaction import redacted
-from .shared import Format
 
 _SUFFIXES = {
-    ".json": Format.json,
-    ".md": Format.markdown,
-    ".markdown": Format.markdown,
-    ".txt": Format.text,
-    ".log": Format.text,
+    ".json": "json",
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".txt": "text",
+    ".log": "text",
 }
 
 
@@ -36,24 +35,26 @@ def in_colour(descriptor: int = 1) -> bool:
 class Delivery:
     """Made before the work starts, so that a bad --output is refused at once."""
 
-    def __init__(self, form: Format | None, outputs: list[str] | None, no_redact: bool, job: Job | None = None) -> None:
-        self.form, self.redact = form, not no_redact
-        self.files: dict[Path, Format] = {}
-        for template in outputs or []:
+    def __init__(self, args: Namespace, job: Job | None = None) -> None:
+        self.form, self.redact = args.format, not args.no_redact
+        self.files: dict[Path, str] = {}
+        for template in args.output:
             path = store.expand(template, job)
-            chosen = _SUFFIXES.get(path.suffix.lower(), form)
+            chosen = _SUFFIXES.get(path.suffix.lower(), self.form)
             if chosen is None or path.is_dir():
                 raise UsageError(f"--output {template}: name a file that ends in .json, .md or .txt, or give --format")
             self.files[path] = chosen
 
     def safe(self, report: Report, keep_node: bool) -> Report:
+        from ..redaction import redacted
+
         return redacted(report, keep_node) if self.redact else report
 
-    def render(self, report: Report, form: Format, width: int = 100, colour: bool = False) -> str:
-        report = self.safe(report, keep_node=form is Format.json)
-        if form is Format.json:
+    def render(self, report: Report, form: str, width: int = 100, colour: bool = False) -> str:
+        report = self.safe(report, keep_node=form == "json")
+        if form == "json":
             return codec.dumps(report) + "\n"
-        if form is Format.markdown:
+        if form == "markdown":
             from ..render import markdown
 
             return markdown.render(report)
@@ -72,6 +73,6 @@ class Delivery:
         finally:
             if printed is None:
                 printed = self.render(
-                    report, self.form or Format.text, shutil.get_terminal_size((100, 24)).columns, in_colour(descriptor)
+                    report, self.form or "text", shutil.get_terminal_size((100, 24)).columns, in_colour(descriptor)
                 )
             write(printed, descriptor)

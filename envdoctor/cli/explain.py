@@ -2,45 +2,42 @@
 
 import os
 import time
-from typing import Annotated
+from argparse import ArgumentParser, Namespace
 
-import typer
+from .. import reports
+from ..explain import diagnosis, logs, weighing
+from ..model import Options, Report
+from . import shared
+from .delivery import Delivery, write
 
-from .shared import FormatOption, NoRedactOption, OutputOption, PythonOption
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "log",
+        nargs="?",
+        default="-",
+        metavar="LOG",
+        help="a traceback, a build log or a job log (default: standard input)",
+    )
+    parser.add_argument("--no-check", action="store_true", help="use the text alone, as for somebody else's log")
+    shared.add_python(parser)
+    shared.add_report_options(parser)
 
 
-def explain(
-    log: Annotated[
-        str,
-        typer.Argument(metavar="[LOG | -]", help="A traceback, a build log or a job log. By default, standard input."),
-    ] = "-",
-    no_check: Annotated[
-        bool, typer.Option("--no-check", help="Use the text alone, as for somebody else's log.")
-    ] = False,
-    python: PythonOption = None,
-    form: FormatOption = None,
-    output: OutputOption = None,
-    no_redact: NoRedactOption = False,
-) -> None:
-    """Find the first real error in a log, and say why it happened."""
-    from .. import reports
-    from ..explain import diagnosis, logs, weighing
-    from .delivery import Delivery, write
+def _check(python: str | None) -> Report:
+    from ..checkup import Checkup
+    from .progress import on_terminal
+    from .signals import stop_on_signals
 
-    started, delivery, checked = time.monotonic(), Delivery(form, output, no_redact), None
-    if log == "-" and os.isatty(0):
+    with Checkup(Options(python_given=python is not None), python) as checkup, on_terminal() as checkup.bench.progress:
+        stop_on_signals(checkup.supervisor.cancel)
+        return checkup.run()
+
+
+def main(args: Namespace) -> int:
+    started, delivery = time.monotonic(), Delivery(args)
+    if args.log == "-" and os.isatty(0):
         write("Paste the log, then press Ctrl-D.\n", 2)
-    found = diagnosis.diagnose(logs.scan(log))
-    if not no_check:
-        from ..checkup import Checkup
-        from ..model import Options
-        from .progress import on_terminal
-        from .signals import stop_on_signals
-
-        with (
-            Checkup(Options(python_given=python is not None), python) as checkup,
-            on_terminal() as checkup.bench.progress,
-        ):
-            stop_on_signals(checkup.supervisor.cancel)
-            checked = checkup.run()
-    delivery.deliver(reports.stamped(weighing.weigh(found, checked), started))
+    found = diagnosis.diagnose(logs.scan(args.log))
+    delivery.deliver(reports.stamped(weighing.weigh(found, None if args.no_check else _check(args.python)), started))
+    return 0

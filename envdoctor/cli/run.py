@@ -3,35 +3,31 @@
 import json
 import os
 import sys
-from typing import Annotated
+from argparse import REMAINDER, ArgumentParser, Namespace
 
-import typer
+from ..gather import interpreter
+from ..model import UsageError
+from ..supervisor import BOOT
+from . import shared
+from .delivery import Delivery
 
-from .shared import FormatOption, NoRedactOption, OutputOption, PythonOption
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-m", dest="module", action="store_true", help="SCRIPT is a module's name, as with python -m")
+    shared.add_python(parser)
+    shared.add_report_options(parser)
+    parser.add_argument("script", nargs=REMAINDER, metavar="SCRIPT [ARG]...", help="the script and its own arguments")
 
 
-def run(
-    arguments: Annotated[list[str], typer.Argument(metavar="SCRIPT [ARG]...", help="The script and its arguments.")],
-    module: Annotated[bool, typer.Option("-m", help="SCRIPT is a module's name, as with python -m.")] = False,
-    python: PythonOption = None,
-    form: FormatOption = None,
-    output: OutputOption = None,
-    no_redact: NoRedactOption = False,
-) -> None:
-    """Run a script unchanged, and stop at the first invalid input, before it reaches a kernel."""
-    from ..gather import interpreter
-    from ..model import UsageError
-    from ..supervisor import BOOT
-
-    if output:
-        from .delivery import Delivery
-
-        Delivery(form, output, no_redact)  # refuses a bad --output now, and not after the training
-    if not module and not os.path.isfile(arguments[0]):
-        raise UsageError(f"{arguments[0]}: no such script. Give it without `python`, and envdoctor's options before it")
+def main(args: Namespace) -> int:
+    Delivery(args)  # refuses a bad --output now, and not after the training
+    if not args.script:
+        raise UsageError("name the script to run")
+    if not args.module and not os.path.isfile(args.script[0]):
+        raise UsageError(f"{args.script[0]}: no such script. Give it without `python`")
     start = f"import sys; sys.path[:] = {sys.path!r}; from envdoctor.cli.run_report import main; main()"
-    reporter = [sys.executable, "-I", "-c", start, json.dumps([form, output, no_redact])]
-    settings = json.dumps({"reporter": reporter, "always": bool(output)})
-    chosen = interpreter.choose(python)
+    wishes = json.dumps({name: getattr(args, name) for name in ("format", "output", "no_redact")})
+    settings = json.dumps({"reporter": [sys.executable, "-I", "-c", start, wishes], "always": bool(args.output)})
+    python = interpreter.choose(args.python)
     # The script takes this process's place, so its signals, streams and exit code are its own.
-    os.execv(chosen, [chosen, BOOT, "watch.script", settings, *["-m"] * module, *arguments])
+    os.execv(python, [python, BOOT, "watch.script", settings, *["-m"] * args.module, *args.script])

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import time
+from argparse import Namespace
 
 from .. import reports
 from ..gather import job
@@ -13,12 +14,10 @@ from ..render import text
 from ..rules import data
 from ..units import count
 from .delivery import Delivery, in_colour, write
-from .shared import Format
 
 
 def main() -> None:
-    (form, outputs, no_redact), message = json.loads(sys.argv[1]), json.load(sys.stdin)
-    delivery = Delivery(form and Format(form), outputs, no_redact, job.read(os.environ))
+    message, delivery = json.load(sys.stdin), Delivery(Namespace(**json.loads(sys.argv[1])), job.read(os.environ))
     findings = tuple(data.finding(f["id"], f["severity"], f["message"], f["evidence"]) for f in message["found"][::-1])
     stopped = any(finding.severity == "error" for finding in findings)
     verdict: Verdict = "fail" if stopped else "warn" if findings else "pass" if message["checked"] else "incomplete"
@@ -30,8 +29,8 @@ def main() -> None:
         # Warnings were printed when they happened.
         shown = (
             None
-            if form
-            else delivery.render(dataclasses.replace(report, findings=findings[:1]), Format.text, 100, in_colour(2))
+            if delivery.form
+            else delivery.render(dataclasses.replace(report, findings=findings[:1]), "text", 100, in_colour(2))
         )
         delivery.deliver(report, shown, descriptor=2)
     elif message["final"]:

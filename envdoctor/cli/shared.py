@@ -1,30 +1,21 @@
 """Options that several commands take."""
 
-from enum import Enum
-from typing import Annotated
-
-import typer
+from argparse import ArgumentParser
 
 
-class Format(str, Enum):
-    text = "text"
-    markdown = "markdown"
-    json = "json"
+def add_python(parser: ArgumentParser) -> None:
+    parser.add_argument("--python", metavar="PATH", help="the interpreter, or environment folder, to use")
 
 
-PythonOption = Annotated[
-    str | None, typer.Option("--python", metavar="PATH", help="The interpreter, or environment folder, to use.")
-]
-FormatOption = Annotated[Format | None, typer.Option("--format", help="What to print. The default is text.")]
-OutputOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--output",
+def add_report_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the report").add_argument
+    add("--format", choices=("text", "markdown", "json"), help="what to print (default: text)")
+    add(
         "-o",
+        "--output",
+        action="append",
+        default=[],
         metavar="FILE",
-        help="Also save the report: .json, .md or .txt. May hold {job}, {host} and {rank}. Repeatable.",
-    ),
-]
-NoRedactOption = Annotated[
-    bool, typer.Option("--no-redact", help="Keep names, home folders and credentials. For private use.")
-]
+        help="also save it, as .json, .md or .txt; may hold {job}, {host} and {rank}; repeatable",
+    )
+    add("--no-redact", action="store_true", help="keep names, home folders and credentials; for private use")

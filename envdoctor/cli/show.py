@@ -1,22 +1,17 @@
 """envdoctor show"""
 
-from typing import Annotated
+from argparse import ArgumentParser, Namespace
 
-import typer
+from .. import store
+from . import shared
+from .delivery import Delivery
 
-from .shared import FormatOption, NoRedactOption, OutputOption
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("report", metavar="REPORT", help="a JSON report, a pasted issue, or - for standard input")
+    shared.add_report_options(parser)
 
 
-def show(
-    report: Annotated[
-        str, typer.Argument(metavar="REPORT", help="A JSON report, a pasted issue, or - for standard input.")
-    ],
-    form: FormatOption = None,
-    output: OutputOption = None,
-    no_redact: NoRedactOption = False,
-) -> None:
-    """Render a saved report."""
-    from .. import store
-    from .delivery import Delivery
-
-    Delivery(form, output, no_redact).deliver(store.load(report))
+def main(args: Namespace) -> int:
+    Delivery(args).deliver(store.load(args.report))
+    return 0

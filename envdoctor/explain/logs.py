@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .. import store
 from ..model import UsageError
-from .phrases import COLOUR, Phrase, vocabulary
+from .phrases import Phrase, Vocabulary, without_colour
 from .signatures import SIGNATURES, Level, Signature
 
 CHUNK, CONTEXT = 1 << 19, 1 << 14
@@ -84,16 +84,18 @@ def scan(path: str) -> list[Hit]:
     hits: list[Hit] = []
     exception, previous, lines_before = None, "", 0
     for chunk in _chunks(path):
-        chunk = COLOUR.sub("", chunk)
-        words = vocabulary(chunk)
-        likely = [(row, phrase) for row, phrase in pending if phrase.words <= words]
+        chunk = without_colour(chunk)
+        words = Vocabulary(chunk)
+        likely = [(row, phrase) for row, phrase in pending if words.allows(phrase)]
         wants_exception = not exception and (
-            _TRACEBACK.words <= words or "most recent call last" in previous or (not previous and len(chunk) < CONTEXT)
+            words.allows(_TRACEBACK) or "most recent call last" in previous or (not previous and len(chunk) < CONTEXT)
         )
         if likely or wants_exception:
             page = _Page(
                 previous,
-                html.unescape(chunk) if re.search("&(?:lt|gt|amp|quot|#3[49]|#x27);", chunk) else chunk,
+                html.unescape(chunk)
+                if "&" in chunk and re.search("&(?:lt|gt|amp|quot|#3[49]|#x27);", chunk)
+                else chunk,
                 lines_before,
             )
             for row, phrase in likely:

@@ -7,15 +7,36 @@ import string
 _LETTERS = string.ascii_letters.encode()
 _TO_WORDS = bytes(byte | 0x20 if byte in _LETTERS else byte if byte == 10 else 32 for byte in range(256))
 _DIGITS = string.digits.encode()
-#: Colour codes, also as a notebook's JSON or a job's web page spells them.
-COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033|\^\[|\u241b|\ufffd)\[[0-9;?]*[A-Za-z]")
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+#: The escape character, as a notebook's JSON, a pager or a web page spells it.
+_ESCAPES = ("\\u001b[", "\\x1b[", "\\033[", "^[[", "\u241b[", "\ufffd[")
 _GAP = r"[^a-z0-9]{1,12}"
 
 
-def vocabulary(text: str) -> set[bytes]:
-    """Its words, in lower case and without digits. Most lines of a log differ in digits alone, and count once."""
-    lines = set(text.encode("ascii", errors="replace").translate(_TO_WORDS, _DIGITS).split(b"\n"))
-    return set(b" ".join(lines).split())
+def without_colour(text: str) -> str:
+    for spelling in _ESCAPES:
+        text = text.replace(spelling, "\x1b[") if spelling[0] in text else text
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def _words(text: str) -> list[bytes]:
+    lines = dict.fromkeys(text.encode("ascii", errors="replace").translate(_TO_WORDS, _DIGITS).split(b"\n"))
+    return b" ".join(lines).split()
+
+
+class Vocabulary:
+    """A text's words, in lower case and without digits. Most lines of a log differ in digits alone, and count once."""
+
+    def __init__(self, text: str) -> None:
+        self._in_order = _words(text)
+        self._words = set(self._in_order)
+
+    @functools.cached_property
+    def _joined(self) -> bytes:
+        return b" ".join(self._in_order)
+
+    def allows(self, phrase: "Phrase") -> bool:
+        return phrase.words <= self._words and phrase.longest_run in self._joined
 
 
 class Phrase:
@@ -23,8 +44,9 @@ class Phrase:
 
     def __init__(self, text: str) -> None:
         self.text = text = text.strip().lower()
-        pieces = re.findall(r"[a-z0-9*]+", text)
-        self.words = frozenset(piece.encode().translate(None, _DIGITS) for piece in pieces if "*" not in piece) - {b""}
+        pieces = [piece.translate(None, _DIGITS) for piece in re.findall(rb"[a-z0-9*]+", text.encode())]
+        self.words = frozenset(piece for piece in pieces if piece and b"*" not in piece)
+        self.longest_run = max(b" ".join(filter(None, pieces)).split(b"*"), key=len).strip()
 
     @functools.cached_property
     def pattern(self) -> re.Pattern[str]:

@@ -49,8 +49,17 @@ class Distribution:
         return found[1] if found else self._version or None
 
     @cached_property
-    def record(self) -> str:
-        return "" if self.is_egg else self.read("RECORD")
+    def _record(self) -> tuple[list[str], bool] | None:
+        """From its list of files: the binaries, and whether it notes an origin. None if it has no list."""
+        text, found, at = "" if self.is_egg else self.read("RECORD"), [], 0
+        while (at := text.find(".so", at + 1)) > 0:  # much faster than a pattern over every line
+            name = text[text.rfind("\n", 0, at) + 1 : text.find(",", at)].strip('"')
+            found += [os.path.join(self.site, name)] if is_binary(name) else []
+        return (list(dict.fromkeys(found)), "direct_url.json" in text) if text else None
+
+    @property
+    def recorded_binaries(self) -> list[str] | None:
+        return self._record[0] if self._record else None
 
     @cached_property
     def installer(self) -> str | None:
@@ -62,7 +71,7 @@ class Distribution:
         if self.is_egg:
             in_place = not self.site.endswith(("-packages", ".egg"))
             return (self.site, True) if in_place else (None, False)
-        if "direct_url.json" not in self.record or self.installer == "conda":  # conda records its build machine's
+        if (self._record and not self._record[1]) or self.installer == "conda":  # conda records its build machine's
             return None, False
         try:
             origin = json.loads(self.read("direct_url.json"))
@@ -87,13 +96,6 @@ class Distribution:
     @property
     def modules(self) -> list[str]:
         return self.read("top_level.txt").split() or [self.name.replace("-", "_")]
-
-    def recorded_binaries(self) -> list[str]:
-        found, at = [], 0
-        while (at := self.record.find(".so", at + 1)) > 0:  # much faster than a pattern over every line
-            name = self.record[self.record.rfind("\n", 0, at) + 1 : self.record.find(",", at)].strip('"')
-            found += [os.path.join(self.site, name)] if is_binary(name) else []
-        return list(dict.fromkeys(found))
 
     @cached_property
     def conda_record(self) -> str | None:

@@ -66,7 +66,7 @@ class _Scan:
                     continue
                 paths = set(imports.binaries_under(package.location or "")) if row.binaries else set()
                 if row.binaries and distribution and not package.shadows:
-                    paths.update(filter(os.path.exists, distribution.recorded_binaries()))
+                    paths.update(filter(os.path.exists, distribution.recorded_binaries or ()))
                 core = [path for path in paths if any(fnmatch.fnmatch(os.path.basename(path), p) for p in row.binaries)]
                 packages.append(self.with_binaries(package, core, known=True))
         packages += filter(None, map(self.other, self.copies.values()))
@@ -147,11 +147,11 @@ class _Scan:
         wanted = name in self.required or _COMPANIONS.fullmatch(name) or "torch" in name
         if not _COMPANIONS.fullmatch(name) and not _UNRELATED.fullmatch(name):
             first = next((copy for copy in copies if not copy.is_egg), copies[0])
-            if first.checkout or not first.record:
+            if first.checkout or first.recorded_binaries is None:
                 locations = filter(None, (imports.locate(module, self.survey) for module in first.modules))
                 paths = [path for location in locations for path in imports.binaries_under(location)]
             else:
-                paths = first.recorded_binaries()
+                paths = first.recorded_binaries
             linked = list(filter(audit.links_to_torch, paths))
             # A file that is cut short cannot say what it links to. Its package can.
             suspects = [path for path in paths if path not in linked] if paths else []

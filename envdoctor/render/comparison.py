@@ -48,6 +48,9 @@ def _many(comparison: Comparison) -> Iterator[str]:
         yield f"To keep jobs off the nodes that did not pass: sbatch --exclude={','.join(comparison.bad_nodes)}"
 
 
+def unreadable(comparison: Comparison) -> list[str]:
+    return [inert(f"Not read: {reason}") for reason in comparison.unreadable]
+
+
 def lines(comparison: Comparison) -> list[str]:
-    body = _pair(comparison) if comparison.pair else _many(comparison)
-    return [inert(line) for line in (*body, *(f"Not read: {reason}" for reason in comparison.unreadable))]
+    return [*map(inert, _pair(comparison) if comparison.pair else _many(comparison)), *unreadable(comparison)]

@@ -179,9 +179,9 @@ def reinstall(e: Evidence, package: Package, needs_gpu_code: bool = False) -> st
     flags = ["--force-reinstall", "--no-deps"]
     if row.name == "spconv":
         return spconv_for_torch(e, package)
-    if from_conda(e, "torch"):
+    if any(other.module == "torch" and other.installer == "conda" for other in e.facts.packages) and row.binaries:
         # Wheels are built for pip's torch, whose C++ ABI and CUDA libraries may differ from conda's.
-        if row.conda and not needs_gpu_code and (row.name != "mmcv" or package.name == "mmcv"):
+        if e.facts.python.conda and row.conda and not needs_gpu_code and (row.name != "mmcv" or package.name == "mmcv"):
             return conda(e, "--force-reinstall", row.conda, f"pytorch={dotted(torch[:2])}")
         return build_from_source(e, package)
     if not row.binaries:

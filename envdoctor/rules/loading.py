@@ -69,12 +69,13 @@ _NEVER_OPTIONAL = ("libtorch", "libc10", "libcu", "libnv")
 
 
 def _faults(package: Package, *kinds: str, about: str | tuple[str, ...] = "") -> list[str]:
+    """The first such fault, as a line of evidence. A package's other files nearly always have the same."""
     return [
         f"{fault.subject}: {fault.detail}" if fault.kind == "truncated" else fault.detail
         for binary in package.binaries
         for fault in binary.faults
         if fault.kind in kinds and fault.subject.startswith(about)
-    ][:2]
+    ][:1]
 
 
 def audited(e: Evidence) -> list[Package]:

@@ -41,6 +41,9 @@ class Gathering:
         bench.record("start Python", surveyed)
         self.survey = codec.load(Survey, surveyed.value) if surveyed.passed else None
 
+        self._first = self.patient.fork()
+        self.libcuda = spawn(bench.step, self._first, "load libcuda", ".cuda.driver:load", timeout=bench.gpu_timeout)
+        self._cuda = spawn(lambda: self._start_cuda(self._first) if self.libcuda.result().passed else None)
         ready.result()
         self.monitor = self.own.fork()
         self.nvml = spawn(self._read_nvml)
@@ -48,8 +51,6 @@ class Gathering:
         self.inventory = spawn(self._read_inventory)
         self.toolkit = spawn(self._read_toolkit)
         self.system = spawn(self._read_system)
-        self._first = self.patient.fork()
-        self.libcuda = spawn(bench.step, self._first, "load libcuda", ".cuda.driver:load", timeout=bench.gpu_timeout)
         self.gpus = spawn(self._read_gpus)
         self.torch = spawn(self._read_torch)
 
@@ -134,18 +135,18 @@ class Gathering:
     def _read_gpus(self) -> tuple[Driver, tuple[Gpu, ...]]:
         """Join CUDA's view with NVML's. The two number GPUs differently, so they are matched by UUID."""
         loaded = self.libcuda.result()
-        starting = spawn(self._start_cuda, self._first) if loaded.passed else None
-        self.bench.call(self.patient, "work out answers", ".session:warm", timeout=self.bench.disk_timeout)
+        if loaded.passed or not plan.is_static(self.bench.options, []):
+            self.bench.call(self.patient, "work out answers", ".session:warm", timeout=self.bench.disk_timeout)
         driver, unmatched = self.nvml.result()
         unmatched = dict(unmatched)
         driver = replace(driver, **self._value("driver.libcuda", loaded, {}))
-        if starting is None:
+        if not loaded.passed:
             return driver, tuple(unmatched.values())
         # Starting CUDA is slow, so each further GPU's worker does it now too, and not after the first.
         listed = os.environ.get("CUDA_VISIBLE_DEVICES")
         likely = len(unmatched) if listed is None else min(len(unmatched), listed.count(",") + 1)
         others = [spawn(self._start_cuda, self.patient.fork()) for _ in plan.share(likely, self.job)[1:]]
-        answer = self._value("gpus", starting.result(), {"code": None, "error": None, "gpus": []})
+        answer = self._value("gpus", self._cuda.result() or loaded, {"code": None, "error": None, "gpus": []})
         for other in others:
             other.result()
         if answer["error"]:

@@ -83,7 +83,11 @@ class Probing:
         quick = self.options.depth == "quick"
         if not quick:
             self.builds.get("nvcc", gpu.sm)
-        worker = self.visit(plan.on_gpus("nvrtc", [gpu])[0], keep=True)
+        first = plan.on_gpus("nvrtc", [gpu])[0]
+        worker = None if first.skip else self._spare(first)
+        if worker:  # a failure here shows again when the route is opened
+            self.bench.call(worker, f"open {gpu.device}", ".session:open_context", first.ordinal)
+        worker = self.visit(first, worker=worker, keep=True)
         hangs = sum(probe.status == "timeout" for probe in failures("nvrtc"))
         skip = "the GPU stopped answering" if hangs >= MOST_HANGS else None
         if not quick or not self.builds.get("nvrtc", gpu.sm).result().passed:

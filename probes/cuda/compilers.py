@@ -67,8 +67,9 @@ def nvrtc(folder: str, path: str, sm: int | None) -> dict[str, str]:
         if not hasattr(library, "nvrtcGetCUBIN"):
             target = target.replace("sm_", "compute_")
     call("nvrtcCreateProgram", byref(program), sources.kernels().encode(), b"envdoctor.cu", 0, None, None)
+    version, flags = (major.value, minor.value), [f"--gpu-architecture={target}".encode()]
     # From 12.9 it keeps a cache through the driver: it would call cuInit, hang with it, and write to the home folder.
-    flags = [f"--gpu-architecture={target}".encode()] + [b"--no-cache"] * ((major.value, minor.value) >= (12, 9))
+    flags += [b"--no-cache"] * (version >= (12, 9))
     try:
         call("nvrtcCompileProgram", program, len(flags), (c_char_p * len(flags))(*flags))
     except Failure as failure:

@@ -82,7 +82,7 @@ def edges_by_graph(name: str, edges: Any, cuts: Any, nodes: tuple[Any, Any], off
 def crossing(name: str, edges: Any, source_batch: Any, target_batch: Any) -> Problems:
     """The edges must be in range."""
     if is_edge_list(edges):
-        here, there = source_batch[edges[0].long()], target_batch[edges[1].long()]
+        here, there = source_batch.index_select(0, edges[0].long()), target_batch.index_select(0, edges[1].long())
         if not torch.equal(here, there):
             at = int((here != there).nonzero()[0])
             ends = f"node {int(edges[0, at])} of graph {int(here[at])} to node {int(edges[1, at])} of graph {int(there[at])}"

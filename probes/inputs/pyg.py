@@ -133,7 +133,7 @@ def _edge_list(graph: Graph, store: Any, name: str) -> Problems:
         return
     if assigned and not crossing and graph.added:
         # Edges may have been reordered since batching. If each graph still has its own number of them, all is well.
-        found = torch.bincount(batches[0][value[0].long()], minlength=len(cuts) - 1).cpu()
+        found = torch.bincount(batches[0].index_select(0, value[0].long()), minlength=len(cuts) - 1).cpu()
         if torch.equal(found, (cuts[1:] - cuts[:-1]).cpu()):
             return
     added = graph.added.get(store, {}).get(name)

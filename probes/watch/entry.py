@@ -20,12 +20,13 @@ last_batch: Any = lambda: None  # noqa: E731
 
 def _is_new(tensor: Any, *context: Any) -> bool:
     """False if this very tensor, unchanged, has been checked in this context, or if its values cannot be read."""
-    if not readable(tensor):
-        return False
-    version = 0 if getattr(tensor, "is_inference", bool)() else tensor._version
     key = id(tensor), context
     known = _passed.get(key)
-    if known and known[0]() is tensor and known[1] == version:
+    seen = known is not None and known[0]() is tensor
+    if not seen and not readable(tensor):
+        return False
+    version = 0 if getattr(tensor, "is_inference", bool)() else tensor._version
+    if known and seen and (known[1] == version or not readable(tensor)):
         return False
     _passed[key] = weakref.ref(tensor, lambda _: _passed.pop(key, None)), version
     return True
@@ -49,7 +50,7 @@ def enter(module: Any, role: Role, args: tuple[Any, ...], kwargs: Arguments, com
     edge_index = given.get("edge_index")
     if is_dense(edge_index):
         batch = last_batch()
-        if batch is not None and getattr(batch, "edge_index", None) is edge_index:
+        if batch is not None and _is_new(edge_index, "batch") and getattr(batch, "edge_index", None) is edge_index:
             _container(batch, module)
         shapes = [getattr(each, "shape", ())[:-1] for each in _sides(given.get("x"))]
         if _is_new(edge_index, role.passes_messages or type(module), *shapes, str(given.get("size"))):
@@ -70,7 +71,8 @@ def enter(module: Any, role: Role, args: tuple[Any, ...], kwargs: Arguments, com
                 _check(sparse.tensor(value), module, bare(value))
         else:
             _container(value, module)
-    _by_type(module, given, args)
+    if type(module).__name__ in ("HeteroConv", "HGTConv", "HANConv"):
+        _by_type(module, given, args)
     return entering
 
 
@@ -127,7 +129,7 @@ def _by_type(module: Any, given: Arguments, args: tuple[Any, ...]) -> None:
     """A heterogeneous graph, as dicts of features by node type and of edges by edge type."""
     dictionaries = [value for value in (*args, *given.values()) if isinstance(value, dict) and value]
     edges = next((each for each in dictionaries if all(isinstance(key, tuple) and len(key) == 3 for key in each)), None)
-    if not edges or type(module).__name__ not in ("HeteroConv", "HGTConv", "HANConv"):
+    if not edges:
         return
     nodes = dictionaries[0]
     for kind, edge_index in edges.items():

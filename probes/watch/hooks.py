@@ -16,6 +16,7 @@ from .modules import role_of
 from .tracing import is_compiling, never_compiled, readable, set_frame_hook
 
 Tensor = torch.Tensor
+_BARE = {Tensor, int, float, bool, str, type(None)}
 
 
 def install() -> None:
@@ -52,10 +53,13 @@ def _watch_modules() -> None:
 
     @functools.wraps(original)
     def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if is_compiling() or (len(args) == 1 and type(args[0]) is Tensor and not kwargs and type(self) in plain):
+        if is_compiling():
             return original(self, *args, **kwargs)
         if alarm.stopped:
             raise alarm.Stop(1)
+        dull = type(self) in plain and _BARE.issuperset(map(type, args))
+        if dull and (not kwargs or ("edge_index" not in kwargs and _BARE.issuperset(map(type, kwargs.values())))):
+            return original(self, *args, **kwargs)
         entered = _guarded(enter, self, args, kwargs)
         result = original(self, *args, **kwargs)
         if entered:

@@ -20,7 +20,7 @@ class Role(NamedTuple):
     """What is the same for every call of one class of module."""
 
     parameters: tuple[str, ...]
-    watched: bool  # a tensor that comes alone may have a contract
+    watched: bool  # one of its bare tensors may have a contract
     passes_messages: bool
     sparse_layer: bool
 
@@ -43,7 +43,7 @@ def _role(kind: Any) -> Role:
     sparse_layer = any(
         base.__module__.startswith(("torchsparse.", "spconv.")) and "Conv" in base.__name__ for base in kind.__mro__
     )
-    return Role(names, not NAMED.isdisjoint(names), _is_message_passing(kind), sparse_layer)
+    return Role(names, "edge_index" in names or not NAMED.isdisjoint(names), _is_message_passing(kind), sparse_layer)
 
 
 def _nodes(module: Any, features: Any) -> int | None:
@@ -83,18 +83,14 @@ def _knows_its_nodes(module: Any, compiled: bool) -> bool:
 
 def edges(module: Any, given: Arguments, role: Role, compiled: bool) -> Problems:
     edge_index = given["edge_index"]
-    if not role.passes_messages and not _knows_its_nodes(module, compiled):
-        return
     if role.passes_messages:
         yield from graphs.edge_form("edge_index", edge_index)
     sources, targets, bipartite = _edge_sizes(module, given, role.passes_messages)
     for problem in graphs.edge_range("edge_index", edge_index, sources, targets, bipartite):
         # In a hand-written layer, -1 may be padding, and x may have a column for each node.
-        if role.passes_messages or (
-            edge_index.min() >= 0
-            and sources is not None
-            and edge_index.max() + 1 != getattr(given.get("x"), "shape", [0])[-1]
-        ):
+        columns = getattr(given.get("x"), "shape", [0])[-1]
+        plausible = edge_index.min() < 0 or edge_index.max() + 1 == columns
+        if role.passes_messages or (not plausible and _knows_its_nodes(module, compiled)):
             yield problem
 
 

@@ -47,10 +47,11 @@ def validator():
 class Result:
     """A JSON report that has been checked against the schema and against its exit code."""
 
-    def __init__(self, done):
+    def __init__(self, done, validate=True):
         assert done.stdout.startswith("{"), done.stderr
         self.code, self.text, self.json = done.returncode, done.stdout, json.loads(done.stdout)
-        validator().validate(self.json)
+        if validate:
+            validator().validate(self.json)
         self.verdict, self.facts = self.json["verdict"], self.json["facts"]
         if self.json["command"] != "explain":
             assert (
@@ -88,3 +89,9 @@ def report(*arguments, **options):
 
 def check(*arguments, **options):
     return report("check", *arguments, **options)
+
+
+def recipe(mark):
+    """The code block of docs/clusters.md that holds this text."""
+    blocks = (ROOT / "docs/clusters.md").read_text().split("```")[1::2]
+    return next(block for block in blocks if mark in block).partition("\n")[2]

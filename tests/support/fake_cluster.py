@@ -43,7 +43,10 @@ def fps(src, batch, ratio, random_start):
     picked = []
     for cloud in batch.unique():
         members = (batch == cloud).nonzero()[:, 0]
-        nearest, last = torch.full((len(members),), math.inf), random.randrange(len(members)) if random_start else 0
+        nearest, last = (
+            torch.full((len(members),), math.inf, device=src.device),
+            random.randrange(len(members)) if random_start else 0,
+        )
         for _ in range(math.ceil(len(members) * ratio)):
             picked.append(int(members[last]))
             nearest = nearest.minimum((src[members] - src[members[last]]).square().sum(1))
