@@ -71,8 +71,8 @@ def test_a_broken_mix(check, tmp_path, base, donor, module, kind, depth):
     assert result.finding(kind)["layer"] == "extension"
 
 
-def test_an_extension_that_resolves_and_still_dies(check, patient):
-    """Built for torch 2.7, under a much newer one. Its conda record is the only static sign."""
+def test_an_extension_that_kills_the_process_and_takes_pyg_with_it(check, patient):
+    """Built for torch 2.7, under a much newer one."""
     donor = real.site(real.environment("pyg"))
     patient.write("borrowed.pth", f"{Path(torch.__file__).parents[1]}\n")
     for source in (donor / "torch_scatter", *donor.glob("torch_scatter-*")):
@@ -80,7 +80,9 @@ def test_an_extension_that_resolves_and_still_dies(check, patient):
     (patient.folder / "conda-meta").mkdir()
     shutil.copy(next(real.environment("pyg").glob("conda-meta/pytorch_scatter-*")), patient.folder / "conda-meta")
     for depth in (["--quick"], []):
-        assert check(patient.folder, *depth).errors == [("extension-torch-mismatch", "torch-scatter")]
+        result = check(patient.folder, *depth, LD_PRELOAD=real.environment("pyg") / "lib/libstdc++.so.6")
+        assert result.errors == [("extension-torch-mismatch", "torch-scatter")]
+    assert ("libstdcxx-too-old", "torch-scatter") in check(patient.folder, "--quick").errors
 
 
 def test_a_truncated_binary_that_pyg_would_hide(check, tmp_path):
@@ -130,8 +132,9 @@ def test_run_with_the_real_extensions():
     python, healthy = real.environment("pyg") / "bin/python", Path(__file__).with_name("scripts") / "healthy.py"
     assert command.run("run", "--python", python, healthy).stdout == command.run(healthy, command=[python]).stdout != ""
     Path("train.py").write_text(
-        "import torch, torch_scatter\nfrom torch_geometric.nn import fps\n"
+        "import torch, torch_cluster, torch_scatter\nfrom torch_geometric.nn import fps\n"
         "@torch.jit.script\ndef top(x, i): return torch_scatter.scatter_max(x, i)[0]\n"
+        "@torch.jit.script\ndef sample(x): return torch_cluster.fps(x, None, 0.5)\n"
         "print(top(torch.ones(2), torch.tensor([0, 0])), fps(torch.rand(8, 3), ratio=0.5).shape)\n"
         "torch_scatter.scatter_max(torch.ones(2), torch.tensor([0, 9]), dim_size=2)"
     )

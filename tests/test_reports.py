@@ -58,7 +58,7 @@ def test_a_saved_report_of_format_1_opens_whole():
 @pytest.mark.parametrize("width", [80, 120])
 def test_text_fits_its_width_and_ends_with_the_verdict(width):
     lines = text.render(envdoctor.load(SAVED), width).splitlines()
-    assert all(len(line) <= width for line in lines if " -m pip " not in line)
+    assert all(len(line) <= width for line in lines if " -m pip " not in line and " " in line.strip())
     assert "FAIL  " in "\n".join(lines[-2:])
 
 

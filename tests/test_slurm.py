@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 import subprocess
 import time
 from pathlib import Path
@@ -51,11 +52,12 @@ def inside(tmp_path_factory):
         + f"TaskProlog={folder}/prolog\n"
     )
     (folder / "gres.conf").write_text(f"Name=gpu File={folder}/nvidia[0-7]\n")
+    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # never used; version 2 would want systemd
     (folder / "prolog").write_text(PROLOG)
     (folder / "prolog").chmod(0o755)
     for number in range(8):
-        (folder / f"nvidia{number}").touch()
-    prefix, daemons = ["ip", "netns", "exec", namespace, "env", f"SLURM_CONF={folder}/slurm.conf"], []
+        os.mknod(folder / f"nvidia{number}", stat.S_IFCHR, os.stat(os.devnull).st_rdev)  # Slurm wants devices
+    prefix, daemons = ["nsenter", f"--net=/run/netns/{namespace}", "env", f"SLURM_CONF={folder}/slurm.conf"], []
     subprocess.run(["ip", "netns", "add", namespace], check=True)
     try:
         # Name look-ups give no address until some interface other than lo has one.
@@ -70,9 +72,9 @@ def inside(tmp_path_factory):
         with open(folder / "log", "w") as log:
             for daemon in ("slurmctld -D", "slurmd -D -N gpu1", "slurmd -D -N gpu2"):
                 daemons.append(subprocess.Popen([*prefix, *daemon.split()], stdout=log, stderr=log))
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 30
         while command.run("-h", "-o", "%D %t", command=[*prefix, "sinfo"]).stdout.strip() != "2 idle":
-            assert time.monotonic() < deadline, (folder / "log").read_text()
+            assert time.monotonic() < deadline, (folder / "log").read_text()[-1500:]
             time.sleep(0.5)
         yield prefix
     finally:

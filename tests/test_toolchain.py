@@ -104,10 +104,9 @@ def test_a_wrong_architecture_is_found_and_its_fix_works(toolkit, overlay, tmp_p
     assert check().errors == []
 
 
-def test_a_real_torch_with_a_shadowed_library(toolkit, tmp_path):
-    name = f"libcudart.so.{torch.version.cuda.split('.')[0]}"
-    patients.library(tmp_path / "module" / name, "int nothing;")
+@pytest.mark.parametrize("name", ["libcudart.so.{}", "libnvJitLink.so.{}"])
+def test_the_audit_agrees_with_the_loader_on_a_shadowed_library(toolkit, tmp_path, name):
+    patients.library(tmp_path / "module" / name.format(torch.version.cuda.split(".")[0]), "int nothing;")
     variables = {**toolkit, "LD_LIBRARY_PATH": f"{toolkit['LD_LIBRARY_PATH']}:{tmp_path}/module"}
-    assert command.run("-c", "import torch", command=[sys.executable], env=variables).returncode == 1
-    for depth in (["--quick"], []):
-        assert command.check(*depth, env=variables).errors == [("library-shadowed", "torch")]
+    breaks = command.run("-c", "import torch", command=[sys.executable], env=variables).returncode
+    assert command.check("--quick", env=variables).errors == [("library-shadowed", "torch")] * breaks

@@ -73,6 +73,7 @@ class Process:
         """`running` has the libraries that it starts with. `bundled` has folders that torch falls back on."""
         self.libraries: dict[str, Elf] = {}
         self.bundled = list(bundled)
+        self.preloads_bundled = False  # torch opens those by their paths, so nothing can shadow them
         self.library_path = [entry or "." for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":")]
         if self.library_path == ["."]:
             self.library_path = []
@@ -121,7 +122,7 @@ class Process:
     def _search(self, user: Elf, name: str, rpath: list[str], runpath: list[str], loaded: Loaded) -> Elf | None:
         if "/" in name:
             return self._first(os.path.basename(name), _expand(user, os.path.dirname(name)))
-        if found := self._first(name, rpath):
+        if found := self._first(name, rpath + self.bundled * self.preloads_bundled):
             return found
         if found := self._first(name, self.library_path):
             own = self._first(name, runpath + self.bundled)

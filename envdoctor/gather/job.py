@@ -40,7 +40,7 @@ def read(environ: Mapping[str, str]) -> Job | None:
     ]
     if number("SLURM_NODEID", 0) >= len(per_node):
         return Job("slurm", slurm, node, scheduled=True, gpus=gpus)
-    binding = environ.get("SLURM_GPU_BIND", "") + environ.get("SLURM_TRES_BIND", "")
+    binding = "".join(environ.get(name, "") for name in ("SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURMD_TRES_BIND"))
     per_task = "SLURM_GPUS_PER_TASK" in environ or "gpu" in environ.get("SLURM_TRES_PER_TASK", "")
     bound = "none" not in binding and (per_task or bool(binding))
     place = number("SLURM_PROCID", 0), sum(per_node), number("SLURM_LOCALID", 0), per_node[number("SLURM_NODEID", 0)]

@@ -123,9 +123,15 @@ class _Scan:
         own = [name for name in files if not imports.is_foreign(name, self.survey)]
         libraries = names_in(os.path.join(folder, "lib"))
         kernels = [name for name in ("libtorch_cuda_cu.so", "libtorch_cuda.so") if name in libraries][:1]
-        order = [f"lib/{name}" for name in ("libtorch_global_deps.so",) if name in libraries] + own
-        order += [f"lib/{name}" for name in kernels]
-        binaries = [audit.audit(os.path.join(folder, name), name, self.process, torch_itself=True) for name in order]
+
+        def load(names: list[str]) -> list[Binary]:
+            return [audit.audit(os.path.join(folder, name), name, self.process, torch_itself=True) for name in names]
+
+        binaries = load(["lib/libtorch_global_deps.so"] * ("libtorch_global_deps.so" in libraries))
+        if self.process.library_path:
+            source = distributions.read_text(os.path.join(folder, "__init__.py"))
+            self.process.preloads_bundled = bool(re.search(r"_preload_cuda_deps\((required=False)?\)", source))
+        binaries += load(own + [f"lib/{name}" for name in kernels])
         try:
             abi = audit.cxx11_abi(self.process)
         except DAMAGE:

@@ -28,7 +28,7 @@ class Page:
         indent = " " * len(first)
         lines = textwrap.wrap(
             text, self.width, initial_indent=indent, subsequent_indent=indent if rest is None else rest,
-            break_on_hyphens=False,
+            break_long_words=False, break_on_hyphens=False,
         ) or [indent]  # fmt: skip
         yield ((self.paint(first, style) if style else first) + lines[0][len(first) :]).rstrip()
         yield from lines[1:]

@@ -54,4 +54,6 @@ def ranks(e: Evidence) -> Iterator[Finding]:
     if failed := [rank for rank in others if rank.verdict == "fail"]:
         yield FAILED(f"{_names(failed)} failed the check.", _lines(failed), "That rank's own output has the fix.")
     if unfinished := [rank for rank in others if rank.verdict == "incomplete"]:
-        yield UNFINISHED(f"{_names(unfinished)} could not finish the check.", _lines(unfinished), "Read that rank's own output.")
+        yield UNFINISHED(
+            f"{_names(unfinished)} could not finish the check.", _lines(unfinished), "Read that rank's own output."
+        )

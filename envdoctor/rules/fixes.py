@@ -140,6 +140,8 @@ def _before_building(e: Evidence) -> str | None:
 def build_from_source(e: Evidence, package: Package) -> str:
     variables = {"TORCH_CUDA_ARCH_LIST": arch_list(e), "FORCE_CUDA": "1"} if e.torch.cuda else {}
     flags = ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+    # Without it, an older pip hands an editable install back to setuptools, which then builds with no torch.
+    flags += ["--use-pep517"] * bool(package.checkout and e.facts.python.installer != "uv")
     row, folder = LIBRARIES.get(package.module or ""), package.checkout or package.source
     quirk = None
     if package.module == "pointnet2_ops":

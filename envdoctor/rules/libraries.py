@@ -120,8 +120,11 @@ def imports(e: Evidence) -> Iterator[Finding]:
         row, step = LIBRARIES.get(package.module or ""), e.step(f"import {package.module}")
         if not row or step.status not in ("error", "crashed"):
             continue
-        others = [e.step(f"import {name}") for name in (*row.needs, *row.uses)]
-        if any((other.status, other.detail) == (step.status, step.detail) for other in others):
+        # A library may survive an exception in one that it merely uses, but never a crash.
+        used = [e.step(f"import {name}") for name in row.uses]
+        if any(e.step(f"import {name}").failed for name in row.needs) or any(
+            other.status == "crashed" or (other.failed and other.detail == step.detail) for other in used
+        ):
             continue  # that library's finding is the cause
         absent = re.match(r"ModuleNotFoundError: No module named '(\w+)'", step.detail)
         if absent and absent[1] != row.name:

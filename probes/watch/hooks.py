@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import sys
 import weakref
+from types import FunctionType
 from typing import Any, Callable
 
 import torch
@@ -93,8 +95,13 @@ def _watch_loaders() -> None:
 def _watch_calls(calls: tuple[Call, ...], module: Any) -> None:
     for call in calls:
         for name in call.functions.split():
-            if callable(vars(module).get(name)):
-                setattr(module, name, _watched(call, getattr(module, name), module.__name__, name))
+            original = vars(module).get(name)
+            if callable(original):
+                watched = _watched(call, original, module.__name__, name)
+                setattr(module, name, watched)
+                home = sys.modules.get(watched.__module__)
+                if getattr(home, watched.__name__, None) is original:  # where pickle will look for it
+                    setattr(home, watched.__name__, watched)
 
 
 def _watched(call: Call, original: Any, home: str, name: str) -> Any:
@@ -107,16 +114,19 @@ def _watched(call: Call, original: Any, home: str, name: str) -> Any:
             if problems := list(call.contract(given)):
                 alarm.raise_for(problems, f"{home}.{name}", call.keep(given))
 
-    @functools.wraps(original, updated=())
+    _compiling, _guard = is_compiling, _guarded
+
     def watched(*args: Any, **kwargs: Any) -> Any:
-        if not is_compiling():
-            _guarded(check, args, kwargs)
+        if not _compiling():
+            _guard(check, args, kwargs)
         return original(*args, **kwargs)
 
-    # TorchScript compiles the original in its place, and pickle finds it under its new home.
-    vars(watched).update(
-        {"__script_if_tracing_wrapper": True, "__original_fn": original, "__prepare_scriptable__": lambda: original}
-    )
-    watched.__module__, watched.__name__, watched.__qualname__ = home, name, name
     never_compiled(watched)
+    if isinstance(original, FunctionType):
+        # TorchScript takes the source from the wrapped function, but looks up its names in the wrapper's globals.
+        twin = FunctionType(watched.__code__, original.__globals__, closure=watched.__closure__)
+        return functools.update_wrapper(twin, original)
+    if isinstance(original, torch.jit.ScriptFunction):
+        vars(watched)["__prepare_scriptable__"] = lambda: original
+    watched.__module__, watched.__name__, watched.__qualname__ = home, name, name
     return watched
