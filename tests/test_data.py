@@ -206,6 +206,11 @@ def test_numpy_files():
         assert "edge_index[0, 1] is" in problems(name=name)[0][2]
 
 
+def object_array(value, name):
+    with open(name, "wb") as file:
+        np.save(file, np.array(value, dtype=object))
+
+
 class Payload:
     def __init__(self, *reduced):
         self.reduced = reduced
@@ -220,7 +225,7 @@ class Payload:
         torch.save,
         legacy,
         plain_pickle(2),
-        lambda value, name: np.save(Path(name).open("wb"), np.array(value, dtype=object)),
+        object_array,
     ],
 )
 def test_loading_runs_no_code(save):

@@ -6,14 +6,15 @@ import random
 import sys
 from pathlib import Path
 
-ERROR = 'Traceback (most recent call last):\n  File "train.py", line 3\nRuntimeError: CUDA error: device-side assert triggered\n'
+ERROR = "Traceback (most recent call last):\nRuntimeError: CUDA error: device-side assert triggered\n"
 random.seed(0)
 
 
 def log(megabytes: int, path: Path) -> None:
     """A training log in colour, with its error at the very end."""
     lines = (
-        f"\x1b[32m2026-03-01 10:{n % 60:02d}:07\x1b[0m [rank{n % 8}] step {n} loss {random.random():.5f} error_rate 0.{n} device cuda:{n % 8}\n"
+        f"\x1b[32m2026-03-01 10:{n % 60:02d}:07\x1b[0m [rank{n % 8}] step {n} loss {random.random():.5f} error_rate "
+        f"0.{n} device cuda:{n % 8}\n"
         for n in range(12000)
     )
     block = "".join(lines)[:1_000_000]

@@ -20,12 +20,21 @@ LARGEST = 1 << 30
 MOST_TRIES = 20
 
 #: What launchers, schedulers, loggers, pip and issue trackers put before each line.
-_PREFIX = re.compile(
-    r"(?:\s*(?:>+(?=\s|$)|[|│]|\[[^\]\n]{0,60}\]:?|\([\w .=,-]*pid=[^)\n]*\)|\d{1,5}:(?=\s)|#\d+ [\d.]+|[\w.-]+\s+\|(?=\s)|E(?=\s{3})"
-    r"|\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,+Z-]+|\d\d:\d\d:\d\d[\d.,]*|[\w :]{0,40}\d+%\|.{0,200}?\| \S+ \[[^\]]*\]|std(?:out|err) [FP]|`{1,3})){0,8}\s*"
+_PREFIXES = (
+    r">+(?=\s|$)|[|│]|`{1,3}",  # a quotation, a box or a fence
+    r"\[[^\]\n]{0,60}\]:?",  # [rank0]: and the like
+    r"\([\w .=,-]*pid=[^)\n]*\)",  # Ray
+    r"\d{1,5}:(?=\s)",  # srun --label
+    r"#\d+ [\d.]+|[\w.-]+\s+\|(?=\s)|std(?:out|err) [FP]",  # Docker and Kubernetes
+    r"E(?=\s{3})",  # pytest
+    r"\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,+Z-]+|\d\d:\d\d:\d\d[\d.,]*",
+    r"[\w :]{0,40}\d+%\|.{0,200}?\| \S+ \[[^\]]*\]",  # a progress bar
 )
+_PREFIX = re.compile(rf"(?:\s*(?:{'|'.join(_PREFIXES)})){{0,8}}\s*")
+#: A line of source code in a traceback, which may well quote an error's text.
 _CODE = re.compile(
-    r"""(?:-*>|❱)?\s*\d+[\s│]{2}|-+> ?\d+\s|(?:if|elif|except|raise|assert|return|print|warnings\.warn|#(?!\s?error))[\s(]|f?["']"""
+    r"(?:-*>|❱)?\s*\d+[\s│]{2}|-+> ?\d+\s"
+    r"""|(?:if|elif|except|raise|assert|return|print|warnings\.warn|#(?!\s?error))[\s(]|f?["']"""
 )
 _MILD = re.compile(r"(?i)warn|\binfo\b|retry|skipping|falling back|recover|ignor")
 _EXCEPTION = re.compile(

@@ -85,7 +85,13 @@ def _headline(diagnosis: Diagnosis, weighed: list[Cause], check: Report | None) 
     elif not weighed:
         text = "This is an ordinary Python error, with no sign of the machine, the install or invalid tensors."
     elif weighed[0].state == "ruled-out":
-        text = f"{count(len(weighed), 'known cause')} ruled out here. Was the log written on another machine, or in another environment?"
+        text = (
+            f"{count(len(weighed), 'known cause')} ruled out here. Was the log written on another machine, or in "
+            "another environment?"
+        )
     else:
-        text = f"{'Confirmed' if weighed[0].state == 'confirmed' else 'Most likely'}: {weighed[0].id} ({weighed[0].layer})."
+        text = (
+            f"{'Confirmed' if weighed[0].state == 'confirmed' else 'Most likely'}: {weighed[0].id} "
+            f"({weighed[0].layer})."
+        )
     return f"{text} This environment: {check.headline}" if check else f"{text} Only the text was read."

@@ -13,7 +13,7 @@ MOST_ENTRIES = 20_000
 
 
 def locate(module: str, survey: Survey) -> str | None:
-    """The package folder or module file. A folder with no __init__.py counts only where it hides an editable install."""
+    """The package folder or module file. A folder with no __init__.py counts only if it hides an editable one."""
     bare = None
     for site in survey.path:
         names = names_in(site)

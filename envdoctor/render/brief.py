@@ -54,7 +54,10 @@ def whole_job(report: Report, job: Job) -> str:
     result = "right" if all(rank.state == "ok" for rank in ranks) else "failed" if how != "all-reduce" else "not run"
     warned = sum(rank.verdict == "warn" for rank in ranks)
     verdict = "warn" if report.verdict == "pass" and warned else report.verdict
-    first = f"{verdict.upper()} {count(len(ranks), 'rank')} on {count(nodes, 'node')}, {count(gpus, 'GPU') if gpus else 'no GPU'} tested, {how} {result}"
+    first = (
+        f"{verdict.upper()} {count(len(ranks), 'rank')} on {count(nodes, 'node')}, "
+        f"{count(gpus, 'GPU') if gpus else 'no GPU'} tested, {how} {result}"
+    )
     first += f", warnings on {count(warned, 'rank')}" if warned else ""
     first += f" ({report.seconds:.1f} s)"
     shared = [finding for finding in _shown(report) if finding.id.startswith("distributed-")]

@@ -124,7 +124,10 @@ def fact_rows(report: Report, facts: Facts) -> Iterator[tuple[str, str]]:
 
 
 def _describe(gpu: Gpu) -> str:
-    return f"{wording.gpu_name(gpu)}, {wording.memory(gpu.memory, gpu.memory_total)}{'' if gpu.assigned else ', left to another task'}"
+    return (
+        f"{wording.gpu_name(gpu)}, "
+        f"{wording.memory(gpu.memory, gpu.memory_total)}{'' if gpu.assigned else ', left to another task'}"
+    )
 
 
 def _cell(probes: list[Probe]) -> str:
@@ -167,7 +170,8 @@ def remarks(report: Report) -> Iterator[str]:
         squeezed = sum(probe.runs or 0 for probe in report.probes if probe.phase == "squeezed")
         yield f"--deep: {runs:,} further runs, {squeezed:,} of them with memory squeezed."
     if report.ignored:
-        yield f"Ignored: {listing([finding.id + (f':{finding.package}' if finding.package else '') for finding in report.ignored])}."
+        names = [":".join(filter(None, [finding.id, finding.package])) for finding in report.ignored]
+        yield f"Ignored: {listing(names)}."
     for each in report.inputs[:20]:
         yield f"{each.path}: {listing(list(each.recognised)) or 'nothing recognised'}" + (
             f". Not checked: {listing(list(each.unrecognised), 5)}" if each.unrecognised else ""

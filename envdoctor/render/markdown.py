@@ -78,7 +78,8 @@ def _packages(facts: Facts) -> Iterator[tuple[str, str]]:
 def _probes(report: Report) -> Iterator[str]:
     rows = [("", "", common.HEADS), *common.grid(report)] if report.probes else []
     for device, route, cells in rows:
-        yield f"{device:10}{route:17}{cells if isinstance(cells, str) else ''.join(f'{cell:13}' for cell in cells)}".rstrip()
+        results = cells if isinstance(cells, str) else "".join(f"{cell:13}" for cell in cells)
+        yield f"{device:10}{route:17}{results}".rstrip()
 
 
 def _blocks(report: Report) -> Iterator[str]:

@@ -1,25 +1,13 @@
-"""Rules are pure functions from facts and probe results to findings. Importing this registers them all."""
+"""Rules are pure functions from facts and probe results to findings. Each module here registers its own."""
 
-from . import (
-    architectures,
-    coverage,
-    data,
-    distributed,
-    driver,
-    gpu,
-    install,
-    kernels,
-    libraries,
-    loading,
-    memory,
-    toolkit,
-    visibility,
-)
+import importlib
+import pkgutil
+
 from .evidence import Evidence
 from .kinds import KINDS
 from .verdict import judge
 
-__all__ = [
-    "KINDS", "Evidence", "architectures", "coverage", "data", "distributed", "driver", "gpu", "install", "judge", "kernels",
-    "libraries", "loading", "memory", "toolkit", "visibility",
-]  # fmt: skip
+__all__ = ["KINDS", "Evidence", "judge"]
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

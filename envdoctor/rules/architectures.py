@@ -67,7 +67,10 @@ def _holds(file: str, targets: tuple[str, ...], card: Card) -> str:
 def _unreadable_ptx(binary: Binary, card: Card) -> str | None:
     usable, newest = _usable(binary.targets or (), card), cuda.ptx_of_cuda(card.driver_cuda)
     if usable and all(parse(target)[0] for target in usable) and newest and numbers(binary.ptx_isa) > newest:
-        return f"{binary.file} has only PTX {binary.ptx_isa} for {card.name}; a CUDA {dotted(card.driver_cuda)} driver reads up to {dotted(newest)}"
+        return (
+            f"{binary.file} has only PTX {binary.ptx_isa} for {card.name}; a CUDA {dotted(card.driver_cuda)} driver "
+            f"reads up to {dotted(newest)}"
+        )
     return None
 
 

@@ -16,7 +16,8 @@ def _kind(name: str, meaning: str, fix: str, severity: Severity = "error") -> Ki
 _kind(
     "data-edge-out-of-range",
     "An edge names a node that its graph does not have.",
-    "Number each graph's nodes from 0, and relabel after taking a subgraph. If x does not have a row for every node, set num_nodes.",
+    "Number each graph's nodes from 0, and relabel after taking a subgraph. If x does not have a row for every node, "
+    "set num_nodes.",
 )
 _kind(
     "data-edge-shape",
@@ -79,12 +80,14 @@ _kind(
 _kind(
     "data-sites-vanished",
     "A layer dropped every site of a sparse tensor (`run`).",
-    "An axis is too thin for this stride: check the order of the columns, add padding, use smaller voxels or skip the sample.",
+    "An axis is too thin for this stride: check the order of the columns, add padding, use smaller voxels or skip "
+    "the sample.",
 )
 _kind(
     "data-frame-without-boxes",
     "A frame's gt_boxes are all zero. An error in training, and otherwise a warning.",
-    "Redraw frames that the class and range filters leave empty, as OpenPCDet does from 0.5.0. Check CLASS_NAMES and POINT_CLOUD_RANGE.",
+    "Redraw frames that the class and range filters leave empty, as OpenPCDet does from 0.5.0. Check CLASS_NAMES and "
+    "POINT_CLOUD_RANGE.",
 )
 _kind(
     "data-box-size",

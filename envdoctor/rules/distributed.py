@@ -48,7 +48,10 @@ def ranks(e: Evidence) -> Iterator[Finding]:
             f"{_names(gone)} did not answer in time.", _lines(gone), "Read that rank's own output, and check its node."
         )
     if wrong := [rank for rank in e.ranks if rank.state in ("wrong", "error")]:
-        fix = "Run it again with NCCL_DEBUG=INFO. If NCCL_P2P_DISABLE=1 cures it, run `envdoctor check --deep` on that node."
+        fix = (
+            "Run it again with NCCL_DEBUG=INFO. If NCCL_P2P_DISABLE=1 cures it, run `envdoctor check --deep` on that "
+            "node."
+        )
         yield WRONG(f"{_names(wrong)} failed the all-reduce.", _lines(wrong), fix)
     others = [rank for rank in e.ranks if rank.rank != me]
     if failed := [rank for rank in others if rank.verdict == "fail"]:

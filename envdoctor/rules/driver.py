@@ -16,9 +16,11 @@ NVML_MISMATCH = 18
 
 UNRESPONSIVE = Kind("driver-unresponsive", "error", "driver", "Loading libcuda, cuInit or NVML hung or crashed.")
 STUB_LOADED = Kind(
-    "driver-stub", "error", "driver",
+    "driver-stub",
+    "error",
+    "driver",
     "A toolkit's stub libcuda is loaded in place of the driver's. A warning where there is no GPU.",
-)  # fmt: skip
+)
 MISMATCH = Kind(
     "driver-mismatch", "error", "driver", "The kernel module and the driver's libraries differ (CUDA error 803)."
 )
@@ -118,7 +120,10 @@ def _absent(e: Evidence, seen: list[str | None], listed: bool) -> Iterator[Findi
     if not cards:
         return
     if system.container and (known or system.kernel_module):
-        fix = "Start it with `docker run --gpus all` or `apptainer run --nv`, with `compute` among NVIDIA_DRIVER_CAPABILITIES."
+        fix = (
+            "Start it with `docker run --gpus all` or `apptainer run --nv`, with `compute` among "
+            "NVIDIA_DRIVER_CAPABILITIES."
+        )
         yield NO_GPU_IN_CONTAINER(
             f"The host has {count(cards, 'NVIDIA GPU')}, but this container cannot use any.", seen, fix
         )
@@ -137,7 +142,10 @@ def new_enough(e: Evidence) -> Iterator[Finding]:
         return
     floor = cuda.OLDEST_DRIVER.get(needed[0])
     where = " in Windows" if e.facts.system.wsl else ""
-    upgrade = f"Upgrade the driver{where} to {floor or 'a newer one'}{' or later' if floor else ''}, or install a torch that it can run:"
+    upgrade = (
+        f"Upgrade the driver{where} to {floor or 'a newer one'}{' or later' if floor else ''}, or install a torch "
+        "that it can run:"
+    )
     built = f"torch {e.torch.version} is built for CUDA {e.torch.cuda}"
     driver, target = e.facts.driver, e.options.target_driver
     for gpu in e.facts.assigned:

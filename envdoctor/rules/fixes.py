@@ -111,7 +111,7 @@ def older_compiler(family: str, newest: int) -> str:
 
 
 def arch_list(e: Evidence) -> str:
-    """For the GPUs at hand, else for what torch supports. A GPU newer than torch's CUDA gets PTX; one too old, nothing."""
+    """For the GPUs at hand, else for what torch supports. A GPU newer than torch's CUDA gets PTX."""
     built = [int(arch[3:]) for arch in e.torch.archs if re.fullmatch(r"sm_\d+", arch)]
     known = [sm for sm, first in cuda.FIRST_RELEASE.items() if first <= numbers(e.torch.cuda)] or [70]
     wanted = {

@@ -26,9 +26,11 @@ OTHER_PYTHON = Kind(
     "python-not-on-path", "warning", "system", "With no --python, `python` on PATH is not the interpreter examined."
 )
 SHADOWED = Kind(
-    "package-shadowed", "warning", "extension",
+    "package-shadowed",
+    "warning",
+    "extension",
     "A folder or file is imported in place of the installed package. An error when it does not work.",
-)  # fmt: skip
+)
 NOT_BUILT = Kind(
     "package-not-built", "error", "extension", "A package has no compiled part for this Python.", (SHADOWED,)
 )

@@ -19,10 +19,12 @@ FAILED = Kind(
     "gpu-kernel-failed", "error", "gpu", "One of our kernels ended in a CUDA error or a crash.", (*_BELOW, WRONG, HANG)
 )
 REJECTED = Kind(
-    "driver-rejects-kernels", "error", "driver",
+    "driver-rejects-kernels",
+    "error",
+    "driver",
     "The driver refused code that was compiled for this very GPU, and nothing else has shown it to work.",
     (*_BELOW, driver.TOO_OLD),
-)  # fmt: skip
+)
 GPU_FAULTS = (*_BELOW, WRONG, HANG, FAILED, REJECTED)
 BAD_MEMORY = Kind(
     "gpu-memory-corrupt", "error", "gpu", "Patterns written to GPU memory came back changed (--deep).", gpu.BROKEN
@@ -35,14 +37,20 @@ BAD_COPY = Kind(
     GPU_FAULTS,
 )
 MISCOMPILED = Kind(
-    "toolkit-wrong-code", "warning", "toolkit",
-    "What nvcc, NVRTC, the C++ compiler or a torch build made of our kernels is wrong or does not load, on a sound device.",
+    "toolkit-wrong-code",
+    "warning",
+    "toolkit",
+    "What nvcc, NVRTC, the C++ compiler or a torch build made of our kernels is wrong or does not load, on a sound "
+    "device.",
     GPU_FAULTS,
-)  # fmt: skip
+)
 SUSPECT = Kind(
-    "envdoctor-damaged", "warning", "system",
-    "Our kernels give the same wrong answer on the CPU, so they prove nothing about the GPU.", incomplete=True,
-)  # fmt: skip
+    "envdoctor-damaged",
+    "warning",
+    "system",
+    "Our kernels give the same wrong answer on the CPU, so they prove nothing about the GPU.",
+    incomplete=True,
+)
 
 
 def _refused(probes: list[Probe]) -> bool:

@@ -38,10 +38,12 @@ IMPORT = Kind(
     (*loading.CANNOT_LOAD, NUMPY),
 )
 WRONG = Kind(
-    "extension-probe-failed", "error", "extension",
+    "extension-probe-failed",
+    "error",
+    "extension",
     "A library's public call was wrong, raised, crashed or hung, and the audit found no reason.",
     (*_GPU_CAUSES, TORCH_WRONG, *loading.CANNOT_LOAD, NUMPY),
-)  # fmt: skip
+)
 PYG_DISABLED = Kind(
     "pyg-backend-disabled",
     "warning",

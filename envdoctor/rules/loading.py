@@ -23,19 +23,24 @@ TRUNCATED = Kind(
     _WRONG_COPY,
 )
 LIBRARY_SHADOWED = Kind(
-    "library-shadowed", "error", "system",
+    "library-shadowed",
+    "error",
+    "system",
     "LD_LIBRARY_PATH puts another copy ahead of the environment's own library. An error when it lacks a symbol, "
     "a warning for torch's libraries, cuDNN and NCCL, and otherwise a note.",
-)  # fmt: skip
+)
 GLIBC = Kind("glibc-too-old", "error", "system", "A binary needs a newer glibc than this system has.")
 LIBSTDCXX = Kind(
     "libstdcxx-too-old", "error", "system", "A binary needs a newer libstdc++ than the one that loads.", (GLIBC,)
 )
 _FIRST = (*_WRONG_COPY, TRUNCATED, LIBRARY_SHADOWED)
 OTHER_CUDA = Kind(
-    "extension-cuda-mismatch", "error", "extension",
-    "An extension is built for another major version of CUDA than torch, or for CUDA beside a CPU torch.", _FIRST,
-)  # fmt: skip
+    "extension-cuda-mismatch",
+    "error",
+    "extension",
+    "An extension is built for another major version of CUDA than torch, or for CUDA beside a CPU torch.",
+    _FIRST,
+)
 OTHER_ABI = Kind(
     "extension-abi-mismatch",
     "error",
@@ -44,10 +49,12 @@ OTHER_ABI = Kind(
     (*_FIRST, OTHER_CUDA),
 )
 OTHER_TORCH = Kind(
-    "extension-torch-mismatch", "error", "extension",
+    "extension-torch-mismatch",
+    "error",
+    "extension",
     "An extension needs symbols that this torch lacks, or records that it was built for another torch.",
     (*_FIRST, OTHER_CUDA, OTHER_ABI),
-)  # fmt: skip
+)
 LIBRARY_MISSING = Kind(
     "library-missing",
     "error",

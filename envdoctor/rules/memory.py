@@ -30,14 +30,20 @@ EXHAUSTED = Kind(
     "memory-exhausted", "error", "memory", "A probe could not get the few megabytes that it needs.", (BELOW_MINIMUM,)
 )
 CROWDED = Kind(
-    "memory-crowded", "warning", "memory",
-    "Others are using a GPU, and under 1.5 GiB or a tenth of it is free.", (gpu.BUSY, BELOW_MINIMUM, EXHAUSTED),
-)  # fmt: skip
+    "memory-crowded",
+    "warning",
+    "memory",
+    "Others are using a GPU, and under 1.5 GiB or a tenth of it is free.",
+    (gpu.BUSY, BELOW_MINIMUM, EXHAUSTED),
+)
 SHARED = Kind("memory-shared", "info", "memory", "Other processes are using a GPU, and there is room left.")
 UNDER_PRESSURE = Kind(
-    "memory-pressure-garbage", "error", "memory",
-    "With GPU memory short, torch or a library gave garbage and not an out-of-memory error (--deep).", kernels.GPU_FAULTS,
-)  # fmt: skip
+    "memory-pressure-garbage",
+    "error",
+    "memory",
+    "With GPU memory short, torch or a library gave garbage and not an out-of-memory error (--deep).",
+    kernels.GPU_FAULTS,
+)
 RAM_LIMIT = Kind("memory-host-limit", "warning", "memory", "The cgroup allows under 2 GiB of host memory.")
 SMALL_SHM = Kind(
     "shm-too-small", "warning", "system", "/dev/shm has under 256 MiB free, too little for DataLoader workers."

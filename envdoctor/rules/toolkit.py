@@ -53,10 +53,12 @@ NO_PYTHON_HEADERS = Kind(
     "python-headers-missing", "warning", "toolkit", "Python.h is missing, which extensions and Triton need to compile."
 )
 BUILD_FAILED = Kind(
-    "toolkit-build-failed", "warning", "toolkit",
+    "toolkit-build-failed",
+    "warning",
+    "toolkit",
     "Our kernels did not build with NVRTC, nvcc, the C++ compiler, or as a torch extension.",
     (BAD_COMPILER, OTHER_VERSION, BAD_HOME, ARCH_LIST, NO_PYTHON_HEADERS),
-)  # fmt: skip
+)
 
 #: Source: named_arches in torch's cpp_extension.py.
 _NAMED = {
@@ -122,7 +124,8 @@ def right_compiler(e: Evidence) -> Iterator[Finding]:
             newest = _newest_allowed(compiler, tools.selected, judge == "torch")
             if newest and numbers(compiler.version)[:1] > (newest,):
                 seen = [
-                    f"{compiler.command} is {compiler.family} {compiler.version}; with CUDA {tools.selected.version}, {judge} takes up to {newest}"
+                    f"{compiler.command} is {compiler.family} {compiler.version}; with CUDA {tools.selected.version}, "
+                    f"{judge} takes up to {newest}"
                 ]
                 yield BAD_COMPILER(
                     "Extensions will not build: the compiler is too new.",
@@ -183,7 +186,10 @@ def right_targets(e: Evidence) -> Iterator[Finding]:
         elif (
             not targets and toolkit and toolkit.targets and min(card.sm, highest) not in toolkit.targets
         ):  # torch caps it
-            known = f"nvcc {toolkit.version} knows sm_{toolkit.targets[0]} to sm_{toolkit.targets[-1]}; {card.name} is sm_{card.sm}"
+            known = (
+                f"nvcc {toolkit.version} knows sm_{toolkit.targets[0]} to sm_{toolkit.targets[-1]}; {card.name} is "
+                f"sm_{card.sm}"
+            )
             yield NO_TARGET(
                 f"nvcc cannot compile for {DEVICES}.", [known], fixes.matching_toolkit(e), device=card.device
             )

@@ -132,7 +132,10 @@ def _headline(e: Evidence, verdict: Verdict, findings: tuple[Finding, ...], gaps
     if e.options.depth == "quick" and e.about_elsewhere:
         coverage = "A static answer: no GPU was tested, and nothing was run."
     if verdict == "incomplete":
-        return f"No fault found, but the check is not complete ({listing(list(dict.fromkeys(gap.id for gap in gaps)))}). {coverage}"
+        return (
+            f"No fault found, but the check is not complete ({listing(list(dict.fromkeys(gap.id for gap in gaps)))}). "
+            f"{coverage}"
+        )
     if not errors:
         warnings = sum(finding.severity == "warning" for finding in findings)
         return f"No {'error found, and ' + count(warnings, 'warning') if warnings else 'fault found'}. {coverage}"

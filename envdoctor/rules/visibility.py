@@ -11,16 +11,20 @@ from .fixes import command, lines
 from .kinds import Kind, rule
 
 BAD_LIST = Kind(
-    "visible-devices-invalid", "error", "system",
+    "visible-devices-invalid",
+    "error",
+    "system",
     "CUDA_VISIBLE_DEVICES has an invalid, repeated or out-of-range entry. A warning when some GPUs are still visible.",
     follows=(*driver.CANNOT_START, gpu.LOST),
-)  # fmt: skip
+)
 HIDDEN = Kind("gpus-hidden", "info", "system", "CUDA_VISIBLE_DEVICES hides every GPU on purpose.")
 TOO_FEW = Kind(
-    "too-few-gpus", "error", "system",
+    "too-few-gpus",
+    "error",
+    "system",
     "Fewer GPUs are visible than --min-gpus, or none though the scheduler allocated some.",
     follows=(*driver.CANNOT_START, gpu.LOST, BAD_LIST),
-)  # fmt: skip
+)
 
 
 @rule

@@ -81,5 +81,6 @@ def database(infos: dict[str, list[dict[str, Any]]], root: str) -> Problems:
             state = "is cut short" if sizes[path] < expected else "is too long"
             yield Problem(
                 "data-database-file",
-                f"{path} {state}: {sizes[path]:,} bytes, but {count(points, 'point')} of {width} values take {expected:,}",
+                f"{path} {state}: {sizes[path]:,} bytes, but {count(points, 'point')} of {width} values take "
+                f"{expected:,}",
             )

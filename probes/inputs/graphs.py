@@ -85,7 +85,10 @@ def crossing(name: str, edges: Any, source_batch: Any, target_batch: Any) -> Pro
         here, there = source_batch.index_select(0, edges[0].long()), target_batch.index_select(0, edges[1].long())
         if not torch.equal(here, there):
             at = int((here != there).nonzero()[0])
-            ends = f"node {int(edges[0, at])} of graph {int(here[at])} to node {int(edges[1, at])} of graph {int(there[at])}"
+            ends = (
+                f"node {int(edges[0, at])} of graph {int(here[at])} to node {int(edges[1, at])} of graph "
+                f"{int(there[at])}"
+            )
             yield Problem("data-edge-crosses-graphs", f"{name}[:, {at}] joins {ends}")
 
 

@@ -76,7 +76,7 @@ def repeated(name: str, sites: Any) -> Problems:
 
 
 def sites(name: str, coordinates: Any, *, typed: bool, negative: str | None, limits: Sequence[int] = ()) -> Problems:
-    """`typed`: they go to a kernel as they are. `negative` is the severity of a negative one, or None if it is legal."""
+    """`typed`: they go to a kernel as they are. `negative` is the severity of a negative one; None if legal."""
     if coordinates.dim() != 2 or not coordinates.numel():
         yield Problem("data-empty", f"{name} has shape {list(coordinates.shape)}: it holds no site")
         return
