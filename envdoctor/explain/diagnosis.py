@@ -78,7 +78,7 @@ def diagnose(found: list[Hit]) -> Diagnosis:
     in_extension = bool(_runs_kernels(first, compiled) or _OWN_KERNEL.search(last_frames))
     causes = ((in_extension and first.signature.in_extension) or first.signature.causes).split()
     if "out-of-memory" in causes or "host-out-of-memory" in causes:
-        causes = _by_the_numbers(first.text + first.after[:400], causes, in_extension)
+        causes = _by_the_numbers(first.text + first.after[:400], causes, in_extension and "out-of-memory" in causes)
     # Another line may single out one of these causes, as a warning about this GPU does for a missing kernel image.
     named = [hit.signature.causes.split() for hit in hits if hit.signature and hit.line != first.line]
     singled = [others[0] for others in named if others[0] in causes and len(others) < len(causes)]

@@ -94,7 +94,7 @@ SIGNATURES = (
     ),
     S(
         "Assertion * index out of bounds | dstIndex < dstAddDimSize | Assertion * indexValue >= 0"
-        " | Invalid index in scatter | Invalid index in gather"
+        " | Invalid index in scatter* | Invalid index in gather"
         " | Encountered an index error. Please ensure that all indices | Found indices in edge_index that are larger"
         " | Found negative indices in edge_index | Encountered a CUDA error. Please ensure that all indices"
         " | edge_index contains larger indices | edge_index contains negative indices"
@@ -262,6 +262,15 @@ SIGNATURES = (
         WARNING,
     ),
     S("MPS client failed to connect | Error 805 | Invalid generic resource (gres) specification", "no-gpu-visible"),
+    S(
+        "cuda runtime error (999) | cuda runtime error (30) | error=999 | Error 999 | cudaErrorUnknown",
+        "driver-stuck gpu-hardware",
+    ),
+    S(
+        "eglInitialize() failed | libEGL_nvidia* cannot open | libnvoptix* cannot open | libnvcuvid* cannot open"
+        " | libnvidia-* cannot open",
+        "driver-missing container-without-gpu",
+    ),
     # Which GPUs the process sees.
     S("Cannot re-initialize CUDA in forked subprocess", "fork-after-cuda"),
     S("CUDA error: initialization error", "fork-after-cuda driver-stuck"),
@@ -320,7 +329,22 @@ SIGNATURES = (
         "nvrtc: error: invalid value for --gpu-architecture | nvrtc: error: failed to open * builtins",
         "torch-missing-arch torch-damaged",
     ),
+    S(
+        "Could not find compatible * extension for compute capability | was not compiled for * sm_*"
+        " | no * kernel* for * compute capability",
+        "extension-missing-arch",
+    ),
     # The loader.
+    S(
+        "torch_extensions * cannot open shared object",
+        "extension-not-built build-failed",
+        upstream="A build at run time failed earlier. Delete ~/.cache/torch_extensions, and read the first build's "
+        "error.",
+    ),
+    S(
+        "generic_type * is already defined | generic_type * referenced unknown base type",
+        "extension-damaged extension-other-torch",
+    ),
     S("The paging file is too small | failed to map segment from shared object", "host-out-of-memory"),
     S("version GLIBC_* not found", "glibc-too-old"),
     S(
@@ -411,6 +435,12 @@ SIGNATURES = (
         "extension-missing extension-not-built",
     ),
     S("An issue occurred while importing", "extension-other-torch extension-other-cuda", WARNING),
+    S(
+        "ImportError: cannot import name | ImportError: DLL load failed | incompatible function arguments",
+        "extension-missing extension-damaged extension-other-torch",
+        VAGUE,
+        library=" ".join(EXTENSIONS),
+    ),
     # NumPy 2.
     S("RuntimeError: Numpy is not available | Could not infer dtype of numpy.*", "torch-numpy"),
     S(
@@ -616,8 +646,8 @@ SIGNATURES = (
         VAGUE,
     ),
     S(
-        "^ Killed $ | line * Killed | Signal 9 (SIGKILL) | exitcode: -9 | terminated with signal SIGKILL"
-        " | std::bad_alloc | ^ MemoryError",
+        "^ Killed $ | line * Killed | Signal 9 (SIGKILL) | exitcode: -9 | return code = -9 | exit code 137"
+        " | died with Signals.SIGKILL | terminated with signal SIGKILL | std::bad_alloc | ^ MemoryError",
         "host-out-of-memory",
         VAGUE,
     ),
