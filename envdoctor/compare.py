@@ -12,7 +12,6 @@ from .model import Report, UsageError
 from .units import listing
 
 ABSENT = "none"
-_SUFFIXES = (".json", ".md")
 #: A scheduler sets these differently for every task.
 _PER_TASK = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 
@@ -111,17 +110,26 @@ def _source(file: str) -> Source:
         value["probes"] = [
             p for p in value["probes"] if not isinstance(p, dict) or p.get("status") not in ("passed", "skipped")
         ]
-    report = store.typed({**value, "steps": [], "ranks": []}, file)
-    job = report.facts and report.facts.job
+    report = store.typed({**value, "steps": []}, file)
+    job, verdict = report.facts and report.facts.job, report.verdict
     traits = {(rank, name): str(found) for rank, name, found in _traits(report) if found not in (None, "")}
-    return Source(file, job.node if job and job.node != "<host>" else None, report.verdict, traits)
+    # After --distributed, one bad rank fails every rank's report. A node answers only for its own part.
+    for own in (rank for rank in report.ranks if job and rank.rank == job.rank):
+        verdict = own.verdict or verdict
+        if own.state in ("wrong", "error", "hung"):
+            verdict, traits[FAULTS, "all-reduce"] = "fail", own.state
+    blameless = [finding.id for finding in report.findings if finding.severity == "error"] == [
+        "distributed-unreachable"
+    ]
+    return Source(file, job.node if job and job.node != "<host>" else None, "warn" if blameless else verdict, traits)
 
 
 def _files(paths: list[str]) -> list[str]:
     found: list[str] = []
     for path in paths:
         if os.path.isdir(path):
-            found += sorted(str(file) for file in Path(path).rglob("[!.]*") if file.suffix.lower() in _SUFFIXES)
+            inside = {file for file in Path(path).rglob("[!.]*") if file.suffix in (".json", ".md")}
+            found += sorted(str(f) for f in inside if f.suffix == ".json" or f.with_suffix(".json") not in inside)
         else:
             found.append(path)
     return found

@@ -88,6 +88,7 @@ class Gpu:
     compute_mode: Literal["default", "exclusive", "prohibited"] = "default"
     integrated: bool = False  # its memory is the host's
     coherent: bool = False  # the host can use its memory, as on Grace Hopper
+    display: bool = False  # a desktop or another graphics program uses it
     mig: bool = False
     lost: bool = False
     ecc_errors: int | None = None  # uncorrected, since the driver was loaded

@@ -12,7 +12,7 @@ Severity = Literal["error", "warning", "info"]
 Layer = Literal["driver", "gpu", "memory", "toolkit", "torch", "extension", "system", "data"]
 Verdict = Literal["pass", "warn", "fail", "incomplete"]
 Depth = Literal["quick", "default", "deep"]
-Phase = Literal["once", "repeated", "squeezed"]
+Phase = Literal["once", "repeated", "side-stream", "squeezed"]
 
 FAILED = ("mismatch", "error", "crashed", "timeout")
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from .facts import Facts, Gpu, Job, Package, Torch
 from .model import Options
 from .probes.catalog import CORE_OPS, LIBRARIES, Library
+from .probes.cuda.architectures import runs
 from .units import GIB, numbers, size
 
 #: A context takes up to 700 MB, which a tenant with less than this left may be about to need.
@@ -21,6 +22,7 @@ class Visit(NamedTuple):
     device: str
     ops: tuple[str, ...] = CORE_OPS
     skip: str | None = None
+    slow: bool = False  # the driver must first compile PTX, which can take minutes
 
     @property
     def ordinal(self) -> int | None:
@@ -29,10 +31,12 @@ class Visit(NamedTuple):
 
 def share(visible: int, job: Job | None) -> range:
     """The ordinals that this task probes. Tasks that see the same GPUs divide them, so that each is probed once."""
-    if not job or job.local_size == 1 or job.bound or visible < max(2, job.gpus or 0):
+    if not job or job.local_size == 1 or visible < 2:
         return range(visible)
     first = job.local_rank % visible
-    return range(first, first + 1) if job.launcher == "torchrun" else range(first, visible, job.local_size)
+    if job.launcher == "torchrun":
+        return range(first, first + 1)
+    return range(visible) if job.bound or visible < (job.gpus or 0) else range(first, visible, job.local_size)
 
 
 def reason_to_leave_alone(gpu: Gpu) -> str | None:
@@ -70,7 +74,18 @@ def torch_visits(facts: Facts, options: Options) -> list[Visit]:
             visits += _library_visits(LIBRARIES[package.module], package, gpus, skip, no_cuda)
     if options.depth == "deep":
         visits += on_gpus("extension", gpus, skip=skip) if facts.torch.cuda else [Visit("extension", "cpu", skip=skip)]
-    return visits
+    return [visit._replace(slow=_only_ptx(facts, visit)) for visit in visits]
+
+
+def _only_ptx(facts: Facts, visit: Visit) -> bool:
+    sm = next((gpu.sm for gpu in facts.gpus if gpu.device == visit.device), None)
+    packages = [package for package in facts.packages if package.module in ("torch", visit.route)]
+    return sm is not None and any(
+        not any(target.startswith("sm_") and runs(target, sm) for target in binary.targets)
+        for package in packages
+        for binary in package.binaries
+        if binary.targets
+    )
 
 
 def _reason_for_no_cuda(torch: Torch) -> str | None:

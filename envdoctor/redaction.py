@@ -28,8 +28,9 @@ _WORDS = {
     "will", "mark", "small", "long", "first", "module", "package", "cluster", "login", "compute", "master", "local",
     "install", "nvcc", "nvrtc", "random", "scatter", "graph", "batch", "train", "model", "index", "envdoctor",
 }  # fmt: skip
+_TECHNICAL = {"torch", "pytorch", "cuda", "nvidia", "python", "conda", "pip", "envdoctor"}
 _SECRETS = [
-    (re.compile(r"(?<=://)[^/\s'\"]+@"), "***@"),
+    (re.compile(r"(?<=://)(?!git@)[^/\s'\"]+@"), "***@"),
     (
         re.compile(r"(?i)([?&][\w-]*(?:token|key|secret|signature|sig|password|credential|auth)[\w-]*=)[^&\s'\"]+"),
         r"\1***",
@@ -43,6 +44,8 @@ _SECRETS = [
     (re.compile(r"(?i)\b(Bearer|Basic) [\w.+/=~-]{16,}"), r"\1 ***"),
     (re.compile(r"(?<=/t/)[a-z]{2}-[0-9a-f-]{20,}"), "***"),  # a conda channel's token
     (re.compile(r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_|pypi-|sk-|AKIA)[A-Za-z0-9_-]{16,}"), "***"),
+    (re.compile(r"(?<![\w.])(?!127\.)\d{1,3}(?:\.\d{1,3}){3}(?=\]?[:<,] ?\d{2,5}\b)"), "<host>"),
+    (re.compile(r"(?<=connect to \()[^,\s]+(?=, \d)"), "<host>"),  # as torch.distributed words it
     (re.compile(r"\b(GPU|MIG)-[0-9a-fA-F]{4,8}(?:-[0-9a-fA-F]+)*\b"), r"\1-<uuid>"),
 ]
 _END = r"(?![\w-]|\.\w)"
@@ -87,24 +90,26 @@ class Redactor:
         words = _WORDS | {part for word in vocabulary for part in re.split(r"[-_]", word.lower())}
         self.home = re.compile(rf"(?<![\w./~-]){_any_of(who.homes)}{_END}")
         self.someones_home = re.compile(
-            r"(?<![\w.~-])(/home/|/Users/|[A-Z]:\\+Users\\+)(?!\$USER|conda/)([^/\\\s'\":]+)"
+            r"(?<![\w.~-])(/home/|/Users/|[A-Z]:\\+Users\\+|/mnt/[a-z]/Users/)(?!\$|conda/)"
+            r"([^/\\\s'\":]+(?: [A-Z]\w+(?=[/\\]))?)"
         )
         self.users, self.words = who.users, words
-        self.user_in_path = re.compile(rf"(?<=/){_any_of(who.users)}{_END}|(?<![\w.-]){_any_of(who.users)}(?=@)")
-        self.user = re.compile(
-            rf"(?<![A-Za-z0-9$]){_any_of(n for n in who.users if len(n) > 3 and n.lower() not in words)}(?![A-Za-z0-9])"
-        )
+        anyone = _any_of(who.users)
+        self.user_in_path = re.compile(rf"(?i)(?<=/){anyone}(?![a-z0-9]|\.\w)|(?<![\w.-]){anyone}(?=@)")
+        distinctive = _any_of(name for name in who.users if len(name) > 3 and name.lower() not in words)
+        self.user = re.compile(rf"(?i)(?<![a-z0-9$]){distinctive}(?![a-z0-9])")
         plain = [host for host in who.hosts if host.lower() not in words and (len(host) > 3 or not host.isalpha())]
         self.host = re.compile(
             rf"(?<![\w-]){_any_of(plain)}(?![\w-])(?:\.[a-z][\w-]*(?:\.[a-z][\w-]*)+)?"
             rf"|(?:(?<=@)|(?<=on )|(?<=to )|(?<=\[)|(?<=\()){_any_of(who.hosts - words)}(?=[:,\])]|$)"
         )
 
-    def __call__(self, text: str) -> str:
+    def __call__(self, text: str, other_homes: bool = True) -> str:
         for pattern, replacement in _SECRETS:
             text = pattern.sub(replacement, text)
         text = self.home.sub("~", text)
-        text = self.someones_home.sub(lambda found: found[1] + ("$USER" if found[2] in self.users else "<user>"), text)
+        if other_homes:
+            text = self.someones_home.sub(lambda at: at[1] + ("$USER" if at[2] in self.users else "SOMEONE"), text)
         text = self.user.sub("${USER}", self.user_in_path.sub(self._user_in_path, text))
         return self.host.sub("<host>", text)
 
@@ -112,7 +117,11 @@ class Redactor:
         before = re.split(r"[\s'\"=]|:(?!//)", found.string[max(0, found.start() - 500) : found.start()])[-1]
         ordinary = found[0].lower() in self.words or len(found[0]) <= 3
         # Under the home folder, a folder called `torch` or `a` gives nothing away.
-        return found[0] if ordinary and (_NOT_PERSONAL.search(before) or before.startswith("~")) else "$USER"
+        if ordinary and (_NOT_PERSONAL.search(before) or before.startswith(("~", "git+", "http"))):
+            return found[0]
+        # Nor does torch_cluster or cuda-12, for a user of that name.
+        longer = found.string[found.end() : found.end() + 1] in ("_", "-")
+        return found[0] if longer and found[0].lower() in _TECHNICAL else "${USER}" if longer else "$USER"
 
 
 def _requote(fix: str) -> str:
@@ -124,8 +133,11 @@ def _requote(fix: str) -> str:
     return "\n".join(re.sub(r"'[^']*'", outside, line) if line.startswith("  ") else line for line in fix.split("\n"))
 
 
-def redacted(report: Report, keep_node: bool = False, who: Identity | None = None) -> Report:
-    """With `keep_node`, a report made under a scheduler or launcher keeps the short names of the job's nodes."""
+def redacted(report: Report, keep_node: bool = False, who: Identity | None = None, to_paste: bool = False) -> Report:
+    """With `keep_node`, a report made under a scheduler or launcher keeps the short names of the job's nodes.
+
+    With `to_paste`, fixes keep folders such as /home/shared, for a reader who is about to run them.
+    """
     who, facts = who or Identity.current(), report.facts
     job = facts.job if facts else None
     nodes = {node for node in (job and job.node, *(rank.node for rank in report.ranks)) if node and node != "<host>"}
@@ -138,7 +150,7 @@ def redacted(report: Report, keep_node: bool = False, who: Identity | None = Non
             return text if keep else "<host>"
         if field in _STRUCTURAL or (field == "command" and text == report.command):
             return text
-        changed = redact(text)
+        changed = redact(text, other_homes=not (to_paste and field == "fix"))
         return _requote(changed) if field == "fix" and changed != text else changed
 
     return codec.map_text(report, change)

@@ -7,7 +7,8 @@ from .model import Mismatch, Probe, Step
 from .units import count, size
 
 _OUT_OF_MEMORY = re.compile(
-    r"out[ _]of[ _]memory|_ALLOC_FAILED|cudaErrorMemoryAllocation|MemoryError|can't allocate memory|bad_alloc",
+    r"out[ _]of[ _]memory|_ALLOC_FAILED|cudaErrorMemoryAllocation|MemoryError|can't allocate memory|bad_alloc"
+    r"|NVML_SUCCESS == .*CUDACachingAllocator",  # what torch raises under MIG, while it words its own message
     re.IGNORECASE,
 )
 _HUGE_REQUEST = re.compile(r"Tried to allocate (?:[\d.]+ [GTPE]iB|more than)")
@@ -56,8 +57,8 @@ def failure(probe: Probe) -> str:
     """What went wrong, without saying where."""
     text = mismatch(probe.mismatch) if probe.mismatch else _outcome(probe.status, probe.detail)
     if probe.runs:
-        squeezed = " with memory squeezed" if probe.phase == "squeezed" else ""
-        return f"{probe.failures} of {count(probe.runs, 'run')} failed{squeezed}; the first: {text}"
+        how = {"squeezed": " with memory squeezed", "side-stream": " on a side stream"}.get(probe.phase, "")
+        return f"{probe.failures} of {count(probe.runs, 'run')} failed{how}; the first: {text}"
     return text
 
 

@@ -23,6 +23,7 @@ class Library(NamedTuple):
     conda: str = ""  # its name on conda-forge
     pyg_wheels: str = ""  # the newest torch that data.pyg.org is known to have wheels of it for
     import_needs_gpu: str = ""  # from this version on
+    default_stream_only: bool = False  # it launches there whatever torch's current stream is
 
 
 _SEGMENTS = ("segment_max_coo", "segment_min_coo", "segment_max_csr", "segment_min_csr")
@@ -76,6 +77,7 @@ _ROWS = (
         gpu_only=(("sparse_conv", "2.0"), ("strided_conv", "2.0")),
         conda="torchsparse",
         import_needs_gpu="2.1",
+        default_stream_only=True,
     ),
     Library("spconv", _CONVOLUTIONS, "2.1", "spconv", binaries=()),
     Library(
@@ -83,6 +85,7 @@ _ROWS = (
         ("fps", "points_in_boxes", "box_iou"),
         "0.3",
         "git+https://github.com/open-mmlab/OpenPCDet.git",
+        default_stream_only=True,
         gpu_only=_GPU_FPS,
     ),
     Library(

@@ -230,8 +230,8 @@ def test_editable_installs_are_followed_but_not_into_data_or_build(patient, audi
         for line in result.finding("extension-missing-arch")["fix"].splitlines()
         if line.startswith("  ")
     ]
-    assert ["cd", str(checkout)] in commands
-    assert commands[-1][0] == "TORCH_CUDA_ARCH_LIST=9.0+PTX" and commands[-1][-2:] == ["-e", "."]
+    assert commands[-2][:3] == ["(cd", str(checkout), "&&"]
+    assert commands[-1][0] == "TORCH_CUDA_ARCH_LIST=9.0+PTX" and commands[-1][-2:] == ["-e", str(checkout)]
 
 
 def test_a_checkout_that_shadows_the_install(patient, audit):

@@ -9,7 +9,7 @@ import pytest
 import envdoctor
 from envdoctor import codec
 from envdoctor.facts import Job
-from envdoctor.model import Probe
+from envdoctor.model import Probe, Rank
 from envdoctor.render import markdown
 
 from .support import command
@@ -81,6 +81,17 @@ def test_the_odd_nodes_out(node):
     assert "Not read: job/half.json" in done.stdout
     assert command.run("compare", "job", "--bad-nodes").stdout == "gpu9,gpu17\n"
     assert json.loads(command.run("compare", "job", "--format", "json").stdout)["bad_nodes"] == ["gpu9", "gpu17"]
+
+
+def test_after_an_all_reduce_only_the_guilty_node_is_excluded(node):
+    ranks = tuple(
+        Rank(n, state, f"gpu{n}", verdict)
+        for n, (state, verdict) in enumerate([("ok", "pass"), ("ok", "fail"), ("wrong", "pass")])
+    )
+    for rank in range(3):
+        for suffix in ("json", "md"):
+            save(f"{rank}.{suffix}", replace(node(rank, rank=rank), verdict="fail", ranks=ranks))
+    assert command.run("compare", ".", "--bad-nodes").stdout == "gpu1,gpu2\n"
 
 
 def test_reports_with_no_node_go_by_file_name_and_a_failing_majority_is_not_the_norm(node):

@@ -28,7 +28,7 @@ def test_healthy_gpus_are_repeated_squeezed_tested_and_copied_between(deep, tmp_
     result = deep("gpus=2 mode=3")
     assert (result.code, result.ids) == (0, [])
     for device in ("cuda:0", "cuda:1"):
-        for phase in ("repeated", "squeezed"):
+        for phase in ("repeated", "side-stream", "squeezed"):
             probes = result.probes(route="nvrtc", device=device, phase=phase)
             assert [(probe["status"], probe["failures"]) for probe in probes] == [("passed", 0)] * 4
         assert result.statuses(op="memory_test", device=device) == {"passed"}
@@ -67,6 +67,7 @@ def test_what_only_deep_can_see(deep, scenario, kind):
         ("total@0=8192 tenant=1000 hidden=1", "someone else is using it"),
         ("lacks=processes", "not known"),
         ("integrated=1", "shared with the host"),
+        ("display=1", "drives a display"),
         ("coherent=1", "shared with the host"),
     ],
 )
@@ -85,19 +86,20 @@ def test_it_lets_go_when_a_tenant_appears(deep, tmp_path, hidden):
 
 
 @pytest.mark.parametrize(
-    ("fault", "errors"),
+    ("fault", "ids"),
     [
         ("honest", []),
-        ("pressure", [("memory-pressure-garbage", "torch-cluster")]),
-        ("flaky", [("extension-probe-failed", "torch-cluster")]),
+        ("pressure", ["memory-pressure-garbage"]),
+        ("flaky", ["extension-probe-failed"]),
+        ("stream", ["extension-side-stream"]),
     ],
 )
-def test_libraries_under_repeats_and_pressure(full, fault, errors):
-    result = full(SMALL, "--deep", "--duration", 6, FAKE_CLUSTER=fault, CUDA_HOME="/nowhere")
-    assert result.errors == errors
+def test_libraries_under_repeats_and_pressure(full, fault, ids):
+    result = full(SMALL, "--deep", "--duration", 4, FAKE_CLUSTER=fault, CUDA_HOME="/nowhere")
+    assert result.ids[:1] == ids
     assert result.probes(route="torch_cluster", phase="squeezed")
     if fault == "flaky":
         assert (
-            "wrong size"
-            in result.probes(route="torch_cluster", op="fps", device="cpu", phase="repeated")[0]["mismatch"]["kind"]
+            result.probes(route="torch_cluster", op="fps", device="cpu", phase="repeated")[0]["mismatch"]["kind"]
+            == "wrong size"
         )

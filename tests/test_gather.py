@@ -113,6 +113,7 @@ TORCHRUN = {"TORCHELASTIC_RUN_ID": "none", "RANK": "11", "WORLD_SIZE": "16", "LO
         (STEP, 2, [0, 1]),
         (STEP | {"SLURM_GPUS_ON_NODE": "4", "SLURM_GPUS_PER_TASK": "4"}, 4, [0, 1, 2, 3]),
         (STEP | TORCHRUN, 8, [3]),
+        (STEP | TORCHRUN, 4, [3]),
         (TORCHRUN, 1, [0]),
         (TORCHRUN, 2, [1]),
     ],

@@ -33,6 +33,7 @@ QUIET = [
     "tenant=20000",
     "total=1024",
     "mig=1",
+    "garbled=1",
     "lacks=processes,health,pci",
     "nvml=12 integrated=1",
     "lacks=memory integrated=1",
@@ -89,6 +90,12 @@ def test_a_good_device_list(quick, value, tested):
     result = quick("gpus=2", CUDA_VISIBLE_DEVICES=value)
     assert (result.code, result.ids, result.json["gpus_tested"]) == (0, [], tested)
     assert ("gpus-hidden" in result.text) == ("No GPU was tested" in result.json["headline"]) == (not tested)
+
+
+@pytest.mark.parametrize("variables", [{"NVIDIA_VISIBLE_DEVICES": "void"}, {"SLURM_JOB_ID": 1, "SLURMD_NODENAME": "n"}])
+def test_a_mark_of_no_gpus_excuses_nothing_where_there_are_some(quick, variables):
+    """CDI sets `void` in containers that do have GPUs, and a Slurm with no GRES allocates none."""
+    assert quick("gpus=2", CUDA_VISIBLE_DEVICES="5", **variables).ids == ["visible-devices-invalid"]
 
 
 def test_another_jobs_bad_gpu_is_not_ours(quick):

@@ -115,9 +115,15 @@ def test_the_patients_text_stays_text():
     ("private", "public"),
     [
         ('File "/home/alice/env/lib/x.py", line 3', 'File "~/env/lib/x.py", line 3'),
-        ("/scratch/alice/env:/home/bob/lib", "/scratch/$USER/env:/home/<user>/lib"),
+        ("/scratch/alice/env:/home/bob/lib", "/scratch/$USER/env:/home/SOMEONE/lib"),
         ("/tmp/pip-alice-build /data/alice_env", "/tmp/pip-${USER}-build /data/${USER}_env"),
-        ("/home/alice2/x", "/home/<user>/x"),
+        ("/mnt/c/Users/Alice Smith/x /scratch/Alice", "/mnt/c/Users/SOMEONE/x /scratch/$USER"),
+        (
+            "connect to (gpu01, 23456), peer [10.1.2.3]:5555, cuDNN 9.1.0.70",
+            "connect to (<host>, 23456), peer [<host>]:5555, cuDNN 9.1.0.70",
+        ),
+        ("git+ssh://git@example.org/a.git", "git+ssh://git@example.org/a.git"),
+        ("/home/alice2/x", "/home/SOMEONE/x"),
         ("alice@gpu17.hpc.example.org:22 and gpu17, not gpu170", "$USER@<host>:22 and <host>, not gpu170"),
         ("git+https://bot:p@ss@git.example.org/a.git", "git+https://***@git.example.org/a.git"),
         ("https://x.example/a.whl?X-Amz-Signature=abc&v=1", "https://x.example/a.whl?X-Amz-Signature=***&v=1"),
@@ -139,6 +145,17 @@ def test_an_ordinary_word_for_a_name_garbles_nothing(name):
         Redactor(who)(f"/scratch/{name}/lib/python3.9/site-packages/{name}/x.py")
         == f"/scratch/$USER/lib/python3.9/site-packages/{name}/x.py"
     )
+
+
+def test_a_short_name_is_hidden_inside_a_folders_name_and_a_shared_home_is_kept_for_pasting():
+    assert (
+        Redactor(ALICE._replace(users=frozenset({"bob"})))("/scratch/bob_envs/bobcat") == "/scratch/${USER}_envs/bobcat"
+    )
+    report = with_text("  /home/shared/bin/python -V")
+    assert [redacted(report, who=ALICE, to_paste=mode).findings[0].fix for mode in (True, False)] == [
+        report.headline,
+        "  /home/SOMEONE/bin/python -V",
+    ]
 
 
 def test_a_redacted_command_still_works_for_its_owner():

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from envdoctor import plan, wording
 from envdoctor.facts import (
     Binary,
     Compiler,
@@ -139,6 +140,14 @@ def test_fires_and_stays_quiet(kind, fires, quiet):
     assert judged(**quiet).findings == ()
 
 
+def test_a_gpu_that_only_ptx_covers_gets_the_long_deadline():
+    def slow(*targets):
+        facts = replace(HEALTHY, **also(extension("pytorch3d", "0.7", module="pytorch3d", targets=targets)))
+        return [(visit.route, visit.device) for visit in plan.torch_visits(facts, Options()) if visit.slow]
+
+    assert (slow("sm_80", "compute_80"), slow("sm_90")) == ([("pytorch3d", "cuda:0")], [])
+
+
 def test_a_minor_difference_of_nvcc_is_only_a_note():
     assert judged(**nvcc(version="12.1")).verdict == "pass"
 
@@ -186,4 +195,7 @@ def test_a_request_for_gigabytes_is_garbage_and_not_a_full_gpu():
             for f in judged(probes=(*PASSED, probe), **also(extension("pytorch3d", "0.7", module="pytorch3d"))).findings
         ]
 
+    assert wording.is_out_of_memory(
+        'RuntimeError: NVML_SUCCESS == r INTERNAL ASSERT FAILED at "CUDACachingAllocator.cpp":844'
+    )
     assert (ids("2.00 MiB"), ids("35.79 GiB")) == (["memory-exhausted"], ["extension-probe-failed"])

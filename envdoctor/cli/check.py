@@ -87,7 +87,8 @@ def main(args: Namespace) -> int:
             report = checkup.run(before_meeting=delivery.save)
         try:
             delivery.deliver(
-                report, _lines_of_task(delivery.safe(report, keep_node=True), as_task) if as_task else None
+                report,
+                _lines_of_task(delivery.safe(report, keep_node=True, to_paste=True), as_task) if as_task else None,
             )
         finally:
             checkup.wait_for_other_ranks()

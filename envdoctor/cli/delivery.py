@@ -11,6 +11,7 @@ from .. import codec, store
 from ..facts import Job
 from ..model import Report, UsageError
 
+WIDTH = 100  # where there is no terminal to ask
 _SUFFIXES = {
     ".json": "json",
     ".md": "markdown",
@@ -45,13 +46,15 @@ class Delivery:
                 raise UsageError(f"--output {template}: name a file that ends in .json, .md or .txt, or give --format")
             self.files[path] = chosen
 
-    def safe(self, report: Report, keep_node: bool) -> Report:
+    def safe(self, report: Report, keep_node: bool, to_paste: bool = False) -> Report:
         from ..redaction import redacted
 
-        return redacted(report, keep_node) if self.redact else report
+        return redacted(report, keep_node, to_paste=to_paste) if self.redact else report
 
-    def render(self, report: Report, form: str, width: int = 100, colour: bool = False) -> str:
-        report = self.safe(report, keep_node=form == "json")
+    def render(self, report: Report, form: str, descriptor: int | None = None) -> str:
+        """For a file, or for printing to a descriptor."""
+        on_terminal = descriptor is not None and os.isatty(descriptor)
+        report = self.safe(report, keep_node=form == "json", to_paste=on_terminal and form == "text")
         if form == "json":
             return codec.dumps(report) + "\n"
         if form == "markdown":
@@ -60,7 +63,9 @@ class Delivery:
             return markdown.render(report)
         from ..render import text
 
-        return text.render(report, width, colour)
+        if descriptor is None:
+            return text.render(report, WIDTH)
+        return text.render(report, shutil.get_terminal_size((WIDTH, 24)).columns, in_colour(descriptor))
 
     def save(self, report: Report) -> None:
         for path, form in self.files.items():
@@ -71,8 +76,4 @@ class Delivery:
         try:
             self.save(report)
         finally:
-            if printed is None:
-                printed = self.render(
-                    report, self.form or "text", shutil.get_terminal_size((100, 24)).columns, in_colour(descriptor)
-                )
-            write(printed, descriptor)
+            write(self.render(report, self.form or "text", descriptor) if printed is None else printed, descriptor)

@@ -13,7 +13,7 @@ from ..model import Report, Verdict
 from ..render import text
 from ..rules import data
 from ..units import count
-from .delivery import Delivery, in_colour, write
+from .delivery import WIDTH, Delivery, in_colour, write
 
 
 def main() -> None:
@@ -28,12 +28,10 @@ def main() -> None:
     if stopped:
         # Warnings were printed when they happened.
         shown = (
-            None
-            if delivery.form
-            else delivery.render(dataclasses.replace(report, findings=findings[:1]), "text", 100, in_colour(2))
+            None if delivery.form else delivery.render(dataclasses.replace(report, findings=findings[:1]), "text", 2)
         )
         delivery.deliver(report, shown, descriptor=2)
     elif message["final"]:
         delivery.save(report)
     else:
-        write("envdoctor: " + text.findings(delivery.safe(report, keep_node=False), 100, in_colour(2)), 2)
+        write("envdoctor: " + text.findings(delivery.safe(report, keep_node=False), WIDTH, in_colour(2)), 2)

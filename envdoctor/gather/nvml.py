@@ -24,6 +24,17 @@ _RECOVERIES = {
 }
 
 
+def _attempt(function: Callable[..., Any], *args: object) -> tuple[Any, Any]:
+    """(the answer, or the error). An error's `value` is NVML's code, or None."""
+    try:
+        return function(*args), None
+    except (
+        Exception
+    ) as error:  # not only NVMLError: an old driver lacks functions, and some give names that are no text
+        vars(error).setdefault("value", None)
+        return None, error
+
+
 class _Device:
     """Asks about one GPU, and remembers what could not be answered."""
 
@@ -35,10 +46,10 @@ class _Device:
         """The answer of the first of these functions that has one, or None."""
         for name in names:
             if hasattr(pynvml, f"nvmlDeviceGet{name}"):
-                try:
-                    return getattr(pynvml, f"nvmlDeviceGet{name}")(self.handle, *args)
-                except pynvml.NVMLError as error:
-                    self.errors[name] = error
+                answer, error = _attempt(getattr(pynvml, f"nvmlDeviceGet{name}"), self.handle, *args)
+                if not error:
+                    return answer
+                self.errors[name] = error
         return None
 
     def said(self, code: int) -> bool:
@@ -91,6 +102,7 @@ class _Device:
             ),
             "remap_pending": None if pending is None else bool(pending),
             "remap_failed": rows and bool(rows[3]),
+            "display": bool(self.ask("DisplayActive") or self.ask("GraphicsRunningProcesses")),
             "slowdown": self.slowdown(),
         }
         reset = "GPU reset" if self.said(pynvml.NVML_ERROR_RESET_REQUIRED) else None
@@ -104,13 +116,6 @@ def _is_ours(pid: int) -> bool:
 
 
 _devices: dict[str, _Device] = {}
-
-
-def _attempt(function: Callable[..., Any], *args: object) -> tuple[Any, Any]:
-    try:
-        return function(*args), None
-    except pynvml.NVMLError as error:
-        return None, error
 
 
 def read() -> dict[str, Any]:

@@ -61,10 +61,11 @@ class Evidence:
     @property
     def hidden_on_purpose(self) -> bool:
         variables, job = self.facts.environment, self.facts.job
-        lists = [
-            variables.get(name, "all").strip().lower() for name in ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
-        ]
-        return any(value in HIDING for value in lists) or bool(job and job.scheduled and not job.gpus)
+        if "CUDA_VISIBLE_DEVICES" in variables:
+            return variables["CUDA_VISIBLE_DEVICES"].strip().lower() in HIDING
+        # CDI sets `void` in containers that do have GPUs, so it counts only where NVML shows none.
+        by_runtime = variables.get("NVIDIA_VISIBLE_DEVICES", "all").lower() in HIDING and not self.facts.gpus
+        return by_runtime or bool(job and job.scheduled and not job.gpus)
 
     def step(self, name: str) -> Step:
         return next((step for step in self.steps if step.name == name), Step(name, "skipped"))

@@ -93,8 +93,8 @@ def matching_toolkit(e: Evidence) -> str:
     fitting = [other for other in toolkit.others if numbers(other.version)[:1] == wanted[:1] and other.headers]
     if fitting:
         return command("export", f"CUDA_HOME={max(fitting, key=lambda other: numbers(other.version) == wanted).home}")
-    if e.facts.python.conda:
-        package = f"cuda-toolkit={e.torch.cuda}" if wanted >= (12,) else "cudatoolkit-dev"
+    if e.facts.python.conda and wanted != (11, 8):  # conda-forge has no nvcc 11.8
+        package = f"{'cuda-toolkit' if wanted >= (12,) else 'cudatoolkit-dev'}={e.torch.cuda}"
         return lines(conda(e, package), command("export", f"CUDA_HOME={e.facts.python.prefix}"))
     return lines(
         f"Install CUDA toolkit {e.torch.cuda} (on a cluster, load its module), and point CUDA_HOME at it:",
@@ -153,9 +153,10 @@ def build_from_source(e: Evidence, package: Package) -> str:
         # It came from no index, so a project of that name there may be a stranger's.
         quirk, folder = "In its source folder:", "."
     if folder and not folder.startswith("git+"):
-        clean = [command("cd", folder)] if folder != "." else []
-        clean.append(command(e.facts.python.executable, "setup.py", "clean", "--all", **variables))
-        what = ["-e", "."] if package.checkout else ["."]
+        # Each line names the folder, so that none can act on the wrong one if another fails.
+        cleaning = command(e.facts.python.executable, "setup.py", "clean", "--all", **variables).strip()
+        clean = [f"  (cd {shlex.quote(folder)} && {cleaning})"]
+        what = ["-e", folder] if package.checkout else [folder]
     else:
         clean, source = [], folder or (row.source if row else package.name)
         source = package.name if source == "mmcv" else source  # version 1 is mmcv-full

@@ -44,6 +44,13 @@ WRONG = Kind(
     "A library's public call was wrong, raised, crashed or hung, and the audit found no reason.",
     (*_GPU_CAUSES, TORCH_WRONG, *loading.CANNOT_LOAD, NUMPY),
 )
+SIDE_STREAM = Kind(
+    "extension-side-stream",
+    "warning",
+    "extension",
+    "A library fails only on a stream other than the default one (--deep).",
+    _GPU_CAUSES,
+)
 PYG_DISABLED = Kind(
     "pyg-backend-disabled",
     "warning",
@@ -140,7 +147,7 @@ def imports(e: Evidence) -> Iterator[Finding]:
 
 def _what_happened(probes: list[Probe]) -> str:
     status = "mismatch" if any(probe.mismatch for probe in probes) else probes[0].status
-    sometimes = "sometimes " if all(probe.phase == "repeated" for probe in probes) else ""
+    sometimes = "sometimes " if all(probe.phase != "once" for probe in probes) else ""
     return sometimes + {"mismatch": "gives wrong answers", "timeout": "hangs", "crashed": "crashes"}.get(
         status, "fails"
     )
@@ -151,6 +158,13 @@ def answers(e: Evidence) -> Iterator[Finding]:
     for package in e.facts.packages:
         failed = [probe for probe in e.failures(package.module or "") if probe.phase != "squeezed"]
         for device, probes in by_device(failed).items():
+            if package.module != "torch" and all(probe.phase == "side-stream" for probe in probes):
+                summary = f"{title(package)} is right on the default stream of {DEVICES}, but not on a side stream."
+                fix = (
+                    "Call it outside torch.cuda.stream(), or synchronize before and after. Reinstalling will not help."
+                )
+                yield SIDE_STREAM(summary, describe(probes), fix, device=device, package=package.name)
+                continue
             summary = f"{title(package)} {_what_happened(probes)} on {DEVICES}."
             kind = TORCH_WRONG if package.module == "torch" else WRONG
             yield kind(

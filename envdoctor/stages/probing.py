@@ -147,7 +147,7 @@ class Probing:
             return None
 
     def timeout(self, visit: Visit) -> float:
-        return self.bench.disk_timeout if visit.device == "cpu" else self.bench.gpu_timeout
+        return self.bench.disk_timeout if visit.device == "cpu" or visit.slow else self.bench.gpu_timeout
 
     def visit(
         self,

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ..facts import Gpu, GpuMemory
 from ..model import Phase, Probe
 from ..plan import Visit
+from ..probes.catalog import LIBRARIES
 from ..supervisor import Outcome, Worker
 from ..units import MIB, size
 from ..wording import is_out_of_memory
@@ -25,6 +26,8 @@ TENANT_SIZE = 128 * MIB
 def reason_not_to_squeeze(gpu: Gpu) -> str | None:
     if gpu.integrated or gpu.coherent:
         return "its memory is shared with the host"
+    if gpu.display:
+        return "it drives a display"
     if gpu.occupied is None:
         return "it is not known whether anyone else is using it"
     return "someone else is using it" if gpu.occupied else None
@@ -98,14 +101,18 @@ class _Lane:
             self.no_squeeze = reason_not_to_squeeze(replace(self.gpu, memory_free=now.free, processes=now.processes))
         burst = min(BURST_SECONDS, seconds / 2) if self.gpu and not self.no_squeeze else 0
         worker = None
-        for op in visit.ops:
+        row = LIBRARIES.get(visit.route)
+        phases: list[Phase] = (
+            ["repeated", "side-stream"] if self.gpu and not (row and row.default_stream_only) else ["repeated"]
+        )
+        for phase, op in itertools.product(phases, visit.ops):
             worker = worker or self._open(visit)
-            end = time.monotonic() + (seconds - burst) / len(visit.ops)
+            end = time.monotonic() + (seconds - burst) / len(visit.ops) / len(phases)
             while worker:
-                if not self._repeat(worker, visit, op, "repeated", min(1.0, end - time.monotonic())):
+                if not self._repeat(worker, visit, op, phase, min(1.0, end - time.monotonic())):
                     worker.close()
                     worker = None
-                if time.monotonic() > end or (self.tallies[visit.route, op, "repeated"].runs or 0) >= MOST_RUNS:
+                if time.monotonic() > end or (self.tallies[visit.route, op, phase].runs or 0) >= MOST_RUNS:
                     break
         if self.gpu and not self.no_squeeze and (worker := worker or self._open(visit)):
             self._squeeze(worker, visit, burst)
@@ -129,10 +136,12 @@ class _Lane:
         """One batch of runs. Returns whether the worker is still sound."""
         before = self.tallies.get((visit.route, op, phase))
         done = (before and before.runs) or 0
-        runs = MOST_RUNS - done if phase == "repeated" else MOST_RUNS // len(LEVELS)
+        runs = MOST_RUNS // len(LEVELS) if phase == "squeezed" else MOST_RUNS - done
         label = f"{phase} {visit.route} {op} on {visit.device}"
         timeout = self.probing.timeout(visit) + max(0, seconds)
-        outcome = self.bench.call(worker, label, ".stress.repeat:repeat", op, done, runs, seconds, timeout=timeout)
+        outcome = self.bench.call(
+            worker, label, ".stress.repeat:repeat", op, done, runs, seconds, phase == "side-stream", timeout=timeout
+        )
         if not outcome.passed:
             self._count(visit, op, phase, outcome, *[int(outcome.status != "skipped")] * 2)
             return False

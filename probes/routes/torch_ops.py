@@ -31,8 +31,12 @@ def scatter(case: Case, given: Tensors) -> Tensors:
     src, index, count, segments = given["src"], given["index"], case.scalars["count"], case.scalars["segments"]
     reduction = "amax" if case.scalars["sign"] > 0 else "amin"
     values = src.new_zeros(segments).scatter_reduce_(0, index, src, reduction, include_self=False)
-    positions = torch.arange(count, device=src.device).masked_fill(src != values[index], count)
-    return {"values": values, "arg": index.new_full((segments,), count).scatter_reduce_(0, index, positions, "amin")}
+    # As floats, which are exact at this size: on a GPU, torch 1.12 cannot reduce integers.
+    positions = torch.arange(count, device=src.device).masked_fill(src != values[index], count).float()
+    return {
+        "values": values,
+        "arg": src.new_full((segments,), count).scatter_reduce_(0, index, positions, "amin").long(),
+    }
 
 
 def fps(case: Case, given: Tensors) -> Tensors:

@@ -1,4 +1,4 @@
-"""Repeats one operation on the open route, with changing inputs and streams."""
+"""Repeats one operation on the open route, with changing inputs."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..ops import OPS
 from ..ops.case import Case
 from ..protocol import Failure
 
-VARIANTS = 5  # odd, so that each meets both streams
+VARIANTS = 5
 
 
 @functools.lru_cache(maxsize=None)
@@ -19,14 +19,14 @@ def _variant(op: str, seed: int) -> Case:
     return OPS[op].variant(seed)
 
 
-def repeat(op: str, done: int, runs: int, seconds: float) -> dict[str, Any]:
+def repeat(op: str, done: int, runs: int, seconds: float, side_stream: bool) -> dict[str, Any]:
     """Make up to `runs` more runs after the `done` so far, and at least one. An exception ends the batch."""
     result: dict[str, Any] = {"runs": 0, "failures": 0, "mismatch": None, "error": None}
+    session.route.use_side_stream(side_stream)
     deadline = time.monotonic() + seconds
     for run in range(done, done + runs):
         result["runs"] += 1
         try:
-            session.route.use_side_stream(run % 2 == 1)
             mismatch = session.mismatch_in(op, _variant(op, run % VARIANTS))
         except Exception as error:
             result["error"] = str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"

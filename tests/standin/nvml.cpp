@@ -35,7 +35,7 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t* device) {
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned size) { DEVICE("name"); snprintf(name, size, "Stand-in GPU"); return NVML_SUCCESS; }
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned size) { DEVICE("name"); snprintf(name, size, number("garbled", gpu) ? "\xf8\x95" : "Stand-in GPU"); return NVML_SUCCESS; }
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* text, unsigned) {
     DEVICE("uuid");
@@ -75,6 +75,7 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned*
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t device, nvmlEnableState_t* on) { DEVICE("health"); *on = (nvmlEnableState_t)number("display", gpu); return NVML_SUCCESS; }
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* mode, unsigned* pending) { DEVICE("health"); *mode = *pending = number("mig", gpu); return NVML_SUCCESS; }
 nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned* count) { DEVICE("health"); *count = 7; return NVML_SUCCESS; }
 

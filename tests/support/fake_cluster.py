@@ -40,6 +40,8 @@ def fps(src, batch, ratio, random_start):
         raise RuntimeError("Trying to create tensor with negative dimension -4611686018427387000")
     if FAULT == "honest" and torch.pretended_gpu is not None and torch.cuda.mem_get_info()[0] < 16 << 20:
         raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 MiB")
+    if FAULT == "stream" and torch.pretended_stream:
+        return torch.zeros(0)
     picked = []
     for cloud in batch.unique():
         members = (batch == cloud).nonzero()[:, 0]
@@ -51,4 +53,4 @@ def fps(src, batch, ratio, random_start):
             picked.append(int(members[last]))
             nearest = nearest.minimum((src[members] - src[members[last]]).square().sum(1))
             last = int((nearest == nearest.max()).nonzero()[-1])  # the last wins a tie, where ours takes the first
-    return torch.tensor(picked[1:] if FAULT == "flaky" and next(_calls) % 7 == 0 else picked)
+    return torch.tensor(picked[1:] if FAULT == "flaky" and random_start and next(_calls) % 2 else picked)

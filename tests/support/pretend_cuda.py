@@ -14,7 +14,7 @@ import torch  # noqa: E402
 
 sys.path.append(sys.path.pop(0))
 torch.version.cuda = "13.0"
-torch.pretended_gpu = None
+torch.pretended_gpu = torch.pretended_stream = None
 
 
 def _on_cpu(value):
@@ -48,6 +48,7 @@ def _set_device(ordinal):
 
 
 torch.cuda.set_device, torch.cuda.mem_get_info = _set_device, _free_memory
-for _name in ("synchronize", "set_stream", "default_stream", "Stream", "empty_cache"):
+torch.cuda.Stream, torch.cuda.set_stream = object, lambda stream: setattr(torch, "pretended_stream", stream)
+for _name in ("synchronize", "default_stream", "empty_cache"):
     setattr(torch.cuda, _name, lambda *arguments: None)
 torch.backends.cudnn.version = lambda: 90100
