@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
+from torch_geometric.data.hypergraph_data import HyperGraphData
 
 from envdoctor.probes.inputs import files, formats, sparse
 from envdoctor.rules import KINDS
@@ -51,6 +52,21 @@ def bipartite(last=4):
 def data_set(graphs):
     data, slices = InMemoryDataset.collate(graphs)
     return data.to_dict(), slices, type(data)
+
+
+def whole_data_set(graphs):
+    whole = InMemoryDataset()
+    whole._data, whole.slices = InMemoryDataset.collate(graphs)
+    return whole
+
+
+class Unusual(Data):
+    def __inc__(self, key, value, *args, **kwargs):
+        return T([[len(self.x)], [len(self.goods)]]) if key == "edge_index" else 0
+
+
+def unusual(last=4):
+    return Unusual(x=torch.ones(2, 3), goods=torch.ones(5, 3), edge_index=T([[0], [last]]))
 
 
 def shuffled(batch):
@@ -98,6 +114,12 @@ CONTRACTS = [
     (data_set([graph(9), graph(), graph(), graph(last=5)]), "edge-out-of-range", "graph 3: edge_index[1, 2] is 5", data_set([graph(9, 8), graph()])),
     (InMemoryDataset.collate([graph(num_nodes=4), graph(last=4, num_nodes=4)]), "edge-out-of-range", "graph 1: edge_index[1, 2] is 4, but the graph has 4", InMemoryDataset.collate([graph(last=3, num_nodes=4)] * 2)),
     (data_set([graph(last=3)]), "edge-out-of-range", "is 3", data_set([graph()])),
+    ([*data_set([graph(), graph(last=3)])[:2], {"num_node_labels": 4}, Data], "edge-out-of-range", "graph 1: edge_index[1, 2] is 3", (*data_set([graph()] * 3)[:2], {"num_node_labels": 4}, Data)),
+    (whole_data_set([graph(), graph(last=3)]), "edge-out-of-range", "graph 1: edge_index[1, 2] is 3", whole_data_set([graph()] * 3)),
+    (graph(edge_label_index=T([[0], [3]])), "edge-out-of-range", "edge_label_index[1, 0] is 3", HyperGraphData(x=torch.ones(2, 1), edge_index=T([[0, 1], [0, 4]]))),
+    (Data(pos=torch.ones(3, 3), face=T([[0], [1], [3]])), "edge-out-of-range", "face[2, 0] is 3", Data(pos=torch.ones(3, 3), face=T([[0], [1], [2]]))),
+    ({np.str_("node_feat"): torch.ones(2, 1), np.str_("edge_index"): T([[0], [2]])}, "edge-out-of-range", "is 2", {"node_feat": torch.ones(3, 1), "edge_index": T([[0], [2]])}),
+    (Batch.from_data_list([unusual(5), unusual()]), "edge-out-of-range", "graph 0: edge_index[1, 0] is 5, but the graph has 5 target", Batch.from_data_list([unusual()] * 3)),
     (hetero(5), "edge-out-of-range", "('user', 'buys', 'item'): edge_index[1, 1] is 5, but the graph has 5 target nodes", hetero()),
     (Batch.from_data_list([hetero(5), hetero()]), "edge-out-of-range", "graph 0: edge_index[1, 1] is 5", Batch.from_data_list([hetero()] * 2)),
     (data_set([hetero(), hetero(7)]), "edge-out-of-range", "graph 1: edge_index[1, 1] is 7", data_set([hetero()] * 2)),
@@ -142,6 +164,17 @@ def test_each_contract(invalid, kind, words, valid):
 )
 def test_legal_but_suspect_is_a_warning(value):
     assert [severity for _, severity, _ in problems(value)] == ["warning"]
+
+
+def test_a_weak_guess_gives_no_error():
+    assert examined((torch.ones(2, 10), torch.full((2, 128), 99)))["problems"] == []
+    assert examined(T([3.0, 1.0]), "batch_loss.pt")["problems"] == []
+    assert problems({"x": torch.ones(2, 9, 4), "edge_index": T([[0], [8]])})[0][1] == "warning"
+
+
+def test_every_pickle_in_a_file_is_read():
+    Path("file.pt").write_bytes(pickle.dumps(graph()) + pickle.dumps(graph(last=3)))
+    assert problems()[0][2].startswith("graph 1")
 
 
 def test_the_side_of_the_batch_column_follows_the_installed_version(monkeypatch):

@@ -2,6 +2,7 @@
 
 import gzip
 import html
+import json
 from pathlib import Path
 
 import pytest
@@ -104,6 +105,16 @@ def test_the_likeliest_cause(log, cause):
     "log",
     [
         trace("KeyError: 'cuda'"),
+        trace("AttributeError: module 'torch' has no attribute 'tensr'", "torch/__init__.py"),
+        trace("ImportError: cannot import name 'to_cuda' from 'utils' (/srv/utils.py)"),
+        trace("KeyError: 'ResNet is already registered in backbone'"),
+        trace("subprocess.CalledProcessError: Command 'ls' returned non-zero exit status 2."),
+        trace("KeyError: 'lr'").replace("main()", "main()  # avoids CUDA out of memory"),
+        "2026-01-01 10:00:00.1: W tensorflow/dso_loader.cc:64] libcudart.so.11.0: cannot open shared object file\n"
+        + trace("KeyError: 1"),
+        "[W socket.cpp:601] [c10d] The client socket has failed to connect to [localhost]:29500\n"
+        + trace("KeyError: 1"),
+        "job.sh: line 3: nvidia-smi: command not found\nld: cannot find -laio\n" + trace("KeyError: 1"),
         trace("AttributeError: 'list' object has no attribute 'cuda'"),
         trace("AttributeError: module 'torch' has no attribute 'tensr'"),
         trace("IndexError: list index out of range", "pcdet/datasets/dataset.py"),
@@ -147,12 +158,28 @@ def each_line(change):
         each_line(lambda line: f"2026-03-01T10:00:00.123Z [rank2]: {line}"),
         each_line(lambda line: f"12: [2026-03-01 10:00:00,123] {line}"),
         each_line(lambda line: f"> {line}"),
+        lambda text: b"\r\n".join(
+            line.encode("utf-16-le" if n else "ascii") for n, line in enumerate(text.split("\n"))
+        ),
         each_line(lambda line: f"(worker pid=77) {line}"),
     ],
 )
 def test_a_log_as_people_save_it(save):
     for text in (trace(NO_IMAGE, "torch_scatter/scatter.py"), trace("RuntimeError: the kernel size is odd")):
         assert diagnosed(save(text)) == diagnosed(text)
+
+
+def test_any_prefix_and_a_notebooks_json():
+    assert (
+        diagnosed(
+            each_line(lambda line: f"Jan 02 08:44:19 n1 python[12]: {line}")(trace("cv2.error: empty"))
+        ).error.text
+        == "cv2.error: empty"
+    )
+    assert (
+        diagnosed(json.dumps({"traceback": trace(NO_IMAGE, "torch_scatter/a.py").splitlines()}, indent=1)).causes[0]
+        == "extension-missing-arch"
+    )
 
 
 def test_an_error_and_its_frames_across_the_edge_of_a_chunk():

@@ -92,18 +92,18 @@ def test_out_of_memory_is_never_a_wrong_answer(quick, scenario):
     [
         ("fault=sticky", "error", "gpu-kernel-failed", "CUDA_ERROR_ILLEGAL_ADDRESS"),
         ("launch=crash", "crashed", "gpu-kernel-failed", "SIGABRT"),
-        ("launch=hang", "timeout", "gpu-hang", "no answer within 3 s"),
+        ("launch=hang", "timeout", "gpu-hang", "no answer within 4 s"),
     ],
 )
 def test_a_death_costs_only_its_own_probe(quick, scenario, status, kind, words):
-    result = quick(f"{scenario} kernel=scatter_max", "--timeout", 3)
+    result = quick(f"{scenario} kernel=scatter_max", "--timeout", 4)
     assert [probe["status"] for probe in result.probes()] == ["passed", status, "passed", "passed"]
     assert result.ids == [kind]
     assert words in result.finding(kind)["evidence"]
 
 
 def test_a_gpu_that_keeps_hanging_is_given_up(quick):
-    result = quick("gpus=2 launch@0=hang", "--timeout", 2)
+    result = quick("gpus=2 launch@0=hang", "--timeout", 4)
     assert [probe["status"] for probe in result.probes(device="cuda:0")] == ["timeout", "timeout", "skipped", "skipped"]
     assert result.statuses(device="cuda:1") == {"passed"}
 

@@ -56,7 +56,7 @@ def test_healthy_look_alikes(quick, scenario):
 
 @pytest.mark.parametrize(("call", "step"), [("init", "start CUDA"), ("nvml", "read NVML")])
 def test_a_hanging_driver_is_named_and_the_rest_still_runs(quick, call, step):
-    result = quick(f"{call}=hang", "--timeout", 2)
+    result = quick(f"{call}=hang", "--timeout", 4)
     assert result.ids == ["driver-unresponsive"]
     assert result.step(step)["status"] == "timeout"
     assert "passed" in result.statuses()

@@ -60,7 +60,7 @@ def test_healthy_training_is_untouched_also_when_compiled():
             "from torch_geometric.data import Data\nfrom torch_geometric.loader import DataLoader\nfrom torch_geometric.nn import GCNConv\n"
             "graphs = [Data(x=torch.ones(1, 2), edge_index=torch.tensor([[n], [n]])) for n in (0, 1, 0)]\n"
             "conv, batch = GCNConv(2, 2), next(iter(DataLoader(graphs, batch_size=3)))",
-            "conv(batch.x, edge_index=batch.edge_index)",
+            "conv(batch.x, edge_index=batch.edge_index.clone())",
             "data-edge-out-of-range",
             ["graph 1: edge_index[0, 0] is 1, but the graph has 1 node", "in GCNConv(2, 2)"],
         ),
@@ -82,6 +82,12 @@ def test_healthy_training_is_untouched_also_when_compiled():
             "net(SparseTensor(torch.ones(812, 1), rows))",
             "data-sites-vanished",
             ["812 sites in, 0 out", "in Conv3d(stride=2)"],
+        ),
+        (
+            "from torch_geometric.nn import GCN2Conv\nx = torch.ones(2, 2)",
+            "GCN2Conv(2, 0.1)(x, x, torch.tensor([[0], [2]]))",
+            "data-edge-out-of-range",
+            ["has 2 nodes"],
         ),
         (DETECTOR, "Detector()({'gt_boxes': boxes})", "data-frame-without-boxes", ["frame 1: gt_boxes is all zero"]),
         (
@@ -115,6 +121,7 @@ def test_healthy_training_is_untouched_also_when_compiled():
         "changed in place",
         "coordinate order",
         "vanished",
+        "x_0",
         "boxes",
         "labels",
         "embedding",
@@ -149,6 +156,12 @@ def test_a_script_cannot_catch_the_stop_and_its_files_are_kept():
     assert command.run("run", script(text)).returncode == 1
     assert [Path(name).read_text() for name in ("envdoctor-input.pt", "log")] == ["mine", "kept"]
     assert Path("envdoctor-input-2.pt").exists()
+
+
+def test_a_forked_worker_does_not_hang_the_script():
+    text = "import multiprocessing, torch\ndef f(n): torch.nn.Embedding(1, 1)(torch.tensor([n]))\nmultiprocessing.get_context('fork').Pool(1).map(f, [1])"
+    done = command.run("run", script(text), timeout=120)
+    assert (done.returncode, "data-embedding-out-of-range" in done.stderr) == (1, True)
 
 
 def test_a_warning_is_printed_once():

@@ -85,7 +85,7 @@ def test_the_recipe_prints_one_summary_for_a_healthy_job(machine):
 )
 def test_a_wrong_or_hung_rank_is_named_and_every_report_is_written(machine, tmp_path, action, state):
     (tmp_path / "sitecustomize.py").write_text(SABOTAGE.replace("{action}", action))
-    done = torchrun(3, "--distributed", "--timeout", 25, env=machine("gpus=0", PYTHONPATH=tmp_path))
+    done = torchrun(3, "--distributed", "--timeout", 20, env=machine("gpus=0", PYTHONPATH=tmp_path))
     assert done.returncode == 1 and "Rank 1 " in done.stdout, done.stdout
     assert [report["ranks"][1]["state"] for report in saved()] == [state] * 3
     assert all(rank["state"] in ("ok", "waiting") for rank in saved()[0]["ranks"][::2])

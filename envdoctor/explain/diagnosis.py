@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..model import LogError
 from .logs import Hit
-from .signatures import EXTENSIONS, INSTALLED, Level
+from .signatures import COMPILED, EXTENSIONS, INSTALLED, Level
 
 _LIBRARIES = {name.lower(): name for name in (*EXTENSIONS, "torch_geometric")}
 _FRAME = re.compile(r"[^\s\"']*[/\\][^\s\"']+\.(?:pyx?|so|cu|cpp|hpp|h)\b")
@@ -47,7 +47,12 @@ def _libraries(hit: Hit) -> list[str]:
 def _applies(hit: Hit) -> bool:
     wanted = hit.signature.library.split() if hit.signature else []
     if wanted == [INSTALLED]:  # in the user's own code, the same message is more likely a typing mistake
-        return "-packages" in "".join(_FRAME.findall(_frames(hit))[-1:])
+        callers = [path for path in _FRAME.findall(_frames(hit)) if not re.search(r"[/\\]torch[/\\]__init__", path)]
+        return "-packages" in "".join(callers[-1:])
+    if wanted == [COMPILED]:
+        return bool(
+            _libraries(hit) or re.search(r"\bops\b|unknown location|circular import|\w_cuda\.", _frames(hit) + hit.text)
+        )
     return not wanted or any(name in wanted for name in _libraries(hit))
 
 

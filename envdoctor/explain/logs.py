@@ -36,9 +36,13 @@ _CODE = re.compile(
     r"(?:-*>|❱)?\s*\d+[\s│]{2}|-+> ?\d+\s"
     r"""|(?:if|elif|except|raise|assert|return|print|warnings\.warn|#(?!\s?error))[\s(]|f?["']"""
 )
-_MILD = re.compile(r"(?i)warn|\binfo\b|retry|skipping|falling back|recover|ignor")
+_MILD = re.compile(
+    r"(?i)warn|\binfo\b|retry|skipping|falling back|recover|ignor|-laio|-lcufile|nvidia-smi: .*not found"
+)
+#: A warning or a note, as glog, c10d and TensorFlow mark one.
+_MILD_MARK = re.compile(r"(?:^|[\[\s])[WI](?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[(?:WARN|INFO)")
 _EXCEPTION = re.compile(
-    r"(?:[A-Za-z_][\w.]*\.)?[A-Z_]\w*(?:Error|Exception|Interrupt|Exit|Iteration)(?::.*|\s*)|Exception(?::.*)?"
+    r"[\w.]*(?:Error|Exception|Interrupt|Iteration)(?::.*)?|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout): .*"
 )
 #: Raised only to pass on that something else failed.
 _MESSENGERS = re.compile(
@@ -93,10 +97,10 @@ def scan(path: str) -> list[Hit]:
     hits: list[Hit] = []
     exception, previous, lines_before = None, "", 0
     for chunk in _chunks(path):
-        chunk = without_colour(chunk)
+        chunk = without_colour(chunk.replace("\0", ""))  # NULs are what UTF-16 appended to a plain log looks like
         words = Vocabulary(chunk)
         likely = [(row, phrase) for row, phrase in pending if words.allows(phrase)]
-        wants_exception = not exception and (
+        wants_exception = (not exception or exception.level == Level.WARNING) and (
             words.allows(_TRACEBACK) or "most recent call last" in previous or (not previous and len(chunk) < CONTEXT)
         )
         if likely or wants_exception:
@@ -112,7 +116,7 @@ def scan(path: str) -> list[Hit]:
                     hits.append(hit)
                     if hit.level == SIGNATURES[row].level:
                         pending.remove((row, phrase))
-            exception = exception or (page.first_exception() if wants_exception else None)
+            exception = (page.first_exception() if wants_exception else None) or exception
         previous, lines_before = chunk[-CONTEXT:], lines_before + chunk.count("\n")
     return sorted(filter(None, [*hits, exception]))
 
@@ -147,22 +151,25 @@ class _Page:
         for _, found in zip(range(MOST_TRIES), phrase.pattern.finditer(self.lower, self.start), strict=False):
             start, end = self._line(found.start())
             lead = self.text[start : found.start()]
-            is_source = _CODE.match(bare(self.text[start:end])) and ('"' in lead or "'" in lead or "#" in lead)
-            if is_source or not phrase.starts_well(bare(lead + "x")[:-1]):
-                continue
             raised = re.search(r"\w(?:Error|Exception): |NCCL WARN", lead)
-            if raised or not _MILD.search(lead + self.text[found.end() : end][:120]):
+            quoted = _CODE.match(bare(self.text[start:end])) and ('"' in lead or "'" in lead)
+            own = bare(lead + "x")[:-1]
+            if (not raised and (quoted or re.search(r"\s# ", lead))) or not phrase.starts_well(own):
+                continue
+            if raised or not (_MILD_MARK.search(lead) or _MILD.search(own + self.text[found.start() : end][:200])):
                 return self._hit(found.start(), SIGNATURES[row].level, row)
             mild = mild or self._hit(found.start(), Level.WARNING, row)
         return mild
 
     def first_exception(self) -> Hit | None:
         header = _TRACEBACK.pattern.search(self.lower)
-        for found in re.compile(r"(?:Error|Exception|Interrupt|Iteration)\b").finditer(
-            self.text, max(header.end() if header else 0, self.start)
-        ):
-            start, end = self._line(found.start())
-            line = bare(self.text[start:end])
-            if _EXCEPTION.fullmatch(line) and not _MESSENGERS.search(line):
-                return self._hit(found.start(), Level.VAGUE, len(SIGNATURES))
-        return None
+        # Whatever stands before "Traceback" may well stand before the exception too.
+        margin = header.start() - self._line(header.start())[0] - len("Traceback (") if header else 0
+        messenger = None
+        for line in re.compile(r"[^\r\n]+").finditer(self.text, max(header.end() if header else 0, self.start)):
+            for text in (bare(line[0][:2000]), line[0][max(0, margin) : 2000].rstrip()):
+                if _EXCEPTION.fullmatch(text):
+                    if not _MESSENGERS.search(text):
+                        return self._hit(line.start(), Level.VAGUE, len(SIGNATURES))._replace(text=text)
+                    messenger = messenger or self._hit(line.start(), Level.WARNING, len(SIGNATURES))
+        return messenger

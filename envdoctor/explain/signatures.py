@@ -20,11 +20,12 @@ class Signature(NamedTuple):
     causes: str
     level: Level = Level.ERROR
     in_extension: str = ""  # the causes when the frames show a compiled extension
-    library: str = ""  # it applies only when the frames or the line name one of these; INSTALLED for any
+    library: str = ""  # it applies only when the frames or the line name one of these
     upstream: str | None = None
 
 
-INSTALLED = "site-packages"
+#: In place of a library's name: any installed package, and any that looks as if it had compiled parts.
+INSTALLED, COMPILED = "installed", "compiled"
 S, VAGUE, WARNING = Signature, Level.VAGUE, Level.WARNING
 
 #: Packages with compiled kernels of their own, by the folder that their frames show.
@@ -154,7 +155,7 @@ SIGNATURES = (
     ),
     S(
         "exceed int32 range | exceeds int32 range | more than INT_MAX elements"
-        " | only supports * with less than INT_MAX | integer out of range | numeric_limits<int>::max() assert faild",
+        " | only supports * with less than INT_MAX | numeric_limits<int>::max() assert faild",
         "input-too-large",
     ),
     S("cannot reshape array of size", "damaged-data-file", library="pcdet mmdet3d"),
@@ -299,7 +300,7 @@ SIGNATURES = (
         " | implementation for device * not found | compiled without GPU support"
         " | Could not run * with arguments from the CUDA backend | not implemented for CPU ONLY build"
         " | compiled with CPU_ONLY flag | Device API cuda is not enabled | Device API gpu is not enabled"
-        " | wasn't build with CUDA support | only available in cuda version | module * has no attribute *_cuda",
+        " | wasn't build with CUDA support | only available in cuda version",
         "extension-cpu-only",
     ),
     S(
@@ -399,8 +400,8 @@ SIGNATURES = (
         upstream="An extension finds torch's libraries only if torch is imported first.",
     ),
     S(
-        "file too short | invalid ELF header | ELF load command past end of file | is already registered!"
-        " | Only a single TORCH_LIBRARY can be used",
+        "file too short | invalid ELF header | ELF load command past end of file"
+        " | generic_type * is already registered | Only a single TORCH_LIBRARY can be used",
         "extension-damaged torch-damaged",
     ),
     S(
@@ -417,11 +418,10 @@ SIGNATURES = (
     ),
     S("No module named torch $", "torch-missing"),
     S(
-        "cannot import name *_cuda | cannot import name _C | No module named *._C $ | No module named *._ext $"
-        " | No module named *_cuda $ | name _C is not defined | Could not find module _*_cpu"
-        " | Could not find module _version* | No module named torchsparse.backend | No module named pcdet.version"
-        " | No module named *core_cc* | cannot import name *_ext | Failed to load custom C++ ops"
-        " | No module named *_C $",
+        "cannot import name _C | No module named *._C $ | No module named *._ext $ | No module named *_cuda $"
+        " | name _C is not defined | Could not find module _*_cpu | Could not find module _version*"
+        " | No module named torchsparse.backend | No module named pcdet.version | No module named *core_cc*"
+        " | Failed to load custom C++ ops | No module named *_C $",
         "extension-not-built extension-other-torch",
     ),
     S(
@@ -441,6 +441,13 @@ SIGNATURES = (
         VAGUE,
         library=" ".join(EXTENSIONS),
     ),
+    S(
+        "cannot import name *_cuda | cannot import name *_ext",
+        "extension-not-built extension-other-torch",
+        library=COMPILED,
+    ),
+    S("module * has no attribute *_cuda", "extension-cpu-only", library=COMPILED),
+    S("Could not find a version that satisfies the requirement *", "extension-missing", library=" ".join(EXTENSIONS)),
     # NumPy 2.
     S("RuntimeError: Numpy is not available | Could not infer dtype of numpy.*", "torch-numpy"),
     S(
@@ -464,7 +471,8 @@ SIGNATURES = (
     S(
         "Could not find a version that satisfies the requirement torch $"
         " | Could not find a version that satisfies the requirement torch from"
-        " | Could not find a version that satisfies the requirement torch == *"
+        " | Could not find a version that satisfies the requirement torch 1"
+        " | Could not find a version that satisfies the requirement torch 2"
         " | Cannot find a working triton installation | requires the PyTorch library but it was not found",
         "torch-missing torch-too-old",
     ),
@@ -612,8 +620,8 @@ SIGNATURES = (
         "ncclSystemError | unhandled system error | ncclInternalError | Gloo connectFullMesh failed"
         " | client socket has timed out | DistStoreError | RendezvousConnectionError | RendezvousTimeoutError"
         " | Timed out initializing process group | NCCL WARN * connect* | NCCL WARN NET | NCCL WARN socket*"
-        " | NCCL WARN Bootstrap | DistNetworkError | client socket has failed to connect | Socket Timeout"
-        " | EADDRINUSE | RuntimeError: Address already in use",
+        " | NCCL WARN Bootstrap | DistNetworkError | client socket has failed to connect"
+        " | RuntimeError: Socket Timeout | EADDRINUSE | RuntimeError: Address already in use",
         "network shm-too-small rank-lost",
         VAGUE,
     ),

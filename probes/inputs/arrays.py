@@ -30,7 +30,7 @@ def from_numpy_bytes(data: Any, descr: Any, shape: Sequence[int], fortran: bool)
     code = str(descr)[1:]
     if code not in _NUMPY and code not in _UNSIGNED:
         return (
-            bytes(data).decode("utf-32-le", errors="replace")
+            bytes(data).decode("utf-32-le", errors="replace").rstrip("\0")
             if code[:1] == "U" and not shape
             else f"an array of {descr}"
         )

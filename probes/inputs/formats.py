@@ -38,7 +38,10 @@ def load(path: str) -> Any:
             raise ValueError("it is compressed; unpack it first")
         if head[:1] not in b"\x80(c]}":
             raise ValueError("it is not a torch file, a pickle, or a NumPy file")
-        return _stream(file, data)
+        values = [_stream(file, data)]
+        while bytes(data[file.tell() : file.tell() + 1]) == b"\x80":  # pickle.dump was called again on the same file
+            values.append(_stream(file, data))
+        return values if len(values) > 1 else values[0]
 
 
 def _nested(data: bytes) -> Any:
@@ -60,6 +63,7 @@ def _stream(file: IO[bytes], data: memoryview) -> Any:
             storages[key], at = data[at + 8 : at + 8 + size], at + 8 + size
             if at > len(data):
                 raise ValueError("it is cut short")
+        file.seek(at)
     return pickles.Rebuilder(storages.__getitem__, _nested)(notes)
 
 

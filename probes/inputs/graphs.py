@@ -14,7 +14,8 @@ OUT_OF_RANGE = "data-edge-out-of-range"
 def edge_form(name: str, edges: Any) -> Problems:
     if edges.dim() != 2 or edges.shape[0] != 2:
         hint = "; transpose it" if edges.dim() == 2 and edges.shape[1] == 2 else ""
-        if edges.numel() or edges.dim() > 1:
+        stacked = edges.dim() == 3 and edges.shape[1] == 2  # graphs of one size, as an array keeps them
+        if (edges.numel() or edges.dim() > 1) and not stacked:
             yield Problem("data-edge-shape", f"{name} has shape {list(edges.shape)}, but must be [2, edges]{hint}")
     elif edges.dtype not in INTEGERS:
         severity = "error" if edges.numel() else "warning"

@@ -125,8 +125,11 @@ class Rebuilder:
         if entries is None:
             result.extend(map(self, items))
         else:
-            result.update((key, self(value)) for key, value in entries)
+            result.update((self._key(key), self(value)) for key, value in entries)
         return result
+
+    def _key(self, note: Any) -> Any:
+        return self(note) if type(note).__name__ == "scalar" else note  # NumPy's numbers and strings
 
     def _call(self, note: Noted) -> Any:
         name, args = type(note).__name__, note.args

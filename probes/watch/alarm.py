@@ -11,7 +11,7 @@ import subprocess
 import sys
 import sysconfig
 import time
-from typing import Any, Iterable
+from typing import Any, Iterable, NoReturn
 
 _OURS = os.path.dirname(os.path.dirname(__file__))
 _settings: dict[str, Any] = {}
@@ -21,8 +21,13 @@ checked = skipped = 0  # calls
 stopped = False
 
 
-class Stop(SystemExit):
-    """Unwinds the script, so that its files are closed. `except Exception` does not catch it."""
+class InvalidInputError(RuntimeError):
+    """Raised in a forked worker, whose pool would wait for ever if it just exited."""
+
+
+def stop() -> NoReturn:
+    """Unwinds the script, so that its files are closed. `except Exception` does not catch SystemExit."""
+    raise SystemExit(1) if os.getpid() == _process else InvalidInputError("envdoctor stopped at an invalid input")
 
 
 def configure(settings: str) -> None:
@@ -96,7 +101,7 @@ def raise_for(problems: Iterable[Any], where: str, value: Any) -> None:
             entry["evidence"].append(_save(value))
             _found.append(entry)
             _report(_found, final=True)
-            raise Stop(1)
+            stop()
         if all(problem.id != earlier["id"] for earlier in _found):
             _found.append(entry)
             _report([entry], final=False)

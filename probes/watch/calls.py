@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict, NamedTuple
+from typing import Any, Callable, Dict, NamedTuple, Tuple
 
 import torch
 
@@ -18,6 +18,8 @@ class Call(NamedTuple):
     contract: Callable[[Arguments], Problems]
     #: Arguments -> what to save for `envdoctor data`.
     keep: Callable[[Arguments], Arguments] = dict
+    #: Modules whose calls need no check, since their input had one on entering them.
+    trusted: Tuple[str, ...] = ()
 
 
 def _loss(given: Arguments) -> Problems:
@@ -31,9 +33,17 @@ def _embedding(given: Arguments) -> Problems:
     return labels.embedding_ids("input", given["input"], len(given["weight"]))
 
 
-def _scatter(given: Arguments, dim: int = -1) -> Problems:
+def _rows(given: Arguments, dim: int = -1) -> int | None:
     size = given["out"].shape[given.get("dim", dim)] if given.get("out") is not None else given.get("dim_size")
-    return graphs.scatter_index("index", given["index"], None if size is None else int(size))
+    return None if size is None else int(size)
+
+
+def _scatter(given: Arguments, dim: int = -1) -> Problems:
+    return graphs.scatter_index("index", given["index"], _rows(given, dim))
+
+
+def _keep_scatter(given: Arguments) -> Arguments:
+    return {"src": given["src"].detach(), "index": given["index"], "dim_size": _rows(given)}
 
 
 def _segment_coo(given: Arguments) -> Problems:
@@ -121,14 +131,15 @@ CALLS: dict[str, tuple[Call, ...]] = {
     "torch.nn.functional": (
         Call("cross_entropy nll_loss", "input target weight size_average ignore_index", _loss, _keep_loss),
         Call(
-            "embedding",
+            "embedding embedding_bag",
             "input weight",
             _embedding,
             lambda given: {"input": given["input"], "num_embeddings": len(given["weight"])},
         ),
     ),
     "torch_scatter": (
-        Call("scatter scatter_mul " + _REDUCTIONS.format("scatter_", ""), _SCATTER, _scatter),
+        Call("scatter_softmax scatter_log_softmax", "src index dim dim_size", _scatter, _keep_scatter),
+        Call("scatter scatter_mul " + _REDUCTIONS.format("scatter_", ""), _SCATTER, _scatter, _keep_scatter),
         Call("segment_coo " + _REDUCTIONS.format("segment_", "_coo"), "src index out dim_size", _segment_coo),
         Call("segment_csr " + _REDUCTIONS.format("segment_", "_csr"), "src indptr", _segment_csr),
     ),
@@ -137,10 +148,20 @@ CALLS: dict[str, tuple[Call, ...]] = {
         Call("random_walk", "row col start walk_length p q coalesced num_nodes", _walk),
         *_SEARCHES,
     ),
-    "pyg_lib.ops": (Call("fps", "src ptr", _fps, _keep_cloud), Call("scatter_max scatter_min", _SCATTER, _scatter)),
+    "pyg_lib.ops": (
+        Call("fps", "src ptr", _fps, _keep_cloud),
+        Call("scatter_max scatter_min", _SCATTER, _scatter, _keep_scatter),
+    ),
     "pyg_lib.sampler": (Call("random_walk", "rowptr col seed", _walk),),
     "torch_geometric.nn": (Call("fps", "x batch ratio random_start batch_size", _fps, _keep_cloud), *_SEARCHES),
     "torch_geometric.utils": (
+        Call(
+            "scatter",
+            "src index dim dim_size",
+            _scatter,
+            _keep_scatter,
+            ("torch_geometric.nn.aggr", "torch_geometric.nn.conv", "torch_geometric.utils"),
+        ),
         Call("to_dense_batch", "x batch", _to_dense),
         Call("to_dense_adj", "edge_index batch", _to_dense),
     ),

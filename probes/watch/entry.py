@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -14,8 +15,8 @@ from .modules import Arguments, Role
 from .tracing import readable
 
 _passed: dict[Any, tuple[Any, int]] = {}
-#: The batch that a loader gave last. It knows which graph each edge came from, which its tensors alone do not.
-last_batch: Any = lambda: None  # noqa: E731
+#: A batch that was invalid when it was made. It is reported if it still is when a module is next called.
+_suspects: list[Any] = []
 
 
 def _is_new(tensor: Any, *context: Any) -> bool:
@@ -38,23 +39,27 @@ def _describe(module: Any) -> str:
 
 
 def _check(problems: Problems, module: Any, value: Any) -> None:
+    """`value` is what to save on an error, or a function that gives it."""
     alarm.checked += 1
     found = list(problems)
     if found:
-        alarm.raise_for(found, _describe(module), value)
+        alarm.raise_for(found, _describe(module), value() if isinstance(value, FunctionType) else value)
 
 
 def enter(module: Any, role: Role, args: tuple[Any, ...], kwargs: Arguments, compiled: bool = False) -> Any:
     """Returns the sparse tensor that enters, if one does."""
     given, entering = {**dict(zip(role.parameters, args)), **kwargs}, None
+    if _suspects:
+        batch = _suspects.pop()
+        _check(pyg.edges(pyg.as_graph(batch) or pyg.Graph({}, {}, {})), module, batch)
     edge_index = given.get("edge_index")
-    if is_dense(edge_index):
-        batch = last_batch()
-        if batch is not None and _is_new(edge_index, "batch") and getattr(batch, "edge_index", None) is edge_index:
-            _container(batch, module)
-        shapes = [getattr(each, "shape", ())[:-1] for each in _sides(given.get("x"))]
-        if _is_new(edge_index, role.passes_messages or type(module), *shapes, str(given.get("size"))):
-            _check(modules.edges(module, given, role, compiled), module, _kept(given))
+    if is_dense(edge_index) and edge_index.dim():
+        sizes = modules.edge_sizes(module, given)
+        if _is_new(edge_index, role.passes_messages or type(module), sizes):
+            _check(modules.edges(module, given, role, sizes, compiled), module, lambda: {**_kept(given), "size": sizes})
+        vector = given.get("batch")
+        if is_dense(vector) and vector.shape == sizes[:1] == sizes[1:] and _is_new(edge_index, "graph"):
+            _check(modules.suspect(graphs.crossing("edge_index", edge_index, vector, vector)), module, None)
     for name, value in given.items():
         if is_dense(value) and name in modules.NAMED and _is_new(value, name):
             _check(
@@ -76,19 +81,21 @@ def enter(module: Any, role: Role, args: tuple[Any, ...], kwargs: Arguments, com
     return entering
 
 
-def _sides(x: Any) -> Any:
-    return x if isinstance(x, (tuple, list)) else [x]
+def note_batches(value: Any) -> None:
+    """Check what a loader or Batch.from_data_list has just made, while it is known which graph each edge is from."""
+    for batch in value if isinstance(value, (tuple, list)) else value.values() if isinstance(value, dict) else [value]:
+        graph = pyg.as_graph(batch) if pyg.is_batch(batch) else None
+        if graph and _any_new(graph, ("edge_index",)) and any(each.severity == "error" for each in pyg.edges(graph)):
+            _suspects[:] = [batch]
+
+
+def _any_new(graph: pyg.Graph, names: tuple[str, ...]) -> bool:
+    tensors = [fields[name] for fields in graph.stores.values() for name in names if is_dense(fields.get(name))]
+    return sum(_is_new(tensor, "graph") for tensor in tensors) > 0 and all(map(readable, tensors))
 
 
 def _kept(given: Arguments) -> Arguments:
-    kept = {
-        name: value.detach() if is_dense(value) else value
-        for name, value in given.items()
-        if is_dense(value) or name == "size"
-    }
-    if isinstance(given.get("x"), (tuple, list)):
-        kept.update({name: side.detach() for name, side in zip(("x_s", "x_t"), given["x"]) if is_dense(side)})
-    return kept
+    return {name: value.detach() for name, value in given.items() if is_dense(value)}
 
 
 def bare(tensor: Any) -> Arguments:
@@ -101,15 +108,8 @@ def bare(tensor: Any) -> Arguments:
 def _container(value: Any, module: Any) -> None:
     state = getattr(value, "__dict__", ())
     graph = pyg.as_graph(value) if "_store" in state or "_global_store" in state else None
-    if graph:
-        tensors = [
-            fields[name]
-            for fields in graph.stores.values()
-            for name in ("edge_index", "pos")
-            if is_dense(fields.get(name))
-        ]
-        if all(map(readable, tensors)) and any([_is_new(tensor, "graph") for tensor in tensors]):  # noqa: C419 (note each)
-            _check(modules.graph(graph), module, value)
+    if graph and _any_new(graph, ("edge_index", "pos")):
+        _check(modules.graph(graph), module, value)
 
 
 def _dictionary(batch: dict[Any, Any], module: Any) -> None:
@@ -146,5 +146,6 @@ def _by_type(module: Any, given: Arguments, args: tuple[Any, ...]) -> None:
 def leave(module: Any, entered: Any, before: Any, result: Any) -> None:
     after = sparse.coordinates(result)
     if after is not None and after is not before:
-        _is_new(after)  # a layer's own output needs no check by the next
+        if modules.role_of(module).sparse_layer:
+            _is_new(after)  # a layer's own output needs no check by the next
         _check(modules.emptied(before, result), module, entered)

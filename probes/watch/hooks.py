@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 import sys
-import weakref
 from types import FunctionType
 from typing import Any, Callable
 
 import torch
 
 from ..import_hook import after_import
-from ..inputs import pyg, sparse
+from ..inputs import sparse
 from . import alarm, entry
 from .calls import CALLS, Call
 from .modules import role_of
@@ -33,6 +32,8 @@ def _guarded(check: Callable[..., Any], *args: Any) -> Any:
     hook = set_frame_hook(None)
     try:
         return check(*args)
+    except alarm.InvalidInputError:
+        raise
     except Exception:
         alarm.skipped += 1
         return None
@@ -58,7 +59,7 @@ def _watch_modules() -> None:
         if is_compiling():
             return original(self, *args, **kwargs)
         if alarm.stopped:
-            raise alarm.Stop(1)
+            alarm.stop()
         dull = type(self) in plain and _BARE.issuperset(map(type, args))
         if dull and (not kwargs or ("edge_index" not in kwargs and _BARE.issuperset(map(type, kwargs.values())))):
             return original(self, *args, **kwargs)
@@ -84,12 +85,27 @@ def _watch_loaders() -> None:
     @functools.wraps(original)
     def __next__(self: Any) -> Any:
         batch = original(self)
-        if not is_compiling() and pyg.is_batch(batch):
-            entry.last_batch = weakref.ref(batch)
+        if not is_compiling():
+            _guarded(entry.note_batches, batch)
         return batch
 
     iterator.__next__ = __next__
     never_compiled(__next__)
+    after_import("torch_geometric.data.batch", _watch_batching)
+
+
+def _watch_batching(module: Any) -> None:
+    original = module.Batch.from_data_list.__func__
+
+    @functools.wraps(original)
+    def from_data_list(*args: Any, **kwargs: Any) -> Any:
+        batch = original(*args, **kwargs)
+        if not is_compiling() and not torch.utils.data.get_worker_info():  # a worker's batch is checked on arrival
+            _guarded(entry.note_batches, batch)
+        return batch
+
+    module.Batch.from_data_list = classmethod(from_data_list)
+    never_compiled(from_data_list)
 
 
 def _watch_calls(calls: tuple[Call, ...], module: Any) -> None:
@@ -109,7 +125,14 @@ def _watched(call: Call, original: Any, home: str, name: str) -> Any:
 
     def check(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         given = {**dict(zip(parameters, args)), **kwargs}
-        if all(readable(value) for value in given.values() if isinstance(value, Tensor)):
+        caller = sys._getframe(3).f_globals.get("__name__", "")
+        if caller.startswith(call.trusted):
+            return
+        # A tracer's proxy would record what is done to it.
+        if all(
+            readable(value) if isinstance(value, Tensor) else "Proxy" not in type(value).__name__
+            for value in given.values()
+        ):
             alarm.checked += 1
             if problems := list(call.contract(given)):
                 alarm.raise_for(problems, f"{home}.{name}", call.keep(given))

@@ -13,6 +13,7 @@ from ..inputs.problem import Problem, Problems, count, is_dense
 
 Arguments = Dict[str, Any]
 _CLOUDS = ("pos", "xyz", "points")
+_NODES = ("x", "h", "pos", "normal")
 NAMED = {"batch", "gt_boxes", *_CLOUDS}  # parameters whose names say what they hold
 
 
@@ -41,7 +42,8 @@ def _role(kind: Any) -> Role:
         signature = []
     names = tuple(parameter.name for parameter in signature if parameter.kind != parameter.VAR_POSITIONAL)
     sparse_layer = any(
-        base.__module__.startswith(("torchsparse.", "spconv.")) and "Conv" in base.__name__ for base in kind.__mro__
+        base.__module__.startswith(("torchsparse.", "spconv.")) and ("Conv" in base.__name__ or "Pool" in base.__name__)
+        for base in kind.__mro__
     )
     return Role(names, "edge_index" in names or not NAMED.isdisjoint(names), _is_message_passing(kind), sparse_layer)
 
@@ -52,26 +54,33 @@ def _nodes(module: Any, features: Any) -> int | None:
     return int(features.shape[0 if features.dim() <= 2 else getattr(module, "node_dim", 0)])
 
 
-def _edge_sizes(module: Any, given: Arguments, exact: bool) -> tuple[int | None, int | None, bool]:
-    """(sources, targets, whether bipartite). Outside message passing, `x` is trusted only in its usual form."""
-    size, x = given.get("size"), given.get("x")
-    x = given.get("pos") if x is None else x
-    if exact and isinstance(x, (tuple, list)) and len(x) == 2:
-        sizes = [_nodes(module, side) for side in x]
-    elif exact or (is_dense(x) and x.dim() == 2):
-        others = [
-            len(value)
-            for name, value in given.items()
-            if name.startswith(("x_", "h", "z")) and is_dense(value) and value.dim()
-        ]
-        sizes = [_nodes(module, x) if not others else None] * 2
+def edge_sizes(module: Any, given: Arguments) -> tuple[int | None, int | None]:
+    """The most sources and targets that the arguments allow for. None where they say nothing."""
+    pairs = [
+        each for name, each in given.items() if isinstance(each, (tuple, list)) and len(each) == 2 and name in _NODES
+    ]
+    single = given.get("x", given.get("pos"))
+    if pairs:
+        sizes = [next(filter(None, (_nodes(module, pair[side]) for pair in pairs)), None) for side in (0, 1)]
+    elif type(module).__module__.startswith("torch_geometric.") and role_of(module).passes_messages:
+        sizes = [_nodes(module, given.get("pos") if single is None else single)] * 2
     else:
-        return None, None, False
+        # In a user's layer, any matrix that is not one of edges may hold nodes, and any number may count them.
+        edges = given["edge_index"].shape[-1]
+        matrices = [
+            (name, each)
+            for name, each in given.items()
+            if is_dense(each) and each.is_floating_point() and each.dim() > 1
+        ]
+        counts = [max(each.shape[:-1]) for name, each in matrices if len(each) != edges or name in _NODES]
+        numbers = [each for each in given.values() if type(each) is int] if counts else []
+        sizes = [max(counts + numbers, default=None)] * 2
+    size = given.get("size")
     if isinstance(size, (tuple, list)) and len(size) == 2:
         sizes = [known if stated is None else int(stated) for known, stated in zip(sizes, size)]
     if sizes[0] != sizes[1] and getattr(module, "flow", "") == "target_to_source":
         sizes = [None if None in sizes else max(filter(None, sizes))] * 2  # versions of PyG differ on which is which
-    return sizes[0], sizes[1], sizes[0] != sizes[1]
+    return sizes[0], sizes[1]
 
 
 def _knows_its_nodes(module: Any, compiled: bool) -> bool:
@@ -81,30 +90,32 @@ def _knows_its_nodes(module: Any, compiled: bool) -> bool:
     return not tables and (compiled or not any(role_of(each).passes_messages for each in inner))
 
 
-def edges(module: Any, given: Arguments, role: Role, compiled: bool) -> Problems:
+def edges(module: Any, given: Arguments, role: Role, sizes: tuple[int | None, int | None], compiled: bool) -> Problems:
     edge_index = given["edge_index"]
     if role.passes_messages:
         yield from graphs.edge_form("edge_index", edge_index)
-    sources, targets, bipartite = _edge_sizes(module, given, role.passes_messages)
-    for problem in graphs.edge_range("edge_index", edge_index, sources, targets, bipartite):
+    for problem in graphs.edge_range("edge_index", edge_index, *sizes, sizes[0] != sizes[1]):
         # In a hand-written layer, -1 may be padding, and x may have a column for each node.
         columns = getattr(given.get("x"), "shape", [0])[-1]
         plausible = edge_index.min() < 0 or edge_index.max() + 1 == columns
-        if role.passes_messages or (not plausible and _knows_its_nodes(module, compiled)):
+        if role.passes_messages:
             yield problem
+        elif not plausible and _knows_its_nodes(module, compiled):
+            # With a row for each edge, x may hold the edges' features and not the nodes'.
+            yield problem._replace(severity="warning") if sizes[0] == edge_index.shape[1] else problem
+
+
+def suspect(problems: Problems) -> Problems:
+    return (problem._replace(severity="warning") for problem in problems)
 
 
 def named_tensor(name: str, value: Any, module: Any, given: Arguments) -> Problems:
-    if name in _CLOUDS and value.is_floating_point() and value.dim() > 1:
-        yield from points.cloud(name, value, may_be_empty=True)
+    """A name is only a hint: `pos` may be an attention bias, and pooling takes a batch vector in any order."""
+    if name in _CLOUDS and value.is_floating_point() and value.dim() > 1 and value.shape[-1] <= 8:
+        yield from suspect(points.cloud(name, value))
     elif name == "gt_boxes":
         yield from ground_truth(module, value)
-    elif (
-        name == "batch"
-        and value.dim() == 1
-        and value.dtype == torch.int64
-        and ("edge_index" in given or "pos" in given)
-    ):
+    elif name == "batch" and value.dim() == 1 and value.dtype == torch.int64 and {"edge_index", "pos"} & set(given):
         yield from graphs.ascending("data-batch-unsorted", name, value, "warning")
 
 
@@ -119,7 +130,9 @@ def ground_truth(module: Any, value: Any) -> Problems:
 
 
 def graph(value: pyg.Graph) -> Problems:
-    yield from pyg.edges(value)
+    """As it is now. A batch was checked graph by graph when it was made, and its edges may have been redrawn since."""
+    for problem in pyg.edges(value._replace(cuts={})):
+        yield problem._replace(severity="warning") if problem.id == "data-edge-crosses-graphs" else problem
     for fields in value.stores.values():
         if is_dense(fields.get("pos")):
             yield from points.cloud("pos", fields["pos"], may_be_empty=True)

@@ -55,6 +55,17 @@ sage = gnn.SAGEConv((4, 4), 2)
 train(sage, [lambda: sage((users, items), links).sum(), lambda: sage((users, None), links, size=(3, 9)).sum()])
 print(gnn.GCNConv(4, 2)(torch.ones(2, 9, 4), edges(9, 9)).shape)
 
+
+class Pairs(gnn.MessagePassing):
+    def forward(self, x, y, edge_index):
+        return self.propagate(edge_index, x=(x, y))
+
+
+print(Pairs()(users, items, links).shape, gnn.PointNetConv(add_self_loops=False)(users, (users, items), links).shape)
+batch = next(iter(loader))
+batch.edge_index = torch.arange(batch.num_edges).expand(2, -1) % batch.num_nodes  # as many edges, drawn anew
+print(net(batch.x, batch.edge_index, batch.batch).shape, torch.jit.script(gnn.GCNConv(4, 2))(items, edges(9, 9)).shape)
+
 data = HeteroData(user={"x": users}, item={"x": items})
 data["user", "buys", "item"].edge_index, data["item", "bought", "user"].edge_index = links, links.flip(0)
 both = next(iter(DataLoader([data, data], batch_size=2)))
@@ -79,6 +90,7 @@ print(
 )
 with torch.inference_mode():
     print(sage((users, items), links.clone()).shape)
+print(torch.fx.symbolic_trace(lambda ids, weight: F.embedding(ids, weight)).code)
 
 if "--compile" in sys.argv:
     graphs_seen = []
