@@ -52,7 +52,7 @@ def test_real_cuda_binaries_against_targets(check):
 
     assert errors("--target", "a100", "--target", "rtx 5090", "--target-driver", "570.26") == []
     assert errors("--target-driver", "440.33") == [("driver-too-old", None)]
-    assert ("driver-ptx-too-new", "torch") in errors("--target", "h100", "--target-driver", "515.43")
+    assert errors("--target", "h100", "--target-driver", "515.43") == [("driver-ptx-too-new", "torch")]
 
 
 @pytest.mark.parametrize(

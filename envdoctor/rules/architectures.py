@@ -145,6 +145,9 @@ def _coverage(e: Evidence, package: Package, card: Card) -> Iterator[Finding]:
     elif (seen := next(filter(None, (_unreadable_ptx(binary, card) for binary in kernels)), None)) and not e.proven(
         package.module, card.device
     ):
+        torch = e.facts.package("torch")
+        if torch and package is not torch and any(_unreadable_ptx(binary, card) for binary in torch.binaries):
+            return  # torch's own finding has the fix
         fix = fixes.torch_for_gpus(e) if package.module == "torch" else fixes.build_from_source(e, package)
         summary = f"The driver is too old to compile {package.name} for {DEVICES}."
         yield PTX_TOO_NEW(
