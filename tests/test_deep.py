@@ -96,7 +96,7 @@ def test_it_lets_go_when_a_tenant_appears(deep, tmp_path, hidden):
 )
 def test_libraries_under_repeats_and_pressure(full, fault, ids):
     result = full(SMALL, "--deep", "--duration", 4, FAKE_CLUSTER=fault, CUDA_HOME="/nowhere")
-    assert result.ids[:1] == ids
+    assert result.ids == ids
     assert result.probes(route="torch_cluster", phase="squeezed")
     if fault == "flaky":
         assert (

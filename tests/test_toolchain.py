@@ -102,6 +102,7 @@ def test_a_wrong_architecture_is_found_and_its_fix_works(toolkit, overlay, tmp_p
     assert result.errors == [("extension-missing-arch", "torch-cluster")]
     real.follow(result.finding("extension-missing-arch")["fix"], command.environment(toolkit))
     assert check().errors == []
+    assert command.check("--python", overlay.python, env=toolkit).statuses(route="torch_cluster") == {"passed"}
 
 
 @pytest.mark.parametrize("name", ["libcudart.so.{}", "libnvJitLink.so.{}"])

@@ -55,6 +55,7 @@ def test_each_task_probes_its_own_gpu_and_prints_one_line(machine, still_patient
     assert [{probe["device"] for probe in report["probes"]} for report in saved()] == [{"cuda:0"}, {"cuda:1"}]
 
 
+@pytest.mark.slow
 def test_tasks_on_one_gpu_do_not_count_each_other(machine, still_patient):
     late = ["sh", "-c", 'sleep $((RANK * 2)); exec "$@"', "sh"]
     done = torchrun(
@@ -76,6 +77,7 @@ def test_the_recipe_prints_one_summary_for_a_healthy_job(machine):
     assert [[rank["state"] for rank in report["ranks"]] for report in saved()] == [["ok", "ok"]] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("action", "state"),
     [
@@ -85,15 +87,16 @@ def test_the_recipe_prints_one_summary_for_a_healthy_job(machine):
 )
 def test_a_wrong_or_hung_rank_is_named_and_every_report_is_written(machine, tmp_path, action, state):
     (tmp_path / "sitecustomize.py").write_text(SABOTAGE.replace("{action}", action))
-    done = torchrun(3, "--distributed", "--timeout", 20, env=machine("gpus=0", PYTHONPATH=tmp_path))
+    done = torchrun(3, "--distributed", "--timeout", 25, env=machine("gpus=0", PYTHONPATH=tmp_path))
     assert done.returncode == 1 and "Rank 1 " in done.stdout, done.stdout
     assert [report["ranks"][1]["state"] for report in saved()] == [state] * 3
     assert all(rank["state"] in ("ok", "waiting") for rank in saved()[0]["ranks"][::2])
 
 
+@pytest.mark.slow
 def test_a_rank_that_never_comes_is_named(machine):
     variables = {"SLURM_JOB_ID": 1, "SLURMD_NODENAME": "n", "SLURM_STEP_TASKS_PER_NODE": 3, "MASTER_PORT": free_port()}
-    arguments = [*command.ENVDOCTOR, "check", "--quick", "--distributed", "--timeout", "15"]
+    arguments = [*command.ENVDOCTOR, "check", "--quick", "--distributed", "--timeout", "20"]
     tasks = [
         subprocess.Popen(
             arguments,

@@ -85,7 +85,9 @@ def out_of_memory(e: Evidence) -> Iterator[Finding]:
 @rule
 def under_pressure(e: Evidence) -> Iterator[Finding]:
     for package in e.facts.packages:
-        squeezed = [probe for probe in e.failures(package.module or "") if probe.phase == "squeezed"]
+        failures = e.failures(package.module or "")
+        anyway = {(probe.op, probe.device) for probe in failures if probe.phase == "repeated"}
+        squeezed = [probe for probe in failures if probe.phase == "squeezed" and (probe.op, probe.device) not in anyway]
         for device, probes in by_device(squeezed).items():
             summary = f"{package.name} goes wrong, without saying that memory ran out, when {DEVICES} is nearly full."
             fix = "Keep some memory free: do not share the GPU, and use a smaller batch. Report it to the library too."

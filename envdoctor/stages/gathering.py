@@ -136,7 +136,7 @@ class Gathering:
         """Join CUDA's view with NVML's. The two number GPUs differently, so they are matched by UUID."""
         loaded = self.libcuda.result()
         if loaded.passed or not plan.is_static(self.bench.options, []):
-            self.bench.call(self.patient, "work out answers", ".session:warm", timeout=self.bench.disk_timeout)
+            self.bench.call(self.patient, "work out answers", ".runner:warm", timeout=self.bench.disk_timeout)
         driver, unmatched = self.nvml.result()
         unmatched = dict(unmatched)
         driver = replace(driver, **self._value("driver.libcuda", loaded, {}))

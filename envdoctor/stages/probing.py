@@ -86,7 +86,7 @@ class Probing:
         first = plan.on_gpus("nvrtc", [gpu])[0]
         worker = None if first.skip else self._spare(first)
         if worker:  # a failure here shows again when the route is opened
-            self.bench.call(worker, f"open {gpu.device}", ".session:open_context", first.ordinal)
+            self.bench.call(worker, f"open {gpu.device}", ".runner:open_context", first.ordinal)
         worker = self.visit(first, worker=worker, keep=True)
         hangs = sum(probe.status == "timeout" for probe in failures("nvrtc"))
         skip = "the GPU stopped answering" if hangs >= MOST_HANGS else None
@@ -95,7 +95,7 @@ class Probing:
         if worker:
             if (
                 gpu.memory_free is None
-                and (free := worker.call(".session:free_memory", timeout=self.bench.gpu_timeout)).passed
+                and (free := worker.call(".runner:free_memory", timeout=self.bench.gpu_timeout)).passed
             ):
                 self.free_inside[gpu.device or ""] = free.value
             worker.close()
@@ -136,9 +136,7 @@ class Probing:
     def open(self, visit: Visit, ready: Ready, worker: Worker | None = None) -> tuple[Worker, Outcome]:
         worker = ready.worker or worker or self._spare(visit) or self.gathering.patient.fork()
         label = f"open {visit.route} on {visit.device}"
-        return worker, self.bench.call(
-            worker, label, ".session:open_route", *ready.opening, timeout=self.timeout(visit)
-        )
+        return worker, self.bench.call(worker, label, ".runner:open_route", *ready.opening, timeout=self.timeout(visit))
 
     def _spare(self, visit: Visit) -> Worker | None:
         try:
@@ -172,7 +170,7 @@ class Probing:
             while todo and outcome.passed:
                 op = todo.pop(0)
                 label = f"{visit.route} {op} on {visit.device}"
-                outcome = self.bench.call(worker, label, ".session:probe", op, timeout=self.timeout(visit))
+                outcome = self.bench.call(worker, label, ".runner:probe", op, timeout=self.timeout(visit))
                 self._record(visit, [op], outcome)
             if not outcome.passed:
                 # Many CUDA errors spoil the context for good, so the rest gets a new process.

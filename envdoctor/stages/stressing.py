@@ -140,7 +140,7 @@ class _Lane:
         label = f"{phase} {visit.route} {op} on {visit.device}"
         timeout = self.probing.timeout(visit) + max(0, seconds)
         outcome = self.bench.call(
-            worker, label, ".stress.repeat:repeat", op, done, runs, seconds, phase == "side-stream", timeout=timeout
+            worker, label, ".stress.repeat:repeat", op, done, runs, seconds, phase, timeout=timeout
         )
         if not outcome.passed:
             self._count(visit, op, phase, outcome, *[int(outcome.status != "skipped")] * 2)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from .. import session
+from .. import runner
 from ..cuda import driver
 from ..ops.judge import Mismatch
 
@@ -64,7 +64,7 @@ def hold(ordinal: int, image: str, leave: int) -> int:
     """Take memory until about `leave` bytes are free. Returns the bytes held in all."""
     global _hoard
     _hoard = _hoard or Hoard(ordinal, image)
-    session.route.release_cache()
+    runner.route.release_cache()
     _hoard.grow(leave)
     return 8 * sum(words for _, words in _hoard.blocks)
 

@@ -14,10 +14,10 @@ pytestmark = pytest.mark.gpu
 HOLD = "import sys, torch; held = torch.empty(torch.cuda.mem_get_info()[0] - ({} << 20), dtype=torch.uint8, device='cuda'); print(flush=True); sys.stdin.read()"
 LAUNCH_ALL = """
 import sys
-from envdoctor.probes import session
+from envdoctor.probes import runner
 from envdoctor.probes.catalog import CORE_OPS
-session.open_route("cubin", 0, sys.argv[1])
-sys.exit(any(map(session.probe, CORE_OPS)))
+runner.open_route("cubin", 0, sys.argv[1])
+sys.exit(any(map(runner.probe, CORE_OPS)))
 """
 
 

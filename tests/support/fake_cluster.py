@@ -3,7 +3,6 @@
 FAKE_CLUSTER names a fault.
 """
 
-import itertools
 import math
 import os
 import random
@@ -12,7 +11,6 @@ import time
 import torch
 
 FAULT = os.environ.get("FAKE_CLUSTER", "")
-_calls = itertools.count(1)
 print("torch_cluster says hello")
 os.write(1, b'{"value": "and so does its native code"}\n')
 
@@ -53,4 +51,4 @@ def fps(src, batch, ratio, random_start):
             picked.append(int(members[last]))
             nearest = nearest.minimum((src[members] - src[members[last]]).square().sum(1))
             last = int((nearest == nearest.max()).nonzero()[-1])  # the last wins a tie, where ours takes the first
-    return torch.tensor(picked[1:] if FAULT == "flaky" and random_start and next(_calls) % 2 else picked)
+    return torch.tensor(picked[1:] if FAULT == "flaky" and random_start else picked)
