@@ -80,8 +80,7 @@ def _traits(report: Report) -> Iterator[tuple[int, str, object]]:
                 package.name,
                 package.version or "unversioned",
             )
-            targets = dict.fromkeys(target for binary in package.binaries for target in binary.targets or ())
-            yield EXTENSIONS, f"{package.name}'s targets", " ".join(targets)
+            yield EXTENSIONS, f"{package.name}'s targets", " ".join(package.targets)
     yield MACHINE, "GPU", listing(sorted({wording.gpu_name(gpu) for gpu in facts.visible}))
     yield MACHINE, "GPUs", len(facts.gpus)
     yield MACHINE, "driver", facts.driver.version

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from .model import Input, Report, Severity, UsageError, Verdict
+from .probes.plurals import count
 from .stages.bench import DISK_SECONDS
 from .supervisor import Outcome, Supervisor
-from .units import count
 
 SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".npy", ".npz")
 MOST_FILES, MOST_EVIDENCE = 1_000_000, 5

@@ -208,6 +208,10 @@ class Package:
     disabled: tuple[str, ...] = ()  # back ends that it switched off on import
     warnings: tuple[str, ...] = ()  # that it gave on import
 
+    @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(target for binary in self.binaries for target in binary.targets or ()))
+
 
 @dataclass(frozen=True)
 class Inventory:

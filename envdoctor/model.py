@@ -15,6 +15,8 @@ Depth = Literal["quick", "default", "deep"]
 Phase = Literal["once", "repeated", "side-stream", "squeezed"]
 
 FAILED = ("mismatch", "error", "crashed", "timeout")
+#: The detail of a step or probe that Ctrl-C or SIGTERM stopped.
+CUT_SHORT = "interrupted"
 
 
 class UsageError(ValueError):

@@ -13,6 +13,7 @@ LEAVE_ALONE_BELOW = 3 * GIB // 2
 NO_GPU = "no GPU"
 OLDEST_PYTHON = (3, 8)
 TRIAL_BUILD = "envdoctor-extension"  # the package that --deep builds
+MEETING = "meet the other ranks"  # a step of --distributed
 
 
 class Visit(NamedTuple):

@@ -13,11 +13,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from .model import Status
+from .model import CUT_SHORT, Status
 from .probes import protocol
 
 BOOT = os.path.join(os.path.dirname(os.path.realpath(protocol.__file__)), "boot.py")
-INTERRUPTED = "interrupted"
 #: How long a killed worker gets to let go of its GPU. One that a wedged driver holds on to is left behind.
 GRACE_SECONDS = 2.0
 
@@ -53,7 +52,7 @@ class Worker:
             self.busy = True  # before the test below, so that a cancel is either seen here or ends the wait
             try:
                 if self.supervisor.cancelled and not self.death:
-                    return Outcome("skipped", detail=INTERRUPTED)
+                    return Outcome("skipped", detail=CUT_SHORT)
                 return self.death or self._exchange(function, args, timeout, descriptors)
             finally:
                 self.busy = False
@@ -68,7 +67,7 @@ class Worker:
             self._kill(patience=0.2)
         except (EOFError, OSError, ValueError):
             if self.supervisor.cancelled:
-                self.death = Outcome("skipped", detail=INTERRUPTED)
+                self.death = Outcome("skipped", detail=CUT_SHORT)
                 self._kill(patience=0.2)
             else:
                 code = self._kill(GRACE_SECONDS)  # it is past changing its exit code; this ends what it started

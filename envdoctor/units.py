@@ -31,11 +31,6 @@ def parse_memory(text: str, total: int) -> int:
     return int(float(found[1]) * (1000 if found[4] == "b" else 1024) ** ("kmgt".index(found[3]) + 1))
 
 
-def count(amount: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith(("s", "x", "ch")) else "s")
-    return f"{amount:,} {noun if amount == 1 else plural}"
-
-
 def listing(items: list[str], limit: int = 8) -> str:
     """'a', 'a and b', 'a, b and c', 'a, b and 5 more'."""
     if len(items) > limit:

@@ -10,9 +10,9 @@ from argparse import Namespace
 from .. import reports
 from ..gather import job
 from ..model import Report, Verdict
+from ..probes.plurals import count
 from ..render import text
 from ..rules import data
-from ..units import count
 from .delivery import WIDTH, Delivery, in_colour, write
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..facts import Package
 from ..model import Cause, Finding, Report
-from ..units import count
+from ..probes.plurals import count
 from . import causes
 from .diagnosis import Diagnosis
 

@@ -2,7 +2,7 @@
 
 from ..facts import Job
 from ..model import Finding, Report
-from ..units import count
+from ..probes.plurals import count
 from . import common
 
 #: A write of up to this many bytes to a pipe is never interleaved with another's.

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ..compare import ABSENT, Comparison, Difference
-from ..units import count, listing
+from ..probes.plurals import count
+from ..units import listing
 from .common import inert
 
 

@@ -70,7 +70,7 @@ def _details(facts: Facts) -> Iterator[tuple[str, str]]:
 
 def _packages(facts: Facts) -> Iterator[tuple[str, str]]:
     for package in facts.packages:
-        targets = " ".join(dict.fromkeys(target for binary in package.binaries for target in binary.targets or ()))
+        targets = " ".join(package.targets)
         origin = package.source and f"from {package.source}"
         yield f"{package.name}=={package.version or '?'}", "  ".join(filter(None, [package.installer, origin, targets]))
 

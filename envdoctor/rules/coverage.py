@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from .. import wording
-from ..model import Finding
+from ..model import CUT_SHORT, Finding
+from ..plan import MEETING
 from ..units import listing
-from . import install, kernels, memory
+from . import driver, install, kernels, memory
 from .evidence import Evidence
 from .kinds import DEVICES, Kind, rule
 
@@ -33,7 +34,6 @@ NOT_SQUEEZED = Kind(
     "deep-not-squeezed", "info", "memory", "--deep left out the squeeze and the memory test, so as to do no harm."
 )
 
-_DRIVER_STEPS = ("load libcuda", "start CUDA", "read NVML")
 _FACT_STEPS = (
     "scan packages",
     "find NVRTC",
@@ -45,15 +45,10 @@ _FACT_STEPS = (
 )
 
 
-def tested(e: Evidence) -> set[str]:
-    """The GPUs on which a kernel's answer was compared with the known one."""
-    return {probe.device for probe in e.probes if probe.device != "cpu" and probe.status in ("passed", "mismatch")}
-
-
 @rule
 def steps(e: Evidence) -> Iterator[Finding]:
-    stopped = [step.name for step in e.steps if step.detail == "interrupted"]
-    stopped += [f"{probe.route} on {probe.device}" for probe in e.probes if probe.detail == "interrupted"]
+    stopped = [step.name for step in e.steps if step.detail == CUT_SHORT]
+    stopped += [f"{probe.route} on {probe.device}" for probe in e.probes if probe.detail == CUT_SHORT]
     if e.interrupted:
         yield INTERRUPTED(
             "The check was interrupted.",
@@ -61,7 +56,7 @@ def steps(e: Evidence) -> Iterator[Finding]:
             "Run it again.",
         )
     for step in e.steps:
-        if step.status == "timeout" and step.name not in _DRIVER_STEPS and step.name != "meet the other ranks":
+        if step.status == "timeout" and step.name not in driver.STEPS and step.name != MEETING:
             package = e.facts.package(step.name.removeprefix("import ")) if step.name.startswith("import ") else None
             layer = install.layer_of(package) if package else "toolkit" if step.name.startswith("build") else None
             fix = "On a slow network disk, allow more with --timeout. Otherwise it hangs, and so will your job."
@@ -73,7 +68,7 @@ def steps(e: Evidence) -> Iterator[Finding]:
                 layer=layer,
             )
         elif step.name in _FACT_STEPS and (
-            step.status == "error" or (step.status == "crashed" and step.name not in _DRIVER_STEPS)
+            step.status == "error" or (step.status == "crashed" and step.name not in driver.STEPS)
         ):
             yield STEP_FAILED(
                 f"The step `{step.name}` failed.",
@@ -86,7 +81,7 @@ def steps(e: Evidence) -> Iterator[Finding]:
 def gpus(e: Evidence) -> Iterator[Finding]:
     for gpu in e.facts.assigned:
         probes = [probe for probe in e.probes if probe.device == gpu.device]
-        if gpu.device not in tested(e):
+        if gpu.device not in e.tested:
             reasons = dict.fromkeys(probe.detail for probe in probes if probe.status == "skipped")
             fix = "Install a CUDA build of torch, which brings NVRTC, or put nvcc on PATH."
             yield UNTESTED(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from .. import wording
 from ..model import Finding, Rank
+from ..plan import MEETING
 from ..units import listing
 from .evidence import Evidence
 from .kinds import Kind, rule
@@ -33,7 +34,7 @@ def _lines(ranks: list[Rank]) -> list[str]:
 
 @rule
 def ranks(e: Evidence) -> Iterator[Finding]:
-    meeting, me = e.step("meet the other ranks"), e.facts.job.rank if e.facts.job else 0
+    meeting, me = e.step(MEETING), e.facts.job.rank if e.facts.job else 0
     if meeting.failed:
         fix = "Check that rank 0 is running, and that MASTER_ADDR and MASTER_PORT can be reached from here."
         yield NO_MEETING(

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from .. import wording
 from ..model import Finding
+from ..probes.plurals import count
 from ..tables import cuda
-from ..units import count, dotted, numbers
+from ..units import dotted, numbers
 from . import fixes
 from .evidence import Evidence
 from .fixes import command, lines
@@ -13,6 +14,7 @@ from .kinds import DEVICES, Kind, rule
 
 STUB, NO_DEVICE, INVALID_DEVICE, NOT_READY, OUT_OF_STEP, NO_COMPAT, UNKNOWN = 34, 100, 101, 802, 803, 804, 999
 NVML_MISMATCH = 18
+STEPS = ("load libcuda", "start CUDA", "read NVML")
 
 UNRESPONSIVE = Kind("driver-unresponsive", "error", "driver", "Loading libcuda, cuInit or NVML hung or crashed.")
 STUB_LOADED = Kind(
@@ -50,11 +52,7 @@ CANNOT_START = (UNRESPONSIVE, STUB_LOADED, MISMATCH, FABRIC, COMPAT, INIT_FAILED
 
 @rule
 def answers(e: Evidence) -> Iterator[Finding]:
-    steps = [
-        step
-        for step in map(e.step, ("load libcuda", "start CUDA", "read NVML"))
-        if step.status in ("timeout", "crashed")
-    ]
+    steps = [step for step in map(e.step, STEPS) if step.status in ("timeout", "crashed")]
     if steps:
         what = "hangs" if steps[0].status == "timeout" else "crashes"
         fix = fixes.for_the_administrator(e, "Look for NVRM lines in dmesg, then reboot the machine.")

@@ -1,5 +1,6 @@
 """Everything that a rule may look at, and the questions that several rules ask of it."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -35,6 +36,16 @@ class Evidence:
     @property
     def torch(self) -> Torch:
         return self.facts.torch or Torch()
+
+    @property
+    def torch_sms(self) -> list[int]:
+        """The plain architectures that torch has machine code for."""
+        return [int(arch[3:]) for arch in self.torch.archs if re.fullmatch(r"sm_\d+", arch)]
+
+    @cached_property
+    def tested(self) -> set[str]:
+        """The GPUs on which a kernel's answer was compared with the known one."""
+        return {p.device for p in self.probes if p.device != "cpu" and p.status in ("passed", "mismatch")}
 
     @cached_property
     def cards(self) -> list[Card]:

@@ -1,6 +1,5 @@
 """Commands to paste, right for the examined interpreter, its installer, its torch and its GPUs. None is ever run."""
 
-import re
 import shlex
 
 from ..facts import Package
@@ -112,16 +111,15 @@ def older_compiler(family: str, newest: int) -> str:
 
 def arch_list(e: Evidence) -> str:
     """For the GPUs at hand, else for what torch supports. A GPU newer than torch's CUDA gets PTX."""
-    built = [int(arch[3:]) for arch in e.torch.archs if re.fullmatch(r"sm_\d+", arch)]
     known = [sm for sm, first in cuda.FIRST_RELEASE.items() if first <= numbers(e.torch.cuda)] or [70]
     wanted = {
         card.sm
         if cuda.FIRST_RELEASE.get(card.sm, ()) <= numbers(e.torch.cuda)
         else max(sm for sm in known if sm < card.sm)
         for card in e.cards
-        if card.sm >= min(built, default=0) // 10 * 10
+        if card.sm >= min(e.torch_sms, default=0) // 10 * 10
     }
-    return ";".join(map(gpus.capability, sorted(wanted or built or [75]))) + "+PTX"
+    return ";".join(map(gpus.capability, sorted(wanted or e.torch_sms or [75]))) + "+PTX"
 
 
 def _before_building(e: Evidence) -> str | None:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ..facts import Gpu
 from ..model import Finding
-from ..units import count, listing
+from ..probes.plurals import count
+from ..units import listing
 from . import fixes
 from .evidence import Evidence
 from .kinds import DEVICES, Kind, rule

@@ -8,7 +8,8 @@ from ..facts import Package
 from ..model import Finding, Layer
 from ..plan import OLDEST_PYTHON
 from ..probes.catalog import LIBRARIES
-from ..units import count, numbers
+from ..probes.plurals import count
+from ..units import numbers
 from . import fixes
 from .evidence import Evidence
 from .fixes import command, lines

@@ -174,7 +174,7 @@ def right_targets(e: Evidence) -> Iterator[Finding]:
     elif trial and trial.binaries[0].targets:
         targets = list(trial.binaries[0].targets)
         seen.append(f"the trial build holds {', '.join(targets)}")
-    highest = max((int(arch[3:]) for arch in e.torch.archs if re.fullmatch(r"sm_\d+", arch)), default=999)
+    highest = max(e.torch_sms, default=999)
     for card in e.cards:
         if targets and not any(runs(target, card.sm) for target in targets):
             yield ARCH_LIST(

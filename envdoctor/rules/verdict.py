@@ -6,8 +6,8 @@ from typing import NamedTuple, get_args
 from ..facts import canonical
 from ..model import Finding, Layer, Severity, Verdict
 from ..probes.catalog import LIBRARIES
-from ..units import count, listing
-from .coverage import tested
+from ..probes.plurals import count
+from ..units import listing
 from .evidence import Evidence
 from .kinds import DEVICES, KINDS, RULES
 
@@ -35,7 +35,7 @@ def judge(e: Evidence) -> Judgement:
     verdict: Verdict = (
         "fail" if "error" in severities else "incomplete" if gaps else "warn" if "warning" in severities else "pass"
     )
-    return Judgement(verdict, _headline(e, verdict, kept, gaps), kept, ignored, len(tested(e)))
+    return Judgement(verdict, _headline(e, verdict, kept, gaps), kept, ignored, len(e.tested))
 
 
 def _explains(cause: Finding, effect: Finding) -> bool:
@@ -127,7 +127,7 @@ def _is_ignored(e: Evidence, finding: Finding) -> bool:
 
 
 def _headline(e: Evidence, verdict: Verdict, findings: tuple[Finding, ...], gaps: list[Finding]) -> str:
-    gpus, errors = sorted(tested(e)), [finding for finding in findings if finding.severity == "error"]
+    gpus, errors = sorted(e.tested), [finding for finding in findings if finding.severity == "error"]
     coverage = f"{count(len(gpus), 'GPU')} tested." if gpus else "No GPU was tested."
     if e.options.depth == "quick" and e.about_elsewhere:
         coverage = "A static answer: no GPU was tested, and nothing was run."

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ..model import Finding
-from ..units import count
+from ..model import CUT_SHORT, Finding
+from ..probes.plurals import count
 from . import driver, gpu
 from .evidence import Evidence
 from .fixes import command, lines
@@ -54,9 +54,7 @@ def device_list(e: Evidence) -> Iterator[Finding]:
 @rule
 def enough(e: Evidence) -> Iterator[Finding]:
     visible, job, value = len(e.facts.visible), e.facts.job, e.facts.environment.get("CUDA_VISIBLE_DEVICES")
-    if visible >= e.gpus_expected or any(
-        e.step(name).detail == "interrupted" for name in ("load libcuda", "start CUDA")
-    ):
+    if visible >= e.gpus_expected or any(e.step(name).detail == CUT_SHORT for name in ("load libcuda", "start CUDA")):
         return
     why = f"--min-gpus asks for {e.options.min_gpus}" if e.options.min_gpus else "the scheduler allocated some"
     seen = [

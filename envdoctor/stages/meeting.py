@@ -11,11 +11,10 @@ from typing import Any
 from .. import codec
 from ..facts import Job
 from ..model import Rank, Report
+from ..plan import MEETING
 from ..supervisor import Outcome, Worker
 from ..units import listing
 from .gathering import Gathering
-
-STEP = "meet the other ranks"
 
 
 def address(job: Job, environ: Mapping[str, str]) -> tuple[str, int]:
@@ -44,12 +43,12 @@ class Meeting:
         worker, patience = self.gathering.torch_worker.fork(), self.bench.disk_timeout
         prefix = f"envdoctor/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}"
         arguments = *address(self.job, os.environ), serve, prefix, patience
-        return worker, self.bench.step(worker, STEP, ".distributed:connect", *arguments, timeout=patience + 5)
+        return worker, self.bench.step(worker, MEETING, ".distributed:connect", *arguments, timeout=patience + 5)
 
     def join(self) -> None:
         """Connect while the local check runs, so that a slow rank 0 does not look like a missing store."""
         if not self.gathering.torch_import.result().passed:
-            self.bench.record(STEP, Outcome("skipped", detail="torch could not be imported"))
+            self.bench.record(MEETING, Outcome("skipped", detail="torch could not be imported"))
             return
         # torchrun's agent already serves a store at that address.
         worker, outcome = self._connect(self.job.rank == 0 and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True")
@@ -60,7 +59,9 @@ class Meeting:
         assert self.store
         if message is not None:
             self.store.call(".distributed:post", name, self.job.rank, message, timeout=self.bench.gpu_timeout + 5)
-        outcome = self.bench.step(self.store, STEP, ".distributed:collect", name, ranks, seconds, timeout=seconds + 10)
+        outcome = self.bench.step(
+            self.store, MEETING, ".distributed:collect", name, ranks, seconds, timeout=seconds + 10
+        )
         return {int(rank): posted for rank, posted in outcome.value.items()} if outcome.passed else None
 
     def hold(self, local: Report) -> tuple[Rank, ...]:

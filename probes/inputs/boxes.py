@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
+from ..plurals import count
 from .points import cloud
-from .problem import Problem, Problems, count, first
+from .problem import Problem, Problems, first
 
 
 def ground_truth(name: str, boxes: Any, training: bool, classes: int | None) -> Problems:

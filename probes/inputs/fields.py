@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, Optional, Tuple
 
+from ..plurals import count
 from . import boxes, graphs, labels, points, pyg, sparse
-from .problem import INTEGERS, Problems, count, in_range, is_dense
+from .problem import INTEGERS, Problems, in_range, is_dense
 
 POINTS = ("pos", "points", "xyz", "point_cloud", "pc")
 LABELS = ("y", "label", "labels", "target", "targets")

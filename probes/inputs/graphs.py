@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from .problem import INTEGERS, Problem, Problems, bounds, count, first, in_range, type_name, within
+from ..plurals import count
+from .problem import INTEGERS, Problem, Problems, bounds, first, in_range, type_name, within
 
 OUT_OF_RANGE = "data-edge-out-of-range"
 

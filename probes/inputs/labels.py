@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .problem import INTEGERS, Problem, Problems, bounds, count, first, in_range
+from ..plurals import count
+from .problem import INTEGERS, Problem, Problems, bounds, first, in_range
 
 IGNORED = -100  # the default ignore_index of torch's losses
 

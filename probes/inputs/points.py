@@ -7,7 +7,8 @@ from typing import Any, Sequence
 
 import torch
 
-from .problem import INTEGERS, Problem, Problems, bounds, count, first, type_name
+from ..plurals import count
+from .problem import INTEGERS, Problem, Problems, bounds, first, type_name
 
 
 def cloud(name: str, points: Any, may_be_empty: bool = False) -> Problems:

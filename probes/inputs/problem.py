@@ -41,10 +41,6 @@ def first(name: str, values: Any, wrong: Any) -> str:
     return f"{name}{place or ''} is {value:g}" if isinstance(value, float) else f"{name}{place or ''} is {value}"
 
 
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 'es' if noun.endswith(('s', 'x')) else 's'}"
-
-
 def type_name(values: Any) -> str:
     return str(values.dtype).replace("torch.", "")
 

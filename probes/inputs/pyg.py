@@ -6,8 +6,9 @@ from typing import Any, Dict, NamedTuple
 
 import torch
 
+from ..plurals import count
 from . import graphs
-from .problem import Problem, Problems, count, is_dense, within
+from .problem import Problem, Problems, is_dense, within
 
 Fields = Dict[Any, Any]
 _NODE_KEYS = ("x", "feat", "pos", "batch", "node_type", "n_id", "node_feat", "node_features", "features")
@@ -55,6 +56,12 @@ def as_graph(value: Any, cuts: Any = None, kind: Any = None) -> Graph | None:
 def _bookkeeping(value: Any) -> Fields:
     state = getattr(value, "__dict__", {})
     return getattr(state.get("_store", state.get("_global_store")), "__dict__", {})
+
+
+def is_data(value: Any) -> bool:
+    """A Data, HeteroData or Batch of PyG 2."""
+    state = getattr(value, "__dict__", ())
+    return "_store" in state or "_global_store" in state
 
 
 def is_batch(value: Any) -> bool:

@@ -54,8 +54,9 @@ class Walk:
             yield from within(place, self._unnamed([item for item in items if is_dense(item)], ""))
         for number, item in enumerate(items):
             if not (together and is_dense(item)):
-                is_graph = "_store" in getattr(item, "__dict__", ()) or "_global_store" in getattr(item, "__dict__", ())
-                yield from self.value(item, f"graph {number}" if is_graph and not place else f"{place}[{number}]")
+                yield from self.value(
+                    item, f"graph {number}" if pyg.is_data(item) and not place else f"{place}[{number}]"
+                )
 
     def _unnamed(self, tensors: list[Any], name: str) -> Problems:
         """Name tensors by their shapes: a tuple such as (x, edge_index, y), or one tensor in a file."""

@@ -13,7 +13,7 @@ import sysconfig
 import time
 from typing import Any, Iterable, NoReturn
 
-_OURS = os.path.dirname(os.path.dirname(__file__))
+OURS = os.path.dirname(os.path.dirname(__file__))
 _settings: dict[str, Any] = {}
 _found: list[dict[str, Any]] = []
 _started, _process, _folder, _environment = time.monotonic(), os.getpid(), os.getcwd(), dict(os.environ)
@@ -46,7 +46,7 @@ def _users_line() -> list[str]:
             "torchsparse",
             "spconv",
         )
-        if module == "__main__" or not (library or path.startswith((_OURS, "<", sysconfig.get_path("stdlib")))):
+        if module == "__main__" or not (library or path.startswith((OURS, "<", sysconfig.get_path("stdlib")))):
             return [f"at {path}:{frame.f_lineno}: {linecache.getline(path, frame.f_lineno).strip()}"]
         frame = frame.f_back
     return []

@@ -106,8 +106,7 @@ def bare(tensor: Any) -> Arguments:
 
 
 def _container(value: Any, module: Any) -> None:
-    state = getattr(value, "__dict__", ())
-    graph = pyg.as_graph(value) if "_store" in state or "_global_store" in state else None
+    graph = pyg.as_graph(value) if pyg.is_data(value) else None
     if graph and _any_new(graph, ("edge_index", "pos")):
         _check(modules.graph(graph), module, value)
 

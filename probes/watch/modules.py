@@ -9,7 +9,8 @@ from typing import Any, Dict, NamedTuple
 import torch
 
 from ..inputs import boxes, graphs, points, pyg, sparse
-from ..inputs.problem import Problem, Problems, count, is_dense
+from ..inputs.problem import Problem, Problems, is_dense
+from ..plurals import count
 
 Arguments = Dict[str, Any]
 _CLOUDS = ("pos", "xyz", "points")

@@ -13,8 +13,6 @@ from typing import Any
 from ..import_hook import after_import
 from . import alarm
 
-_OURS = os.path.dirname(os.path.dirname(__file__))
-
 
 def _watch(torch: types.ModuleType) -> None:
     from . import hooks
@@ -28,7 +26,7 @@ def _hide_our_frames(kind: Any, error: BaseException, trace: Any) -> None:
         frames.append(trace)
         trace = trace.tb_next
     for frame in reversed(frames):
-        if not frame.tb_frame.f_code.co_filename.startswith(_OURS):
+        if not frame.tb_frame.f_code.co_filename.startswith(alarm.OURS):
             trace = types.TracebackType(trace, frame.tb_frame, frame.tb_lasti, frame.tb_lineno)
     sys.__excepthook__(kind, error.with_traceback(trace), trace)
 
