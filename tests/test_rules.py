@@ -199,3 +199,15 @@ def test_a_request_for_gigabytes_is_garbage_and_not_a_full_gpu():
         'RuntimeError: NVML_SUCCESS == r INTERNAL ASSERT FAILED at "CUDACachingAllocator.cpp":844'
     )
     assert (ids("2.00 MiB"), ids("35.79 GiB")) == (["memory-exhausted"], ["extension-probe-failed"])
+
+
+def test_a_back_end_disabled_by_its_broken_dependency_is_not_blamed():
+    pyg = replace(PYG, disabled=("torch_scatter", "torch_sparse"))
+    packages = also(pyg, extension("torch-scatter", "2.1.2", module="torch_scatter"), SPARSE)
+    steps = [Step(f"import {name}", "error", detail="OSError: broken") for name in pyg.disabled]
+
+    def blamed(steps):
+        return [(f.id, f.package) for f in judged(steps=tuple(steps), **packages).findings]
+
+    assert blamed(steps) == [("extension-import-failed", "torch-scatter")]
+    assert ("pyg-backend-disabled", "torch-sparse") in blamed([])

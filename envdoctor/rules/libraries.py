@@ -114,6 +114,11 @@ def companions(e: Evidence) -> Iterator[Finding]:
         )
 
 
+def _dependency_failed(e: Evidence, package: Package) -> bool:
+    row = LIBRARIES.get(package.module or "")
+    return bool(row and any(e.step(f"import {name}").failed for name in row.needs))
+
+
 @rule
 def imports(e: Evidence) -> Iterator[Finding]:
     for step in filter(
@@ -131,7 +136,7 @@ def imports(e: Evidence) -> Iterator[Finding]:
             continue
         # A library may survive an exception in one that it merely uses, but never a crash.
         used = [e.step(f"import {name}") for name in row.uses]
-        if any(e.step(f"import {name}").failed for name in row.needs) or any(
+        if _dependency_failed(e, package) or any(
             other.status == "crashed" or (other.failed and other.detail == step.detail) for other in used
         ):
             continue  # that library's finding is the cause
@@ -196,7 +201,7 @@ def pyg(e: Evidence) -> Iterator[Finding]:
         )
     backends: list[Package] = list(filter(None, map(e.facts.package, geometric.disabled)))
     for backend in backends:
-        if not (ignores_cluster and backend is cluster):
+        if not (ignores_cluster and backend is cluster) and not _dependency_failed(e, backend):
             said = [warning[:300] for warning in geometric.warnings if backend.name in warning]
             seen = [f"PyG has disabled {backend.name}", *(said[:1] if e.loaded(backend) else [])]
             yield PYG_DISABLED(
