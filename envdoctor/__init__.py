@@ -2,14 +2,14 @@
 
 TYPE_CHECKING = False  # importing typing for this would be most of the cost of importing envdoctor
 if TYPE_CHECKING:
-    from .checkup import check
-    from .model import Report
-    from .store import load
+    from .checking.checkup import check
+    from .model.report import Report
+    from .report.store import load
 
 __version__ = "0.1.0"
 __all__ = ["Report", "check", "load"]
 
-_HOMES = {"check": ".checkup", "Report": ".model", "load": ".store"}
+_HOMES = {"check": ".checking.checkup", "Report": ".model.report", "load": ".report.store"}
 
 
 def __getattr__(name: str) -> object:

@@ -2,10 +2,11 @@
 
 import re
 
-from .facts import Gpu, GpuMemory
-from .model import Mismatch, Probe, Step
+from .model.facts import Gpu, GpuMemory
+from .model.report import Mismatch, Probe
+from .model.steps import Step
+from .model.units import size
 from .probes.plurals import count
-from .units import size
 
 _OUT_OF_MEMORY = re.compile(
     r"out[ _]of[ _]memory|_ALLOC_FAILED|cudaErrorMemoryAllocation|MemoryError|can't allocate memory|bad_alloc"

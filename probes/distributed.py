@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from .protocol import Skip
+from .worker.protocol import Skip
 
 #: Values for each rank in the all-reduce.
 WIDTH = 256

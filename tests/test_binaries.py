@@ -10,9 +10,9 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envdoctor.binaries import audit, fatbin
-from envdoctor.binaries.elf import Elf, gnu_hash
-from envdoctor.binaries.loader import Process
+from envdoctor.gather.binaries import audit, fatbin
+from envdoctor.gather.binaries.elf import Elf, gnu_hash
+from envdoctor.gather.binaries.loader import Process
 
 from .support import patients
 from .support.seeded import seeded

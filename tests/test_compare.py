@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import envdoctor
-from envdoctor import codec
-from envdoctor.facts import Job
-from envdoctor.model import Probe, Rank
-from envdoctor.render import markdown
+from envdoctor.model import codec
+from envdoctor.model.facts import Job
+from envdoctor.model.report import Probe, Rank
+from envdoctor.report.render import markdown
 
 from .support import command
 from .test_reports import SAVED

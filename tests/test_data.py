@@ -15,8 +15,9 @@ from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
-from envdoctor.probes.inputs import files, formats, sparse
-from envdoctor.rules import KINDS
+from envdoctor.judge import KINDS
+from envdoctor.probes.contracts import sparse
+from envdoctor.probes.loading import files, formats
 
 from .support import command
 from .support.seeded import seeded

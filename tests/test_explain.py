@@ -12,7 +12,7 @@ from envdoctor.explain.causes import CAUSES
 from envdoctor.explain.diagnosis import diagnose
 from envdoctor.explain.phrases import Phrase, Vocabulary
 from envdoctor.explain.signatures import SIGNATURES
-from envdoctor.rules import KINDS
+from envdoctor.judge import KINDS
 
 from .support import command
 

@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from envdoctor import plan
-from envdoctor.facts import Xid
+from envdoctor.checking import plan
 from envdoctor.gather import job, system, toolkit
-from envdoctor.model import UsageError
-from envdoctor.probes.tools import first_error
+from envdoctor.model.errors import UsageError
+from envdoctor.model.facts import Xid
+from envdoctor.probes.worker.tools import first_error
 from envdoctor.tables import cuda, gpus, wheels
 
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from envdoctor.probes import sources
 from envdoctor.probes.cuda import compilers
 from envdoctor.probes.cuda.architectures import runs
+from envdoctor.probes.libraries.torch import probe as torch_ops
 from envdoctor.probes.ops import OPS, fps, random_walk, scatter
-from envdoctor.probes.ops.judge import POISONED, Mismatch, judge
-from envdoctor.probes.protocol import Skip
-from envdoctor.probes.routes import torch_ops
+from envdoctor.probes.ops.compare import POISONED, Mismatch, judge
 from envdoctor.probes.routes.host import HostRoute
+from envdoctor.probes.worker.protocol import Skip
 
 from .support.seeded import seeded
 

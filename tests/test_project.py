@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from envdoctor.rules import KINDS
+from envdoctor.judge import KINDS
 
 from .support import command
 from .support.command import ROOT

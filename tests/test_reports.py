@@ -16,11 +16,13 @@ from pathlib import Path
 import pytest
 
 import envdoctor
-from envdoctor import codec, store
-from envdoctor.facts import Facts, Job, Package, Python
-from envdoctor.model import Finding, Probe, Report, Step
-from envdoctor.redaction import Identity, Redactor, redacted
-from envdoctor.render import brief, markdown, text
+from envdoctor.model import codec
+from envdoctor.model.facts import Facts, Job, Package, Python
+from envdoctor.model.report import Finding, Probe, Report
+from envdoctor.model.steps import Step
+from envdoctor.report import store
+from envdoctor.report.redaction import Identity, Redactor, redacted
+from envdoctor.report.render import brief, markdown, text
 
 from .support import command
 

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from envdoctor import plan, wording
-from envdoctor.facts import (
+from envdoctor import wording
+from envdoctor.checking import plan
+from envdoctor.judge import Evidence, judge
+from envdoctor.model.facts import (
     Binary,
     Compiler,
     CudaToolkit,
@@ -21,8 +23,9 @@ from envdoctor.facts import (
     Torch,
     Xid,
 )
-from envdoctor.model import Mismatch, Options, Probe, Rank, Step
-from envdoctor.rules import Evidence, judge
+from envdoctor.model.options import Options
+from envdoctor.model.report import Mismatch, Probe, Rank
+from envdoctor.model.steps import Step
 
 GIB = 1 << 30
 GPU = Gpu("cuda:0", True, "H100", "9.0", "0000:3b:00", 80 * GIB, 79 * GIB, GIB, 0)

@@ -145,7 +145,7 @@ def test_it_stops_before_the_kernel_and_names_the_place(setup, line, kind, words
     for part in (kind, f"train.py:{text.count(chr(10)) - 1}: {line}", "envdoctor data envdoctor-input.pt", *words):
         assert part in said
     if kind not in ("data-sites-vanished", "data-points-shape", "data-batch-column"):  # these depend on the layer too
-        from envdoctor.probes.inputs import files
+        from envdoctor.probes.loading import files
 
         assert files.examine("envdoctor-input.pt", False, None)["problems"][0].id == kind
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from envdoctor.binaries import fatbin
-from envdoctor.binaries.elf import Elf
+from envdoctor.gather.binaries import fatbin
+from envdoctor.gather.binaries.elf import Elf
 from envdoctor.probes import sources
 
 from .support import command, lab, patients, real

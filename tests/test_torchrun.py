@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from envdoctor.model import Rank
-from envdoctor.stages.meeting import diagnose
+from envdoctor.checking.distributed import diagnose
+from envdoctor.model.report import Rank
 
 from .support import command
 

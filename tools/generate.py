@@ -4,15 +4,15 @@ import json
 from pathlib import Path
 from typing import get_args
 
-from envdoctor import codec
-from envdoctor.model import Layer, Report
-from envdoctor.rules import KINDS
+from envdoctor.judge import KINDS
+from envdoctor.model import codec
+from envdoctor.model.report import Layer, Report
 
 ROOT = Path(__file__).parents[1]
 INTRODUCTION = """\
 # Findings
 
-<!-- Generated from envdoctor/rules by `python tools/generate.py`. -->
+<!-- Generated from envdoctor/judge/rules by `python tools/generate.py`. -->
 
 An **error** means that work in this environment will fail or be wrong. What only affects building extensions is a
 **warning**. A **note** (`info`) never changes the verdict. A finding marked *incomplete* means that something went

@@ -32,7 +32,7 @@ def _choose(argv: list[str]) -> str:
 
 def main() -> None:
     name = _choose(sys.argv[1:])
-    from ..model import UsageError
+    from ..model.errors import UsageError
 
     try:
         command = importlib.import_module(f"{__name__}.{name}")
@@ -42,7 +42,7 @@ def main() -> None:
         parse = parser.parse_args if name == "run" else parser.parse_intermixed_args
         sys.exit(command.main(parse(sys.argv[2:])))
     except UsageError as error:
-        from ..render.common import inert
+        from ..report.render.common import inert
 
         print(f"envdoctor: {inert(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -4,12 +4,13 @@ import os
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
-from ..checkup import Checkup, depth_of
-from ..facts import Job
+from ..checking.checkup import Checkup, depth_of
 from ..gather import job as jobs
-from ..model import Options, Report
+from ..model.facts import Job
+from ..model.options import Options
+from ..model.report import Report
+from ..report.delivery import Delivery
 from . import shared
-from .delivery import Delivery
 from .progress import on_terminal
 from .signals import stop_on_signals
 
@@ -96,7 +97,7 @@ def main(args: Namespace) -> int:
 
 
 def _lines_of_task(report: Report, job: Job) -> str:
-    from ..render import brief
+    from ..report.render import brief
 
     if not report.ranks:
         return brief.task(report, job)

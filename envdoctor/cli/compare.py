@@ -2,12 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .. import codec, store
-from ..compare import Comparison, compare
-from ..redaction import Identity, Redactor
-from ..render import comparison, markdown
+from ..model import codec
+from ..report import store
+from ..report.compare import Comparison, compare
+from ..report.delivery import Delivery, write
+from ..report.redaction import Identity, Redactor
+from ..report.render import comparison, markdown
 from . import shared
-from .delivery import Delivery, write
 
 
 def add_arguments(parser: ArgumentParser) -> None:

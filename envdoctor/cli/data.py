@@ -4,11 +4,12 @@ import contextlib
 import time
 from argparse import ArgumentParser, Namespace
 
-from .. import datafiles, reports
-from ..gather import interpreter
-from ..supervisor import Supervisor
+from ..gather import active_python
+from ..inputs import data as datafiles
+from ..report import stamp as reports
+from ..report.delivery import Delivery
+from ..workers.supervisor import Supervisor
 from . import shared
-from .delivery import Delivery
 from .signals import stop_on_signals
 
 
@@ -25,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    started, delivery, python = time.monotonic(), Delivery(args), interpreter.choose(args.python)
+    started, delivery, python = time.monotonic(), Delivery(args), active_python.choose(args.python)
     with contextlib.closing(Supervisor()) as supervisor:
         stop_on_signals(supervisor.cancel)
         report = datafiles.examine(supervisor, python, args.paths, args.training, args.num_classes)

@@ -4,11 +4,12 @@ import os
 import time
 from argparse import ArgumentParser, Namespace
 
-from .. import reports
 from ..explain import diagnosis, logs, weighing
-from ..model import Options, Report
+from ..model.options import Options
+from ..model.report import Report
+from ..report import stamp as reports
+from ..report.delivery import Delivery, write
 from . import shared
-from .delivery import Delivery, write
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _check(python: str | None) -> Report:
-    from ..checkup import Checkup
+    from ..checking.checkup import Checkup
     from .progress import on_terminal
     from .signals import stop_on_signals
 

@@ -5,11 +5,11 @@ import os
 import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 
-from ..gather import interpreter
-from ..model import UsageError
-from ..supervisor import BOOT
+from ..gather import active_python
+from ..model.errors import UsageError
+from ..report.delivery import Delivery
+from ..workers.supervisor import BOOT
 from . import shared
-from .delivery import Delivery
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,9 +25,9 @@ def main(args: Namespace) -> int:
         raise UsageError("name the script to run")
     if not args.module and not os.path.isfile(args.script[0]):
         raise UsageError(f"{args.script[0]}: no such script. Give it without `python`")
-    start = f"import sys; sys.path[:] = {sys.path!r}; from envdoctor.cli.run_report import main; main()"
+    start = f"import sys; sys.path[:] = {sys.path!r}; from envdoctor.inputs.run_report import main; main()"
     wishes = json.dumps({name: getattr(args, name) for name in ("format", "output", "no_redact")})
     settings = json.dumps({"reporter": [sys.executable, "-I", "-c", start, wishes], "always": bool(args.output)})
-    python = interpreter.choose(args.python)
+    python = active_python.choose(args.python)
     # The script takes this process's place, so its signals, streams and exit code are its own.
     os.execv(python, [python, BOOT, "watch.script", settings, *["-m"] * args.module, *args.script])

@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .. import store
+from ..report import store
+from ..report.delivery import Delivery
 from . import shared
-from .delivery import Delivery
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from ..model import Layer
+from ..model.report import Layer
 
 #: What a check must have seen for the lack of a finding to rule a cause out. None: today's state never does.
 Sight = Literal["install", "import", "gpu", "toolkit"] | None

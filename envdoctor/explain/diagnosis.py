@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..model import LogError
+from ..model.report import LogError
 from .logs import Hit
 from .signatures import COMPILED, EXTENSIONS, INSTALLED, Level
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .. import store
-from ..model import UsageError
+from ..model.errors import UsageError
+from ..report import store
 from .phrases import Phrase, Vocabulary, without_colour
 from .signatures import SIGNATURES, Level, Signature
 

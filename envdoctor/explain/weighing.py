@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ..facts import Package
-from ..model import Cause, Finding, Report
+from ..model.facts import Package
+from ..model.report import Cause, Finding, Report
 from ..probes.plurals import count
 from . import causes
 from .diagnosis import Diagnosis

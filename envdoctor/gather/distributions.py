@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from urllib.parse import unquote, urlsplit
 
-from ..binaries.loader import names_in
-from ..facts import canonical
+from ..model.facts import canonical
+from .binaries.loader import names_in
 
 _SHARED_OBJECT = re.compile(r"\.so(\.\d+)*$")
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from ..binaries.loader import names_in
+from .binaries.loader import names_in
 from .distributions import is_binary
 from .interpreter import Survey
 

@@ -1,13 +1,10 @@
-"""Which Python to examine, and how its environment is managed."""
+"""The examined interpreter, and how its environment is managed."""
 
-import importlib.util
 import os
 import shutil
-import sys
 from dataclasses import dataclass
 
-from ..facts import Installer, Python
-from ..model import UsageError
+from ..model.facts import Installer, Python
 
 
 @dataclass(frozen=True)
@@ -22,19 +19,6 @@ class Survey:
     suffixes: tuple[str, ...]
     libraries: tuple[str, ...]
     headers: bool
-
-
-def choose(requested: str | os.PathLike[str] | None) -> str:
-    """`requested` may be a path, a command or an environment's folder. Links are kept: they make a venv a venv."""
-    if requested is not None:
-        path = os.path.expanduser(requested)
-        found = shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)
-        if not found:
-            raise UsageError(f"--python: {path} is not an interpreter, or an environment's folder")
-        return os.path.abspath(found)
-    if "torch" in sys.modules or ((spec := importlib.util.find_spec("torch")) and spec.origin):
-        return sys.executable
-    return os.path.abspath(shutil.which("python") or shutil.which("python3") or sys.executable)
 
 
 def describe(survey: Survey) -> Python:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from ..facts import Job
+from ..model.facts import Job
 
 _SHOWN = re.compile(
     r"CUDA_(VISIBLE_DEVICES|DEVICE_ORDER|HOME|PATH|LAUNCH_BLOCKING|MODULE_LOADING|FORCE_PTX_JIT|DISABLE_PTX_JIT"

@@ -9,8 +9,8 @@ from typing import Any
 import psutil
 import pynvml
 
-from ..facts import Gpu, GpuMemory
-from ..probes.protocol import JOB_MARKER
+from ..model.facts import Gpu, GpuMemory
+from ..probes.worker.protocol import JOB_MARKER
 
 _SLOWDOWNS = {0x8: "hardware slowdown", 0x20: "heat", 0x40: "heat (hardware)", 0x80: "power brake"}
 _RECOVERY_FIELD = 230

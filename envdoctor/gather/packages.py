@@ -6,14 +6,14 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from .. import codec
-from ..binaries import audit
-from ..binaries.elf import DAMAGE
-from ..binaries.loader import Process, names_in
-from ..facts import Binary, Inventory, Package, Torch, canonical
+from ..model import codec
+from ..model.facts import Binary, Inventory, Package, Torch, canonical
+from ..model.units import numbers
 from ..probes.catalog import LIBRARIES
-from ..units import numbers
 from . import distributions, imports
+from .binaries import audit
+from .binaries.elf import DAMAGE
+from .binaries.loader import Process, names_in
 from .distributions import Distribution
 from .interpreter import Survey
 

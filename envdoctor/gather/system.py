@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from ..facts import System, Xid
+from ..model.facts import System, Xid
 
 NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"
 RECENT_MINUTES = 24 * 60

@@ -7,9 +7,9 @@ import shlex
 import shutil
 from collections.abc import Iterator
 
-from ..facts import Compiler, CudaToolkit, Toolkit
-from ..probes import tools
-from ..probes.protocol import Failure
+from ..model.facts import Compiler, CudaToolkit, Toolkit
+from ..probes.worker import tools
+from ..probes.worker.protocol import Failure
 
 
 def _output(command: str, *arguments: str) -> str:

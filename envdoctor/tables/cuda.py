@@ -1,6 +1,6 @@
 """CUDA releases, the drivers that go with them, and the GPUs that they can target."""
 
-from ..units import numbers
+from ..model.units import numbers
 
 #: CUDA release -> (the driver branch released with it, its PTX ISA).
 #: Sources: NVIDIA's CUDA toolkit release notes; CUDA.jl's compatibility.jl for PTX.

@@ -2,8 +2,8 @@
 
 import re
 
-from ..model import UsageError
-from ..units import listing
+from ..model.errors import UsageError
+from ..model.units import listing
 
 _CARDS = {
     37: "K80",

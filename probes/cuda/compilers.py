@@ -10,8 +10,9 @@ import shlex
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any, Sequence
 
-from .. import sources, tools
-from ..protocol import Failure, Skip
+from .. import sources
+from ..worker import tools
+from ..worker.protocol import Failure, Skip
 from .architectures import machine_code_runs
 
 

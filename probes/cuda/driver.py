@@ -8,7 +8,7 @@ import os
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any, Sequence
 
-from ..protocol import Failure
+from ..worker.protocol import Failure
 
 OUT_OF_MEMORY = 2
 # Device attributes.

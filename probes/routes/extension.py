@@ -10,8 +10,9 @@ from typing import Sequence
 
 import torch
 
-from .. import sources, tools
-from ..protocol import Failure, Skip
+from .. import sources
+from ..worker import tools
+from ..worker.protocol import Failure, Skip
 from .raw import RawRoute
 from .tensors import TensorRoute
 

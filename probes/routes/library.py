@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from ..import_hook import after_import
 from ..ops.case import Case, Outputs
-from ..protocol import Failure
+from ..worker.import_hook import after_import
+from ..worker.protocol import Failure
 from .tensors import TensorRoute
 
 
@@ -22,7 +22,7 @@ def _refuse(*args: Any, **kwargs: Any) -> None:
 
 
 def _adapter(name: str) -> Any:
-    return importlib.import_module(f".libraries.{name}", __package__)
+    return importlib.import_module(f"..libraries.{name}.probe", __package__)
 
 
 def load(name: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Sequence
 
 from ..ops import OPS
 from ..ops.case import Case, Outputs
-from ..ops.judge import POISON, Mismatch
+from ..ops.compare import POISON, Mismatch
 from . import Route
 
 FENCE = 256

@@ -7,7 +7,7 @@ from typing import Any, Callable, Dict, Mapping
 import torch
 
 from ..ops.case import Case, Outputs
-from ..ops.judge import POISON
+from ..ops.compare import POISON
 from . import Route
 
 Tensors = Dict[str, Any]

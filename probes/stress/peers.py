@@ -8,7 +8,7 @@ from array import array
 from typing import Any
 
 from ..cuda import driver
-from ..ops.judge import POISON, Mismatch, compare
+from ..ops.compare import POISON, Mismatch, compare
 
 SIZES = (4096, 4 << 20)  # small and large copies take different paths
 TOO_MANY_PEERS = 711

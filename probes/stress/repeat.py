@@ -6,10 +6,10 @@ import functools
 import time
 from typing import Any
 
-from .. import runner
 from ..ops import OPS
 from ..ops.case import Case
-from ..protocol import Failure
+from ..worker import runner
+from ..worker.protocol import Failure
 
 VARIANTS = 5
 

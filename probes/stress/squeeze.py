@@ -8,9 +8,9 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from .. import runner
 from ..cuda import driver
-from ..ops.judge import Mismatch
+from ..ops.compare import Mismatch
+from ..worker import runner
 
 MIB = 1 << 20
 GRAIN, LARGEST = 2 * MIB, 1024 * MIB

@@ -6,8 +6,8 @@ from typing import Any, Callable, Dict, NamedTuple, Tuple
 
 import torch
 
-from ..inputs import graphs, labels, points
-from ..inputs.problem import Problems, in_range, is_dense
+from ..contracts import graphs, labels, points
+from ..contracts.problem import Problems, in_range, is_dense
 from ..plurals import count
 
 Arguments = Dict[str, Any]

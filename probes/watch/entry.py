@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from ..inputs import graphs, points, pyg, sparse
-from ..inputs.problem import Problems, is_dense, within
+from ..contracts import graphs, points, pyg, sparse
+from ..contracts.problem import Problems, is_dense, within
 from . import alarm, modules
 from .modules import Arguments, Role
 from .tracing import readable

@@ -9,8 +9,8 @@ from typing import Any, Callable
 
 import torch
 
-from ..import_hook import after_import
-from ..inputs import sparse
+from ..contracts import sparse
+from ..worker.import_hook import after_import
 from . import alarm, entry
 from .calls import CALLS, Call
 from .modules import role_of

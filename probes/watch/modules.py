@@ -8,8 +8,8 @@ from typing import Any, Dict, NamedTuple
 
 import torch
 
-from ..inputs import boxes, graphs, points, pyg, sparse
-from ..inputs.problem import Problem, Problems, is_dense
+from ..contracts import boxes, graphs, points, pyg, sparse
+from ..contracts.problem import Problem, Problems, is_dense
 from ..plurals import count
 
 Arguments = Dict[str, Any]

@@ -10,7 +10,7 @@ import sys
 import types
 from typing import Any
 
-from ..import_hook import after_import
+from ..worker.import_hook import after_import
 from . import alarm
 
 

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import torch
 
-from ..import_hook import after_import
+from ..worker.import_hook import after_import
 from . import alarm
 
 _functorch = getattr(torch._C, "_functorch", None)

@@ -1,0 +1,37 @@
+"""Checks the options of a check before anything runs."""
+
+import difflib
+import math
+import re
+
+from ..model.errors import UsageError
+from ..model.facts import Job
+from ..model.options import Options
+from ..model.units import parse_memory
+from ..tables import gpus
+
+
+def validate(options: Options, job: Job | None) -> None:
+    """Raises UsageError."""
+    if options.depth not in ("quick", "default", "deep"):
+        raise UsageError(f"the depth is quick, default or deep, not {options.depth!r}")
+    if options.min_gpus < 0:
+        raise UsageError("--min-gpus cannot be negative")
+    for name, seconds in (("--timeout", options.timeout), ("--duration", options.duration)):
+        if seconds is not None and not (math.isfinite(seconds) and 0 < seconds <= 86400):
+            raise UsageError(f"{name} is a number of seconds, above 0 and up to 86400")
+    if options.min_free_memory is not None:
+        parse_memory(options.min_free_memory, 0)
+    for target in options.targets:
+        gpus.resolve(target)
+    if options.target_driver is not None and not re.fullmatch(r"\d{3}(\.\d{1,3}){0,2}", options.target_driver):
+        raise UsageError(f"--target-driver takes a driver's version, such as 535.104.05, not {options.target_driver!r}")
+    if options.distributed and not job:
+        raise UsageError("--distributed needs a launcher: start it with srun, or with torchrun --no-python")
+    for pattern in options.ignore:
+        from ..judge import KINDS
+
+        kind = pattern.partition(":")[0]
+        if kind not in KINDS:
+            close = difflib.get_close_matches(kind, KINDS, n=1)
+            raise UsageError(f"--ignore: no finding is called {kind!r}{f'; did you mean {close[0]}?' if close else ''}")

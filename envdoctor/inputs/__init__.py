@@ -1,0 +1,1 @@
+"""The doctor's side of `envdoctor data` and `envdoctor run`."""

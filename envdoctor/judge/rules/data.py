@@ -1,0 +1,126 @@
+"""The findings of `data` and `run`. The contracts behind them are in probes/inputs."""
+
+from collections.abc import Iterable
+
+from ...model.report import Finding, Severity
+from ..registry import Kind
+
+_FIXES: dict[str, tuple[Kind, str]] = {}
+
+
+def _kind(name: str, meaning: str, fix: str, severity: Severity = "error") -> Kind:
+    _FIXES[name] = Kind(name, severity, "data", meaning), fix
+    return _FIXES[name][0]
+
+
+_kind(
+    "data-edge-out-of-range",
+    "An edge names a node that its graph does not have.",
+    "Number each graph's nodes from 0, and relabel after taking a subgraph. If x does not have a row for every node, "
+    "set num_nodes.",
+)
+_kind(
+    "data-edge-shape",
+    "edge_index is not [2, edges]. A warning when edge_attr has another length.",
+    "Store edges as two rows, as edge_index.t().contiguous() does, and keep edge_attr in step.",
+)
+_kind(
+    "data-edge-crosses-graphs",
+    "An edge joins two graphs of a batch.",
+    "Number each graph's nodes from 0 before batching, and pass batch to knn_graph and radius_graph.",
+)
+_kind(
+    "data-index-type",
+    "Indices are not integers. A warning for an edge_index of integers other than int64.",
+    "Convert it with .long().",
+)
+_kind(
+    "data-index-out-of-range",
+    "A scatter index is negative, or not below the output's size.",
+    "Correct the index, or pass a dim_size that covers it.",
+)
+_kind(
+    "data-batch-invalid",
+    "A batch vector has the wrong length, or a value out of range.",
+    "Give each item the number of its graph, counted from 0.",
+)
+_kind(
+    "data-batch-unsorted",
+    "A batch vector or a segment index decreases. A warning where that may be legal.",
+    "Sort it, and put the items in the same order.",
+)
+_kind(
+    "data-ptr-invalid",
+    "A pointer decreases, or does not span its items.",
+    "Make it the running total of the sizes, beginning with 0.",
+)
+_kind("data-empty", "A point cloud or a sparse tensor is empty.", "Drop or redraw samples that filtering leaves empty.")
+_kind(
+    "data-not-finite",
+    "A coordinate is NaN or infinite.",
+    "Filter such points when loading, or find the division that makes them.",
+)
+_kind(
+    "data-points-shape",
+    "A kernel that reads three values a point is given another number.",
+    "Pass points[..., :3].contiguous().",
+)
+_kind("data-sites-type", "Sparse coordinates are not int32.", "Quantize them, then convert with .int().")
+_kind(
+    "data-sites-out-of-range",
+    "A site is negative, or outside the spatial shape or the batch.",
+    "Subtract the least coordinate, and drop sites outside the range.",
+)
+_kind("data-sites-repeated", "Two sites have the same coordinates.", "Merge them first, as sparse_quantize does.")
+_kind(
+    "data-batch-column",
+    "The batch index is on the wrong side for the installed torchsparse.",
+    "torchsparse 2.1 takes (batch, x, y, z), and earlier versions (x, y, z, batch). sparse_collate gets it right.",
+)
+_kind(
+    "data-sites-vanished",
+    "A layer dropped every site of a sparse tensor (`run`).",
+    "An axis is too thin for this stride: check the order of the columns, add padding, use smaller voxels or skip "
+    "the sample.",
+)
+_kind(
+    "data-frame-without-boxes",
+    "A frame's gt_boxes are all zero. An error in training, and otherwise a warning.",
+    "Redraw frames that the class and range filters leave empty, as OpenPCDet does from 0.5.0. Check CLASS_NAMES and "
+    "POINT_CLOUD_RANGE.",
+)
+_kind(
+    "data-box-size",
+    "A box has a size that is not positive.",
+    "Drop such boxes, and check the order of the columns: centre, size, heading.",
+)
+_kind(
+    "data-database-file",
+    "A file of an OpenPCDet gt_database is missing, or has the wrong size.",
+    "Create the infos and the database again, on a disk with room.",
+)
+_kind(
+    "data-label-out-of-range",
+    "A label or a box's class is out of range. A warning for a negative label that may be masked out.",
+    "Renumber the labels, size the last layer to fit, or set ignore_index. A box's class counts from 1.",
+)
+_kind(
+    "data-embedding-out-of-range",
+    "An id is out of range for its embedding.",
+    "Make the embedding as large as the greatest id plus one, or renumber the ids.",
+)
+_kind(
+    "data-unreadable", "A file is damaged, or is in a format that cannot be read safely.", "Save or download it again."
+)
+NOT_RECOGNISED = Kind(
+    "data-not-recognised",
+    "warning",
+    "data",
+    "Nothing in a file has a contract, so nothing was checked.",
+    incomplete=True,
+)
+
+
+def finding(name: str, severity: Severity, message: str, evidence: Iterable[str] = ()) -> Finding:
+    kind, fix = _FIXES[name]
+    return kind(f"{message}.", evidence, fix, severity=severity)

@@ -1,0 +1,24 @@
+"""The options of a check."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Depth = Literal["quick", "default", "deep"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the check was asked to do."""
+
+    depth: Depth = "default"
+    python_given: bool = False
+    min_gpus: int = 0
+    min_free_memory: str | None = None
+    require: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    target_driver: str | None = None
+    ignore: tuple[str, ...] = ()
+    strict: bool = False
+    timeout: float | None = None
+    duration: float = 60.0
+    distributed: bool = False

@@ -1,0 +1,146 @@
+"""The report. JSON is its stored form, and report.schema.json is generated from these classes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .facts import Facts, GpuMemory
+from .options import Options
+from .steps import FAILED, Status, Step
+
+SCHEMA = 1
+
+Severity = Literal["error", "warning", "info"]
+Layer = Literal["driver", "gpu", "memory", "toolkit", "torch", "extension", "system", "data"]
+Verdict = Literal["pass", "warn", "fail", "incomplete"]
+Phase = Literal["once", "repeated", "side-stream", "squeezed"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One wrong value."""
+
+    index: int
+    expected: str
+    actual: str
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """How an answer was wrong."""
+
+    kind: Literal["never written", "partly written", "wrong values", "wrong size", "wrote out of bounds"]
+    case: str
+    output: str
+    differing: int
+    total: int
+    first: tuple[Difference, ...] = ()
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One operation, down one route, on one device."""
+
+    op: str
+    route: str
+    device: str
+    status: Status
+    detail: str = ""  # the error, or the reason for a skip
+    mismatch: Mismatch | None = None
+    memory: GpuMemory | None = None  # at the moment of a failure
+    phase: Phase = "once"
+    runs: int | None = None
+    failures: int | None = None
+    peer: str | None = None  # where a copy went
+
+    @property
+    def failed(self) -> bool:
+        return self.status in FAILED
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause. In `fix`, a line indented by two spaces is a shell command."""
+
+    id: str
+    severity: Severity
+    layer: Layer
+    summary: str
+    evidence: tuple[str, ...] = ()
+    fix: str = ""
+    package: str | None = None
+    devices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rank:
+    """One task of a --distributed check."""
+
+    rank: int
+    state: Literal["ok", "missing", "hung", "wrong", "error", "waiting"]
+    node: str | None = None
+    verdict: Verdict | None = None  # of its own check
+    gpus_tested: int = 0
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A likely cause of the error in a log."""
+
+    id: str
+    layer: Layer
+    state: Literal["confirmed", "possible", "ruled-out"]
+    summary: str
+    evidence: tuple[str, ...] = ()
+    fix: str = ""
+    upstream: str | None = None  # a known bug, fix or workaround
+
+
+@dataclass(frozen=True)
+class LogError:
+    """The first real error in a log."""
+
+    line: int
+    text: str
+    library: str | None = None  # that was running, by the frames
+
+
+@dataclass(frozen=True)
+class Input:
+    """What `data` made of one file."""
+
+    path: str
+    recognised: tuple[str, ...] = ()
+    unrecognised: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The result of `check`, `explain`, `data` or `run`."""
+
+    schema: int = SCHEMA
+    verdict: Verdict
+    headline: str = ""
+    command: Literal["check", "explain", "data", "run"] = "check"
+    envdoctor: str = ""
+    created: str = ""
+    seconds: float = 0.0
+    options: Options = Options()
+    gpus_tested: int = 0
+    findings: tuple[Finding, ...] = ()
+    ignored: tuple[Finding, ...] = ()
+    facts: Facts | None = None
+    probes: tuple[Probe, ...] = ()
+    steps: tuple[Step, ...] = ()
+    ranks: tuple[Rank, ...] = ()
+    error: LogError | None = None
+    causes: tuple[Cause, ...] = ()
+    inputs: tuple[Input, ...] = ()
+
+    @property
+    def exit_code(self) -> int:
+        return {"pass": 0, "warn": int(self.options.strict), "fail": 1, "incomplete": 3}[self.verdict]
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0

@@ -1,0 +1,1 @@
+"""Turns what the findings need into commands."""

@@ -1,0 +1,1 @@
+"""Saving, loading, redacting, comparing and rendering reports."""

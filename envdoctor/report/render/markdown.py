@@ -1,0 +1,129 @@
+"""The report for a GitHub issue: the verdict and findings first, the details folded, and the JSON last."""
+
+import base64
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ...model import codec
+from ...model.facts import Facts
+from ...model.report import Cause, Finding, Report
+from ...model.units import size
+from ..store import PACKED
+from . import common
+
+#: GitHub takes 65,536 characters. The rest is left for the reporter's own words.
+LIMIT = 60_000
+
+
+def prose(text: str) -> str:
+    """Escaped so that no markup, HTML, link, emoji, mention or issue reference in it takes effect."""
+    text = re.sub(r"([\\`*_\[\]|~$!#])", r"\\\1", text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
+    return re.sub(r"(@|\\#|:(?=//|[a-z+]+[\w\\]*:)|www(?=\.))", "\\1&#8203;", text)
+
+
+def fenced(lines: Iterable[str], language: str = "text") -> str:
+    text = "\n".join(lines)
+    fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}" if text else ""
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>" if body else ""
+
+
+def _item(label: str, item: Finding | Cause) -> Iterator[str]:
+    yield f"**{label}** {prose(item.id)} ({item.layer}): {prose(item.summary)}"
+    known = [f"Known: {item.upstream}"] if isinstance(item, Cause) and item.upstream else []
+    yield fenced([*item.evidence, *known, *(["Fix:", item.fix] if item.fix else [])])
+
+
+def _table(rows: Iterable[tuple[str, str]]) -> list[str]:
+    rows = list(rows)
+    width = max((len(label) for label, _ in rows), default=0) + 2
+    return [label.ljust(width) + text for label, text in rows]
+
+
+def _details(facts: Facts) -> Iterator[tuple[str, str]]:
+    """Whatever else torch.utils.collect_env and the libraries' issue templates ask for."""
+    system, torch, tools = facts.system, facts.torch, facts.toolkit
+    yield "Kernel", str(system.kernel)
+    yield "CPU", f"{system.cpu or 'unknown'}, {system.cpus} usable"
+    yield "RAM", f"{size(system.memory_available or 0)} of {size(system.memory_total or 0)} available"
+    if torch:
+        for label, value in (
+            ("torch debug build", torch.debug),
+            ("torch commit", torch.git),
+            ("ROCm", torch.hip),
+            ("C++11 ABI", torch.cxx11_abi),
+            ("cuDNN", torch.cudnn),
+            ("NCCL", torch.nccl),
+        ):
+            yield label, "none or unknown" if value is None else str(value)
+    for toolkit in tools.others:
+        yield "Other toolkit", f"nvcc {toolkit.version} in {toolkit.home}"
+    yield from (("NVRTC", path) for path in tools.nvrtc)
+    yield from facts.environment.items()
+    yield from ((f"unknown: {name}", reason) for name, reason in facts.unknown.items())
+
+
+def _packages(facts: Facts) -> Iterator[tuple[str, str]]:
+    for package in facts.packages:
+        targets = " ".join(package.targets)
+        origin = package.source and f"from {package.source}"
+        yield f"{package.name}=={package.version or '?'}", "  ".join(filter(None, [package.installer, origin, targets]))
+
+
+def _probes(report: Report) -> Iterator[str]:
+    rows = [("", "", common.HEADS), *common.grid(report)] if report.probes else []
+    for device, route, cells in rows:
+        results = cells if isinstance(cells, str) else "".join(f"{cell:13}" for cell in cells)
+        yield f"{device:10}{route:17}{results}".rstrip()
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    yield f"### envdoctor {report.command}: {report.verdict.upper()}\n\n{prose(report.headline)}"
+    if report.error:
+        yield f"First error, on line {report.error.line}:\n{fenced([report.error.text])}"
+    for cause in report.causes:
+        yield from _item(cause.state, cause)
+    for finding in report.findings:
+        yield from _item(finding.severity, finding)
+    facts = report.facts
+    yield fenced([*_table(common.fact_rows(report, facts) if facts else ()), *common.remarks(report)])
+    yield _folded("Probes", fenced(_probes(report)))
+    if facts:
+        yield _folded("Packages", fenced(_table(_packages(facts))))
+        yield _folded("System and build", fenced(_table(_details(facts))))
+    failed = [
+        f"{step.name}: {step.status}: {step.detail}\n{step.trace}".strip() for step in report.steps if step.failed
+    ]
+    yield _folded("Failed steps", fenced(failed))
+
+
+def _attachment(report: Report, room: int) -> str:
+    """Plain JSON if it fits, else compressed, else with less and less of the detail that matters least."""
+    shortened = codec.map_text(report, lambda _, text: text[:300])
+    failures = replace(shortened, probes=tuple(p for p in shortened.probes if p.failed)[:50], inputs=(), ranks=())
+    core = replace(failures, findings=failures.findings[:10], ignored=(), steps=(), probes=(), facts=None)
+    for number, candidate in enumerate((report, shortened, failures, core)):
+        text = codec.dumps(candidate, compact=True).replace("`", "\\u0060").replace("<", "\\u003c")
+        if len(text) > room:
+            text = PACKED + base64.b64encode(zlib.compress(text.encode(), 9)).decode()
+        if len(text) <= room:
+            title = f"{'Shortened report' if number else 'Report'} for <code>envdoctor show</code>"
+            return _folded(title, fenced([text], "json" if text[0] == "{" else "text"))
+    return ""
+
+
+def render(report: Report) -> str:
+    blocks, room = [], LIMIT // 2
+    for block in filter(None, _blocks(codec.map_text(common.tamed(report), lambda _, text: text[:4000]))):
+        room -= len(block.encode("utf-16")) // 2
+        if room < 0:
+            blocks.append("The rest is in the attached report.")
+            break
+        blocks.append(block)
+    body = "\n\n".join(blocks)
+    return f"{body}\n\n{_attachment(report, LIMIT - 200 - len(body.encode('utf-16')) // 2)}\n"

@@ -1,0 +1,9 @@
+"""pointnet2_ops: farthest point sampling."""
+
+from __future__ import annotations
+
+from pointnet2_ops.pointnet2_utils import furthest_point_sample
+
+from ...routes.conventions import dense_fps
+
+FUNCTIONS = {"fps": dense_fps(furthest_point_sample)}

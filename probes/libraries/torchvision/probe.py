@@ -1,0 +1,15 @@
+"""torchvision: non-maximum suppression."""
+
+from __future__ import annotations
+
+import torchvision
+
+from ...ops.case import Case
+from ...routes.tensors import Tensors
+
+
+def nms(case: Case, given: Tensors) -> Tensors:
+    return {"keep": torchvision.ops.nms(given["boxes"].view(-1, 4), given["scores"], 0.5)}
+
+
+FUNCTIONS = {"nms": nms}

@@ -1,0 +1,1 @@
+"""Reads data files without running any code from them."""

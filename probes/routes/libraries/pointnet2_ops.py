@@ -1,9 +1,0 @@
-"""pointnet2_ops: farthest point sampling."""
-
-from __future__ import annotations
-
-from pointnet2_ops.pointnet2_utils import furthest_point_sample
-
-from .shared import dense_fps
-
-FUNCTIONS = {"fps": dense_fps(furthest_point_sample)}

@@ -1,0 +1,1 @@
+"""A worker process, and the calls that the doctor makes into it."""
