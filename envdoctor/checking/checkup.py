@@ -12,7 +12,7 @@ from ..model.options import Depth, Options
 from ..model.report import Rank, Report
 from ..probes.catalog import CORE_OPS, LIBRARIES
 from ..report import stamp as reports
-from ..workers.session import Bench, spawn
+from ..workers.session import Bench, Progress, spawn
 from ..workers.supervisor import Supervisor
 from .options import validate
 
@@ -91,7 +91,13 @@ class Checkup:
     def __exit__(self, *exception: object) -> None:
         self.supervisor.close()
 
-    def run(self, before_meeting: Callable[[Report], object] = lambda report: None) -> Report:
+    def cancel(self) -> None:
+        self.supervisor.cancel()
+
+    def run(
+        self, progress: Progress | None = None, before_rendezvous: Callable[[Report], object] = lambda report: None
+    ) -> Report:
+        self.bench.progress = progress
         gathering = Gathering(self.bench, self.python, self.job)
         # Imported only now, while the workers are busy.
         from . import stress as stressing
@@ -109,7 +115,7 @@ class Checkup:
         facts = probing.facts()
         report = self._judge(facts)
         if meeting and joined:
-            before_meeting(report)
+            before_rendezvous(report)
             joined.result()
             report = self._judge(facts, meeting.hold(report))
             self._leave = meeting.leave

@@ -2,14 +2,12 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 
 from ..checking.checkup import Checkup, depth_of
 from ..gather import job as jobs
-from ..model.facts import Job
 from ..model.options import Options
-from ..model.report import Report
 from ..report.delivery import Delivery
+from ..report.render import brief
 from . import shared
 from .progress import on_terminal
 from .signals import stop_on_signals
@@ -79,30 +77,18 @@ def main(args: Namespace) -> int:
         distributed=args.distributed,
     )
     job = jobs.read(os.environ)
-    delivery = Delivery(args, job)
+    delivery = Delivery(shared.report_options(args), job)
     # Somebody at a terminal inside a one-task allocation wants the whole report.
     as_task = job if job and not args.format and (job.size > 1 or not os.isatty(1)) else None
     with Checkup(options, args.python) as checkup:
-        stop_on_signals(checkup.supervisor.cancel)
-        with on_terminal(not as_task) as checkup.bench.progress:
-            report = checkup.run(before_meeting=delivery.save)
+        stop_on_signals(checkup.cancel)
+        with on_terminal(not as_task) as progress:
+            report = checkup.run(progress, before_rendezvous=delivery.save_draft)
         try:
             delivery.deliver(
                 report,
-                _lines_of_task(delivery.safe(report, keep_node=True, to_paste=True), as_task) if as_task else None,
+                brief.lines(delivery.safe(report, keep_node=True, to_paste=True), as_task) if as_task else None,
             )
         finally:
             checkup.wait_for_other_ranks()
     return report.exit_code
-
-
-def _lines_of_task(report: Report, job: Job) -> str:
-    from ..report.render import brief
-
-    if not report.ranks:
-        return brief.task(report, job)
-    own = replace(report, findings=tuple(f for f in report.findings if not f.id.startswith("distributed-")))
-    failing = ("fail", "incomplete", *["warn"] * report.options.strict)
-    speaker = next(rank.rank for rank in report.ranks if rank.state not in ("missing", "hung"))
-    lines = brief.task(own, job) if report.ranks[job.rank].verdict in failing else ""
-    return lines + (brief.whole_job(report, job) if job.rank == speaker else "")

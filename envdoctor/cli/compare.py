@@ -27,7 +27,7 @@ def _render(result: Comparison, form: str | None) -> str:
 
 
 def main(args: Namespace) -> int:
-    delivery, result = Delivery(args), compare(args.reports)
+    delivery, result = Delivery(shared.report_options(args), inputs=args.reports), compare(args.reports)
     if delivery.redact:  # naming nodes is what this command is for, so those stay
         redact = Redactor(Identity.current()._replace(hosts=frozenset()))
         result = codec.map_text(

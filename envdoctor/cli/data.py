@@ -26,7 +26,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    started, delivery, python = time.monotonic(), Delivery(args), active_python.choose(args.python)
+    started, delivery, python = (
+        time.monotonic(),
+        Delivery(shared.report_options(args), inputs=args.paths),
+        active_python.choose(args.python),
+    )
     with contextlib.closing(Supervisor()) as supervisor:
         stop_on_signals(supervisor.cancel)
         report = datafiles.examine(supervisor, python, args.paths, args.training, args.num_classes)

@@ -30,13 +30,13 @@ def _check(python: str | None) -> Report:
     from .progress import on_terminal
     from .signals import stop_on_signals
 
-    with Checkup(Options(python_given=python is not None), python) as checkup, on_terminal() as checkup.bench.progress:
-        stop_on_signals(checkup.supervisor.cancel)
-        return checkup.run()
+    with Checkup(Options(python_given=python is not None), python) as checkup, on_terminal() as progress:
+        stop_on_signals(checkup.cancel)
+        return checkup.run(progress)
 
 
 def main(args: Namespace) -> int:
-    started, delivery = time.monotonic(), Delivery(args)
+    started, delivery = time.monotonic(), Delivery(shared.report_options(args), inputs=[args.log])
     if args.log == "-" and os.isatty(0):
         write("Paste the log, then press Ctrl-D.\n", 2)
     found = diagnosis.diagnose(logs.scan(args.log))

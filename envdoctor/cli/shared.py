@@ -1,6 +1,8 @@
 """Options that several commands take."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
+
+from ..report.delivery import ReportOptions
 
 
 def add_python(parser: ArgumentParser) -> None:
@@ -19,3 +21,7 @@ def add_report_options(parser: ArgumentParser) -> None:
         help="also save it, as .json, .md or .txt; may hold {job}, {host} and {rank}; repeatable",
     )
     add("--no-redact", action="store_true", help="keep names, home folders and credentials; for private use")
+
+
+def report_options(args: Namespace) -> ReportOptions:
+    return ReportOptions(args.format, args.output, not args.no_redact)

@@ -13,5 +13,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    Delivery(args).deliver(store.load(args.report))
+    Delivery(shared.report_options(args), inputs=[args.report]).deliver(store.load(args.report))
     return 0

@@ -5,19 +5,18 @@ import json
 import os
 import sys
 import time
-from argparse import Namespace
 
 from ..gather import job
 from ..judge.rules import data
 from ..model.report import Report, Verdict
 from ..probes.plurals import count
 from ..report import stamp as reports
-from ..report.delivery import WIDTH, Delivery, in_colour, write
+from ..report.delivery import WIDTH, Delivery, ReportOptions, in_colour, write
 from ..report.render import text
 
 
 def main() -> None:
-    message, delivery = json.load(sys.stdin), Delivery(Namespace(**json.loads(sys.argv[1])), job.read(os.environ))
+    message, delivery = json.load(sys.stdin), Delivery(ReportOptions(*json.loads(sys.argv[1])), job.read(os.environ))
     findings = tuple(data.finding(f["id"], f["severity"], f["message"], f["evidence"]) for f in message["found"][::-1])
     stopped = any(finding.severity == "error" for finding in findings)
     verdict: Verdict = "fail" if stopped else "warn" if findings else "pass" if message["checked"] else "incomplete"

@@ -4,8 +4,9 @@ import contextlib
 import os
 import shutil
 import sys
-from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..model import codec
 from ..model.errors import UsageError
@@ -35,13 +36,21 @@ def in_colour(descriptor: int = 1) -> bool:
     return os.isatty(descriptor) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
+class ReportOptions(NamedTuple):
+    """--format, --output and --no-redact."""
+
+    form: str | None = None
+    outputs: Sequence[str] = ()
+    redact: bool = True
+
+
 class Delivery:
     """Made before the work starts, so that a bad --output is refused at once."""
 
-    def __init__(self, args: Namespace, job: Job | None = None) -> None:
-        self.form, self.redact = args.format, not args.no_redact
+    def __init__(self, options: ReportOptions, job: Job | None = None, inputs: Sequence[str] = ()) -> None:
+        self.form, self.redact = options.form, options.redact
         self.files: dict[Path, str] = {}
-        for template in args.output:
+        for template in options.outputs:
             path = store.expand(template, job)
             chosen = _SUFFIXES.get(path.suffix.lower(), self.form)
             if chosen is None or path.is_dir():
@@ -68,6 +77,10 @@ class Delivery:
         if descriptor is None:
             return text.render(report, WIDTH)
         return text.render(report, shutil.get_terminal_size((WIDTH, 24)).columns, in_colour(descriptor))
+
+    def save_draft(self, report: Report) -> None:
+        """Save a report that a later one will replace, in case this process is killed first."""
+        self.save(report)
 
     def save(self, report: Report) -> None:
         for path, form in self.files.items():

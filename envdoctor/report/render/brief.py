@@ -1,5 +1,7 @@
 """What one task of a job prints: a line when healthy, and each error with its fix when not."""
 
+from dataclasses import replace
+
 from ...model.facts import Job
 from ...model.report import Finding, Report
 from ...probes.plurals import count
@@ -64,3 +66,13 @@ def whole_job(report: Report, job: Job) -> str:
     return _block(
         common.inert(f"envdoctor job {job.id}:"), [first, *(line for finding in shared for line in _finding(finding))]
     )
+
+
+def lines(report: Report, job: Job) -> str:
+    if not report.ranks:
+        return task(report, job)
+    own = replace(report, findings=tuple(f for f in report.findings if not f.id.startswith("distributed-")))
+    failing = ("fail", "incomplete", *["warn"] * report.options.strict)
+    speaker = next(rank.rank for rank in report.ranks if rank.state not in ("missing", "hung"))
+    text = task(own, job) if report.ranks[job.rank].verdict in failing else ""
+    return text + (whole_job(report, job) if job.rank == speaker else "")
