@@ -4,6 +4,7 @@ import re
 
 from .model.facts import Gpu, GpuMemory
 from .model.report import Mismatch, Probe
+from .model.secrets import shorten
 from .model.steps import Step
 from .model.units import size
 from .probes.plurals import count
@@ -13,12 +14,25 @@ _OUT_OF_MEMORY = re.compile(
     r"|NVML_SUCCESS == .*CUDACachingAllocator",  # what torch raises under MIG, while it words its own message
     re.IGNORECASE,
 )
+_COULD_NOT_START = re.compile(
+    r"(?:CUBLAS|CUSPARSE|CUDNN|CUSOLVER)_STATUS_(?:NOT_INITIALIZED|INSUFFICIENT_RESOURCES)|failed with error 2\b"
+)
 _HUGE_REQUEST = re.compile(r"Tried to allocate (?:[\d.]+ [GTPE]iB|more than)")
 
 
 def is_out_of_memory(error: str) -> bool:
     """No probe needs a gigabyte, so a request for one comes from a garbage size and not from a full GPU."""
     return bool(_OUT_OF_MEMORY.search(error)) and not _HUGE_REQUEST.search(error)
+
+
+def is_refusal_under_pressure(error: str) -> bool:
+    """With memory known to be gone, NVIDIA's libraries also say in these words that they could not get any."""
+    return is_out_of_memory(error) or bool(_COULD_NOT_START.search(error))
+
+
+def quote(text: str, limit: int = 300) -> str:
+    """A program's own words, cut to a length that suits a line of evidence."""
+    return shorten(text, limit)
 
 
 def op_name(op: str) -> str:
@@ -35,12 +49,10 @@ def mismatch(record: Mismatch) -> str:
 
 
 def memory(state: GpuMemory, total: int | None = None) -> str:
-    whole = f" of {size(total)}" if total else ""
-    parts = [
-        f"{size(state.free)}{whole} free"
-        if state.free is not None
-        else f"free memory unknown{whole and ', ' + whole[4:]}"
-    ]
+    if state.free is None:
+        parts = ["free memory unknown", size(total)] if total else ["free memory unknown"]
+    else:
+        parts = [f"{size(state.free)} of {size(total)} free" if total else f"{size(state.free)} free"]
     if state.processes:
         parts.append(count(state.processes, "other process") + (f" holding {size(state.held)}" if state.held else ""))
     return ", ".join(parts)
@@ -51,7 +63,7 @@ def gpu_name(gpu: Gpu) -> str:
 
 
 def _outcome(status: str, detail: str) -> str:
-    line = detail.partition("\n")[0][:300]
+    line = quote(detail.partition("\n")[0])
     return {"crashed": f"crashed, {line}", "timeout": f"hung, {line}"}.get(status, line)
 
 

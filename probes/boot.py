@@ -8,7 +8,7 @@ PRIVATE_NAME = "_envdoctor_probes"
 
 if __name__ == "__main__":
     here = os.path.dirname(os.path.realpath(__file__))
-    # Python put this folder on the path. The patient must see none of it.
+    # Python put this folder on the path. The examined environment must see none of it.
     sys.path[:] = [entry for entry in sys.path if entry != here]
     spec = importlib.util.spec_from_file_location(PRIVATE_NAME, os.path.join(here, "__init__.py"))
     assert spec and spec.loader

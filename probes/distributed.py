@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import time
 from datetime import timedelta
-from typing import Any
+from typing import Any, Sequence
 
 import torch
 import torch.distributed as dist
@@ -31,22 +31,22 @@ def connect(host: str, port: int, serve: bool, prefix: str, seconds: float) -> N
     _store = dist.PrefixStore(prefix, _server)
 
 
-def post(round_name: str, rank: int, message: Any) -> None:
-    _store.set(f"{round_name}/{rank}", json.dumps(message))
+def post(round_name: str, rank: int, message: str) -> None:
+    _store.set(f"{round_name}/{rank}", message)
     _store.add(f"{round_name}/{rank}/posted", 1)
     _store.add(f"{round_name}/count", 1)
 
 
-def collect(round_name: str, ranks: list[int], seconds: float) -> dict[int, Any]:
+def collect(round_name: str, ranks: Sequence[int], seconds: float) -> dict[str, str]:
     """What those ranks have posted, once all have or the time is up. Every rank gets the same answer."""
     deadline = time.monotonic() + seconds
     while _store.add(f"{round_name}/count", 0) < len(ranks) and not _store.add(f"{round_name}/closing", 0):
         if time.monotonic() > deadline:
             break
         time.sleep(0.02)
-    if _store.add(f"{round_name}/closing", 1) == 1:  # the first to stop waiting writes the minutes
+    if _store.add(f"{round_name}/closing", 1) == 1:  # the first to stop waiting writes down who came
         present = [rank for rank in ranks if _store.add(f"{round_name}/{rank}/posted", 0)]
-        _store.set(round_name, json.dumps({rank: json.loads(_store.get(f"{round_name}/{rank}")) for rank in present}))
+        _store.set(round_name, json.dumps({rank: _store.get(f"{round_name}/{rank}").decode() for rank in present}))
     return dict(json.loads(_store.get(round_name)))
 
 
@@ -66,7 +66,7 @@ def all_reduce(rank: int, size: int, ordinal: int | None, seconds: float) -> lis
         torch.cuda.set_device(ordinal)
     backend, timeout = "gloo" if ordinal is None else "nccl", timedelta(seconds=seconds)
     values = contribution(rank, size).to(device)
-    post("started", rank, True)
+    post("started", rank, "")
     dist.init_process_group(
         backend, store=dist.PrefixStore("group", _store), rank=rank, world_size=size, timeout=timeout
     )

@@ -110,12 +110,12 @@ def test_cpu_builds(patient, audit):
     patient.write("spconv/__init__.py")
     patient.register("spconv", "2.3.8")
     result = audit()
-    assert result.errors == [("extension-cpu-only", "torch-scatter"), ("extension-cpu-only", "spconv")]
+    assert result.errors == [("extension-cpu-only", "spconv"), ("extension-cpu-only", "torch-scatter")]
     assert (
         "--no-index torch-scatter -f https://data.pyg.org/whl/torch-2.4.0+cu121.html"
-        in result.json["findings"][0]["fix"]
+        in result.json["findings"][1]["fix"]
     )
-    assert result.json["findings"][1]["fix"].endswith("pip install spconv-cu121")
+    assert result.json["findings"][0]["fix"].endswith("pip install spconv-cu121")
 
 
 @pytest.mark.parametrize(
@@ -248,7 +248,7 @@ def test_a_checkout_that_was_never_built_or_built_for_another_python(patient, au
     patient.add_torch().add_extension("mmcv", "2.1.0", file="_ext.cpython-37m-x86_64-linux-gnu.so")
     os.makedirs("pcdet")
     open("pcdet/__init__.py", "w").close()
-    assert audit().errors == [("package-not-built", "pcdet"), ("package-not-built", "mmcv")]
+    assert audit().errors == [("package-not-built", "mmcv"), ("package-not-built", "pcdet")]
 
 
 def test_two_versions_and_rival_variants(patient, audit):

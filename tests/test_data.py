@@ -94,8 +94,12 @@ def examined(value=None, name="file.pt", training=False, **options):
 
 def problems(*args, **kwargs):
     answer = examined(*args, **kwargs)
-    assert answer["recognised"] and all(problem.id in KINDS for problem in answer["problems"])
-    return [(problem.id.removeprefix("data-"), problem.severity, problem.message) for problem in answer["problems"]]
+    assert answer.recognised and all(problem.id in KINDS for problem in answer.problems)
+    return [
+        (problem.id.removeprefix("data-"), problem.severity, message)
+        for problem in answer.problems
+        for message in problem.messages
+    ]
 
 
 @pytest.fixture(autouse=True)
@@ -168,8 +172,8 @@ def test_legal_but_suspect_is_a_warning(value):
 
 
 def test_a_weak_guess_gives_no_error():
-    assert examined((torch.ones(2, 10), torch.full((2, 128), 99)))["problems"] == []
-    assert examined(T([3.0, 1.0]), "batch_loss.pt")["problems"] == []
+    assert examined((torch.ones(2, 10), torch.full((2, 128), 99))).problems == []
+    assert examined(T([3.0, 1.0]), "batch_loss.pt").problems == []
     assert problems({"x": torch.ones(2, 9, 4), "edge_index": T([[0], [8]])})[0][1] == "warning"
 
 
@@ -278,7 +282,7 @@ def test_loading_runs_no_code(save):
 @pytest.mark.filterwarnings("ignore")
 def test_torchscript_is_refused():
     torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save("file.pt")
-    assert "TorchScript" in examined()["unreadable"]
+    assert "TorchScript" in examined().unreadable
 
 
 @pytest.mark.parametrize("save", [torch.save, legacy, plain_pickle(4)])
@@ -287,7 +291,7 @@ def test_a_file_cut_short_is_never_taken_for_whole(save):
     content = Path("whole").read_bytes()
     for length in range(0, len(content) - 1, 397):
         Path("file.pt").write_bytes(content[:length])
-        assert "unreadable" in examined()
+        assert examined().unreadable
 
 
 @settings(seeded, max_examples=25)

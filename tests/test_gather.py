@@ -4,12 +4,11 @@ import time
 
 import pytest
 
-from envdoctor.checking import plan
 from envdoctor.gather import job, system, toolkit
 from envdoctor.model.errors import UsageError
 from envdoctor.model.facts import Xid
 from envdoctor.probes.worker.tools import first_error
-from envdoctor.tables import cuda, gpus, wheels
+from envdoctor.tables import cuda, gpus
 
 
 def tree(root, files):
@@ -119,7 +118,7 @@ TORCHRUN = {"TORCHELASTIC_RUN_ID": "none", "RANK": "11", "WORLD_SIZE": "16", "LO
     ],
 )
 def test_each_task_probes_its_own_gpus(environ, visible, ordinals):
-    assert list(plan.share(visible, job.read(environ))) == ordinals
+    assert list(job.share(visible, job.read(environ))) == ordinals
 
 
 def test_a_tasks_place():
@@ -167,12 +166,6 @@ def test_tables():
         (12, 2),
         (12, 6),
         (12, 8),
-        None,
-    ]
-    assert [wheels.torchvision_for(torch) for torch in ((1, 13, 1), (2, 0, 1), (2, 14, 1), (3, 0))] == [
-        "0.14.1",
-        "0.15.2",
-        "0.29.1",
         None,
     ]
 

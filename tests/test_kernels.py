@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -11,10 +12,10 @@ from hypothesis import strategies as st
 from envdoctor.probes import sources
 from envdoctor.probes.cuda import compilers
 from envdoctor.probes.cuda.architectures import runs
-from envdoctor.probes.libraries.torch import probe as torch_ops
 from envdoctor.probes.ops import OPS, fps, random_walk, scatter
-from envdoctor.probes.ops.compare import POISONED, Mismatch, judge
+from envdoctor.probes.ops.compare import POISONED, Mismatch, check_answer
 from envdoctor.probes.routes.host import HostRoute
+from envdoctor.probes.routes.library import LibraryRoute
 from envdoctor.probes.worker.protocol import Skip
 
 from .support.seeded import seeded
@@ -24,7 +25,7 @@ CORE = ["random_walk", "scatter_max", "scatter_min", "fps"]
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
-    return HostRoute(None, compilers.host(str(tmp_path_factory.mktemp("host")), "c++")["path"])
+    return HostRoute(compilers.host(str(tmp_path_factory.mktemp("host")), "c++").path)
 
 
 def expected(case):
@@ -33,7 +34,7 @@ def expected(case):
 
 def mismatch(op, case, actual, exact=True):
     try:
-        judge(OPS[op], case, actual, exact)
+        check_answer(OPS[op], case, actual, exact)
     except Mismatch as error:
         return error.record
     return None
@@ -57,7 +58,11 @@ def test_a_walk_stays_at_a_dead_end_and_takes_every_branch():
 @pytest.mark.parametrize("op", CORE)
 def test_the_references_agree_with_torch_and_with_the_kernels(host, op):
     for case in [*OPS[op].cases, OPS[op].variant(3)]:
-        assert torch_ops.create(None).run(op, case) == expected(case) == host.run(op, case)
+        assert (
+            LibraryRoute(None, "torch").run(op, case, nullcontext())
+            == expected(case)
+            == host.run(op, case, nullcontext())
+        )
 
 
 def test_portable_clouds_keep_clear_of_what_libraries_do_differently():
@@ -73,14 +78,14 @@ def test_any_walk(host, data, nodes, length, seed):
     node = st.integers(0, nodes - 1)
     neighbours = data.draw(st.lists(st.lists(node, max_size=4), min_size=nodes, max_size=nodes))
     case = random_walk.make_case("any", neighbours, data.draw(st.lists(node, max_size=200)), length, seed)
-    assert host.run("random_walk", case) == expected(case)
+    assert host.run("random_walk", case, nullcontext()) == expected(case)
 
 
 @seeded
 @given(st.sampled_from(CORE[1:3]), st.lists(st.tuples(st.integers(-5, 5), st.integers(0, 9)), max_size=300))
 def test_any_scatter(host, op, pairs):
     case = OPS[op].make_case("any", [value for value, _ in pairs], [segment for _, segment in pairs], 11)
-    assert host.run(op, case) == expected(case)
+    assert host.run(op, case, nullcontext()) == expected(case)
 
 
 @seeded
@@ -90,7 +95,7 @@ def test_any_scatter(host, op, pairs):
 )
 def test_any_clouds(host, clouds, every):
     case = fps.make_case("any", clouds, every, [len(cloud) // 2 for cloud in clouds])
-    assert host.run("fps", case) == expected(case)
+    assert host.run("fps", case, nullcontext()) == expected(case)
 
 
 @pytest.mark.parametrize(
@@ -121,11 +126,11 @@ def test_each_probe_can_fail(tmp_path, monkeypatch, file, right, wrong, caught_b
     assert right in text
     (folder / file).write_text(text.replace(right, wrong))
     monkeypatch.setattr(sources, "FOLDER", str(folder))
-    route = HostRoute(None, compilers.host(str(tmp_path), "c++")["path"])
+    route = HostRoute(compilers.host(str(tmp_path), "c++").path)
 
     def fails(op):
         try:
-            return any(mismatch(op, case, route.run(op, case)) for case in OPS[op].cases)
+            return any(mismatch(op, case, route.run(op, case, nullcontext())) for case in OPS[op].cases)
         except Mismatch:
             return True
 
@@ -145,7 +150,7 @@ def test_each_probe_can_fail(tmp_path, monkeypatch, file, right, wrong, caught_b
 @pytest.mark.parametrize("exact", [True, False])
 def test_the_judge_names_the_kind(values, kind, differing, exact):
     record = mismatch("scatter_max", OPS["scatter_max"].cases[0], {"values": values, "arg": [1, 3, 5, 4]}, exact)
-    assert (record["kind"], record["differing"]) == (kind, differing)
+    assert (record.kind, record.differing) == (kind, differing)
 
 
 def test_a_library_may_draw_and_break_ties_freely_but_no_more():

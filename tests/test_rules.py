@@ -1,4 +1,4 @@
-"""Rules whose causes cannot be staged on the stand-in driver, from literal facts."""
+"""Every rule on literal evidence: a case where it fires alone, and a look-alike where nothing does."""
 
 from dataclasses import replace
 
@@ -6,94 +6,81 @@ import pytest
 
 from envdoctor import wording
 from envdoctor.checking import plan
-from envdoctor.judge import Evidence, judge
-from envdoctor.model.facts import (
-    Binary,
-    Compiler,
-    CudaToolkit,
-    Driver,
-    Facts,
-    Gpu,
-    Job,
-    LoadFault,
-    Package,
-    Python,
-    System,
-    Toolkit,
-    Torch,
-    Xid,
-)
+from envdoctor.judge import InputEvidence, judge
+from envdoctor.judge.evidence import Script
+from envdoctor.model.facts import Binary, Compiler, Driver, Gpu, Job, LoadFault, Package, Toolkit, Torch, Xid
 from envdoctor.model.options import Options
-from envdoctor.model.report import Mismatch, Probe, Rank
+from envdoctor.model.report import Probe, Rank
 from envdoctor.model.steps import Step
 
-GIB = 1 << 30
-GPU = Gpu("cuda:0", True, "H100", "9.0", "0000:3b:00", 80 * GIB, 79 * GIB, GIB, 0)
-NVCC = CudaToolkit("/opt/cuda", "CUDA_HOME", "/opt/cuda/bin/nvcc", "12.4", (70, 80, 90), True, 13, 17)
-GCC = Compiler("c++", "gcc", "12.2.0")
-TORCH = Package("torch", "2.5.1", "torch", "/env/torch", "pip", binaries=(Binary("_C.so", ()),))
-HEALTHY = Facts(
-    Python("/env/bin/python", "3.11.9", "/env", headers=True),
-    System(
-        machine="x86_64",
-        libc="glibc 2.36",
-        nvidia_cards=1,
-        shm_free=8 * GIB,
-        memory_limit=64 * GIB,
-        kernel_module="550.54",
-    ),
-    Driver("550.54", "12.4", "/usr/lib/libcuda.so.550.54", 0, 0),
-    (GPU,),
-    Toolkit(NVCC, (), GCC, GCC),
-    Torch("2.5.1+cu124", "12.4", archs=("sm_70", "sm_80", "sm_90")),
-    (TORCH,),
+from .support.evidence import (
+    GCC,
+    GIB,
+    GPU,
+    HEALTHY,
+    NO_DRIVER,
+    NVCC,
+    PASSED,
+    WRONG,
+    also,
+    extension,
+    judged,
+    nvcc,
+    system,
+    variables,
 )
-PASSED = (Probe("fps", "nvrtc", "cuda:0", "passed"), Probe("fps", "host", "cpu", "passed"))
-STEPS = (Step("scan packages", "passed"), Step("find toolkits", "passed"))
-WRONG = Mismatch("wrong values", "ties", "picked", 1, 7)
-NO_DRIVER = {"driver": Driver(), "gpus": (), "probes": PASSED[1:], "steps": (Step("load libcuda", "error"),)}
-
-
-def system(**changes):
-    return {"system": replace(HEALTHY.system, **changes)}
-
-
-def nvcc(compiler=GCC, others=(), **changes):
-    return {"toolkit": Toolkit(replace(NVCC, **changes), others, compiler, compiler)}
-
-
-def variables(**values):
-    return {"environment": values}
-
-
-def also(*packages):
-    return {"packages": (TORCH, *packages)}
-
-
-def extension(name, version, *faults, module=None, targets=("sm_70", "sm_90"), **more):
-    return Package(name, version, module, "/env", "pip", binaries=(Binary("_C.so", targets, faults=faults),), **more)
-
-
-def judged(options=None, probes=PASSED, steps=(), ranks=(), **changes):
-    return judge(Evidence(replace(HEALTHY, **changes), options or Options(), probes, STEPS + steps, ranks))
-
 
 VOLTA = {"gpus": (replace(GPU, capability="7.0"),)}
 SPARSE = extension("torch-sparse", "0.6.18", module="torch_sparse")
 PYG = Package("torch-geometric", "2.6.1", "torch_geometric", disabled=("torch_scatter", "pyg_lib"))
+
+CLUSTER = extension("torch-cluster", "1.6.3", module="torch_cluster")
+LOST = Gpu(lost=True, index=1)
+
+
+def gpu(**changes):
+    return {"gpus": (replace(GPU, **changes),)}
+
+
+def driver(**changes):
+    return {"driver": replace(HEALTHY.driver, **changes)}
+
+
+def cuda_error(code):
+    return driver(init_code=code) | {"gpus": (replace(GPU, device=None, assigned=False),), "probes": PASSED[1:]}
+
+
+def probe(route, status, op="fps", device="cuda:0", **more):
+    more = {"mismatch": WRONG, **more} if status == "mismatch" else more
+    return {"probes": (*PASSED, Probe(op, route, device, status, **more))}
+
+
+def step(name, status, detail="it broke"):
+    return {"steps": (Step(name, status, detail=detail),)}
+
+
+def fault(kind, subject="x"):
+    return also(extension("lab", "1", LoadFault(kind, subject, "a detail")))
+
+
+def options(**values):
+    return {"options": Options(**values)}
+
 
 # Each row: the id, what makes it fire, and a look-alike that must stay quiet.
 ROWS = [
     ("driver-missing", NO_DRIVER | system(kernel_module=None), NO_DRIVER | system(nvidia_cards=0)),
     ("driver-missing", NO_DRIVER, NO_DRIVER | {"job": Job("slurm", "1", "n", scheduled=True, gpus=0)}),
     ("container-without-gpu", NO_DRIVER | system(container=True), NO_DRIVER | system(container=True) | variables(NVIDIA_VISIBLE_DEVICES="void")),
-    ("container-without-gpu", NO_DRIVER | system(container=True), NO_DRIVER | system(container=True) | {"options": Options(targets=("h100",))}),
+    ("container-without-gpu", NO_DRIVER | system(container=True), NO_DRIVER | system(container=True) | variables(CUDA_VISIBLE_DEVICES="") | {"options": Options(targets=("h100",))}),
     ("too-few-gpus", NO_DRIVER | system(nvidia_cards=0) | {"job": Job("slurm", "1", "n", scheduled=True, gpus=8)}, {"job": Job("slurm", "1", "n", scheduled=True, gpus=8, bound=True)}),
     ("driver-too-old", {"driver": Driver("470.82", "11.4", "/lib", 0)}, {"driver": Driver("525.60.13", "12.0", "/lib", 0)}),
     ("driver-too-old", {"driver": Driver("470.82", "11.4", "/lib", 0)}, {"driver": Driver("470.82", "12.4", "/compat/libcuda.so", 0)}),
     ("driver-wrong-for-gpu", {"options": Options(targets=("v100",), target_driver="590.44")}, {"options": Options(targets=("v100",), target_driver="580.65")}),
     ("driver-forced-jit", variables(CUDA_FORCE_PTX_JIT="1"), variables(CUDA_FORCE_PTX_JIT="0")),
-    ("gpu-xid", system(xids=(Xid("0000:3b:00", 79, 5),)), system(xids=(Xid("0000:3b:00", 31, 5), Xid("0000:5e:00", 79, 5)))),
+    ("gpu-xid", system(xids=(Xid("0000:3b:00", 79, 5),)), system(xids=(Xid("0000:3b:00", 31, 5), Xid("0000:5e:00", 79, 5))) | variables(CUDA_VISIBLE_DEVICES="0")),
+    ("gpu-xid", system(xids=(Xid("0000:5e:00", 79, 5),)), system(xids=(Xid("0000:5e:00", 79, 5),), container=True)),
+    ("gpu-xid", gpu(bus=None) | system(xids=(Xid("0000:3b:00", 79, 5),), container=True), gpu(bus=None)),
     ("gpu-too-old", VOLTA | also(extension("flash-attn", "2.6.3")), VOLTA | also(extension("flash-attn", "1.0.9"))),
     ("gpu-untested", {"probes": (Probe("fps", "nvrtc", "cuda:0", "skipped", "NVRTC was not found"),)}, {}),
     ("memory-unknown", {"gpus": (replace(GPU, memory_free=None),), "options": Options(min_free_memory="1G")}, {"gpus": (replace(GPU, memory_free=None),)}),
@@ -130,14 +117,89 @@ ROWS = [
     ("distributed-wrong-answer", {"ranks": (Rank(1, "wrong"),)}, {"ranks": (Rank(1, "waiting"),)}),
     ("distributed-rank-failed", {"ranks": (Rank(1, "ok", verdict="fail"),)}, {"ranks": (Rank(1, "ok", verdict="warn"),)}),
     ("distributed-rank-incomplete", {"ranks": (Rank(1, "ok", verdict="incomplete"),)}, {"ranks": (Rank(1, "ok", verdict="pass"),)}),
+    ("distributed-timeout", {"ranks": (Rank(0, "error", timed_out=True),)} | step("all-reduce with NCCL", "timeout"), {"ranks": (Rank(0, "ok"),)}),
+    ("driver-unresponsive", step("read NVML", "timeout"), step("read NVML", "passed")),
+    ("driver-mismatch", cuda_error(803), driver(nvml_code=12)),
+    ("driver-not-ready", cuda_error(802), {}),
+    ("driver-compat-unsupported", cuda_error(804), driver(libcuda="/compat/libcuda.so.1")),
+    ("driver-init-failed", cuda_error(999), cuda_error(100) | {"gpus": ()} | system(nvidia_cards=0)),
+    ("driver-wrong-for-gpu", options(targets=("k80",), target_driver="535") | {"torch": Torch("1.13.1", "11.7", archs=("sm_37", "sm_90"))} | nvcc(version="11.7", targets=()), options(targets=("k80",), target_driver="470") | {"torch": Torch("1.13.1", "11.7", archs=("sm_37", "sm_90"))} | nvcc(version="11.7", targets=())),
+    ("driver-ptx-too-new", also(Package("lab", "1", binaries=(Binary("a.so", ("compute_80",), "8.7"),))), also(Package("lab", "1", binaries=(Binary("a.so", ("compute_80",), "8.4"),)))),
+    ("driver-rejects-kernels", {"probes": (Probe("fps", "nvrtc", "cuda:0", "error", "no image", code=209),)}, {}),
+    ("gpu-lost", {"gpus": (GPU, LOST)}, {"gpus": (GPU, Gpu(index=1))}),
+    ("gpu-remap-failed", gpu(remap_failed=True), gpu(remap_failed=False)),
+    ("gpu-remap-pending", gpu(remap_pending=True), gpu(remap_pending=False)),
+    ("gpu-ecc-errors", gpu(ecc_errors=1), {"gpus": (GPU, Gpu(ecc_errors=9))}),
+    ("gpu-reset-required", gpu(recovery="reboot"), {"gpus": (GPU, Gpu(recovery="reboot"))}),
+    ("gpu-slowdown", gpu(slowdown=("heat",)), {}),
+    ("gpu-unavailable", gpu(compute_mode="exclusive") | {"probes": (Probe("fps", "nvrtc", "cuda:0", "error", "refused", code=46),)}, gpu(compute_mode="exclusive", memory_free=70 * GIB)),
+    ("gpu-wrong-answer", probe("nvrtc", "mismatch"), probe("nvrtc", "passed")),
+    ("gpu-hang", probe("nvrtc", "timeout"), probe("nvrtc", "skipped")),
+    ("gpu-kernel-failed", probe("nvrtc", "error", code=700), {}),
+    ("gpu-memory-corrupt", probe("driver", "mismatch", "memory_test"), probe("driver", "passed", "memory_test")),
+    ("gpu-copy-corrupt", probe("driver", "mismatch", "peer_copy", peer="cuda:1"), probe("driver", "passed", "peer_copy", peer="cuda:1")),
+    ("deep-not-squeezed", probe("driver", "skipped", "squeeze"), probe("driver", "passed", "memory_test")),
+    ("gpus-hidden", cuda_error(100) | variables(CUDA_VISIBLE_DEVICES=""), variables(CUDA_VISIBLE_DEVICES="0")),
+    ("visible-devices-invalid", variables(CUDA_VISIBLE_DEVICES="0,3"), variables(CUDA_VISIBLE_DEVICES="0,-1,3")),
+    ("memory-below-minimum", options(min_free_memory="80G"), options(min_free_memory="79G")),
+    ("memory-crowded", gpu(memory_free=GIB, processes=1), gpu(memory_total=GIB, memory_free=GIB)),
+    ("memory-exhausted", probe("torch", "error", detail="CUDA out of memory"), probe("torch", "passed")),
+    ("memory-pressure-garbage", also(CLUSTER) | probe("torch_cluster", "mismatch", phase="squeezed"), also(CLUSTER) | probe("torch_cluster", "passed", phase="squeezed")),
+    ("python-unusable", step("start Python", "crashed"), step("start Python", "passed")),
+    ("python-not-on-path", {"python": replace(HEALTHY.python, other_on_path="/b/python")}, {"python": replace(HEALTHY.python, other_on_path="/b/python")} | options(python_given=True)),
+    ("torch-missing", {"torch": None, "packages": ()}, {}),
+    ("torch-import-failed", step("import torch", "error"), step("import torch", "passed")),
+    ("torch-probe-failed", probe("torch", "mismatch"), probe("torch", "skipped")),
+    ("cudnn-mismatch", {"unknown": {"torch.cudnn": "RuntimeError: cuDNN version 91900 is not compatible with devices with SM < 7.5."}}, {"unknown": {"torch.cudnn": "RuntimeError: CUDA error: busy"}}),
+    ("package-shadowed", also(replace(CLUSTER, shadows="/env/torch_cluster")), also(CLUSTER)),
+    ("package-not-built", also(replace(CLUSTER, binaries=())), also(Package("torch-geometric", "2.6.1", "torch_geometric"))),
+    ("package-rivals", also(extension("mmcv", "2.1.0", module="mmcv", duplicates=("mmcv-full 1.7.2 in /env",))), also(extension("mmcv", "2.1.0", module="mmcv"))),
+    ("package-duplicate", also(replace(CLUSTER, duplicates=("torch-cluster 1.6.0 in /env",))), also(CLUSTER)),
+    ("package-missing", options(require=("lab",)), options(require=("Lab",)) | also(extension("lab", "1"))),
+    ("package-missing", options(require=("lab",)) | also(Package("lab", "1", files_missing=True)), options(require=("lab",)) | also(Package("lab", "1"))),
+    ("request-unverified", options(require=("lab",)) | also(Package("lab", "1", import_name="lab")), options(require=("lab",), depth="quick") | also(Package("lab", "1", import_name="lab"))),
+    ("binary-truncated", fault("truncated"), also(extension("lab", "1"))),
+    ("binary-unreadable", also(Package("lab", "1", binaries=(Binary("a.so", unknown="odd"),))), also(extension("lab", "1"))),
+    ("library-shadowed", fault("shadowed-symbol", "libcublas.so.12"), also(extension("lab", "1"))),
+    ("library-missing", fault("library", "libsparsehash.so"), also(replace(CLUSTER, binaries=(Binary("a.so", ("sm_90",), faults=(LoadFault("library", "libx.so"),)),))) | step("import torch_cluster", "passed")),
+    ("glibc-too-old", fault("version", "GLIBC_2.99"), also(extension("lab", "1"))),
+    ("libstdcxx-too-old", fault("version", "GLIBCXX_3.4.99"), also(extension("lab", "1"))),
+    ("extension-abi-mismatch", fault("abi"), also(extension("lab", "1"))),
+    ("extension-torch-mismatch", also(extension("lab", "1", built_for="==2.1.*")), also(extension("lab", "1", built_for="==2.5.0"))),
+    ("extension-cuda-mismatch", also(Package("lab", "1", binaries=(Binary("a.so", cuda=11),))), also(Package("lab", "1", binaries=(Binary("a.so", cuda=12),)))),
+    ("extension-missing-arch", also(extension("lab", "1", targets=("sm_80",))), also(extension("lab", "1", targets=("compute_80",)))),
+    ("extension-cpu-only", also(extension("torch-cluster", "1.6.3", module="torch_cluster", targets=())), also(extension("tokenizer", "1", targets=()))),
+    ("extension-probe-failed", also(CLUSTER) | probe("torch_cluster", "crashed"), also(CLUSTER) | probe("torch_cluster", "passed")),
+    ("extension-side-stream", also(CLUSTER) | probe("torch_cluster", "mismatch", phase="side-stream"), also(CLUSTER) | probe("torch_cluster", "passed", phase="side-stream")),
+    ("pyg-ignores-torch-cluster", also(replace(PYG, version="2.8.0"), CLUSTER), also(PYG, CLUSTER)),
+    ("nothing-probed", NO_DRIVER | system(nvidia_cards=0) | options(depth="quick") | {"probes": (Probe("fps", "host", "cpu", "skipped"),)}, NO_DRIVER | system(nvidia_cards=0)),
+    ("check-interrupted", {"interrupted": True}, {}),
+    ("step-timed-out", step("build host", "timeout"), step("build host", "skipped")),
+    ("probe-unexplained", probe("unheard_of", "error"), probe("unheard_of", "passed")),
+    ("rule-failed", options(min_free_memory="plenty"), options(min_free_memory="1G")),
 ]  # fmt: skip
+
+FINISHED = {"script": Script("finished", checked=3)}
+INPUT_ROWS = [
+    ("script-failed", {"script": Script("raised", "KeyError: 1", checked=3)}, FINISHED),
+    ("script-failed", {"script": Script("exited", "sys.exit(7)", checked=3)}, FINISHED),
+    ("script-unfinished", {"script": Script("unknown")}, FINISHED),
+    ("script-not-checked", {"script": Script("finished")}, FINISHED),
+    ("data-not-recognised", {"unchecked": ("a.pt",)}, {}),
+    ("data-not-recognised", {"steps": (Step("read a file", "crashed", detail="a.pt: killed"),)}, {}),
+]
+
+
+@pytest.mark.parametrize(("kind", "fires", "quiet"), INPUT_ROWS, ids=[row[0] for row in INPUT_ROWS])
+def test_an_input_rule_fires_and_stays_quiet(kind, fires, quiet):
+    report = judge(InputEvidence(**fires))
+    assert ([finding.id for finding in report.findings], report.ok) == ([kind], False)
+    assert judge(InputEvidence(**quiet)).verdict == "pass"
 
 
 @pytest.mark.parametrize(("kind", "fires", "quiet"), ROWS, ids=[row[0] for row in ROWS])
 def test_fires_and_stays_quiet(kind, fires, quiet):
-    found = [
-        finding for finding in judged(**fires).findings if finding.id != "toolkit-wrong-code" or kind == finding.id
-    ]
+    found = judged(**fires).findings
     assert [finding.id for finding in found] == [kind]
     assert found[0].fix or found[0].severity == "info"
     assert judged(**quiet).findings == ()
@@ -146,7 +208,7 @@ def test_fires_and_stays_quiet(kind, fires, quiet):
 def test_a_gpu_that_only_ptx_covers_gets_the_long_deadline():
     def slow(*targets):
         facts = replace(HEALTHY, **also(extension("pytorch3d", "0.7", module="pytorch3d", targets=targets)))
-        return [(visit.route, visit.device) for visit in plan.torch_visits(facts, Options()) if visit.slow]
+        return [(task.route_name, task.device) for task in plan.library_tasks(facts, facts.packages[1]) if task.slow]
 
     assert (slow("sm_80", "compute_80"), slow("sm_90")) == ([("pytorch3d", "cuda:0")], [])
 

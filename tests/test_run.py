@@ -147,7 +147,7 @@ def test_it_stops_before_the_kernel_and_names_the_place(setup, line, kind, words
     if kind not in ("data-sites-vanished", "data-points-shape", "data-batch-column"):  # these depend on the layer too
         from envdoctor.probes.loading import files
 
-        assert files.examine("envdoctor-input.pt", False, None)["problems"][0].id == kind
+        assert files.examine("envdoctor-input.pt", False, None).problems[0].id == kind
 
 
 def test_a_script_cannot_catch_the_stop_and_its_files_are_kept():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from envdoctor.checking.distributed import diagnose
+from envdoctor.checking.ranks import AllReduceResult, diagnose
 from envdoctor.model.report import Rank
 
 from .support import command
@@ -114,7 +114,15 @@ def test_a_rank_that_never_comes_is_named(machine):
 def test_causes_are_blamed_and_not_those_who_waited():
     def states(started, *results):
         return [
-            rank.state for rank in diagnose([Rank(n, "waiting") for n in range(3)], started, dict(enumerate(results)))
+            rank.state
+            for rank in diagnose(
+                [Rank(n, "waiting") for n in range(3)],
+                started,
+                {
+                    n: AllReduceResult(status, tuple(rows or ()), detail)
+                    for n, (status, rows, detail) in enumerate(results)
+                },
+            )
         ]
 
     fine, hung, reset, died = (

@@ -51,9 +51,9 @@ def checks(folder: Path, libraries: str | None) -> Iterator[Pair]:
     yield Pair("check --quick --target h100 | collect_env", STATIC, COLLECT_ENV)
     for python in filter(None, [PYTHON, libraries]):
         code = "import importlib.util as u, sys; print(*filter(u.find_spec, sys.argv[1:]), sep=',')"
-        from envdoctor.probes.catalog import LIBRARIES
+        from envdoctor.probes import libraries as known
 
-        names = subprocess.check_output([python, "-c", code, "torch", *LIBRARIES], text=True).strip()
+        names = subprocess.check_output([python, "-c", code, *known.having("probe.py")], text=True).strip()
         yield Pair(
             f"check | import {names}", [*ENVDOCTOR, "check", "--python", python], [python, "-c", f"import {names}"]
         )

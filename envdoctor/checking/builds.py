@@ -1,82 +1,95 @@
-"""Builds our kernels, once for each route and kind of GPU, and only when first asked."""
+"""Builds our kernels, once for each toolchain and kind of GPU, and only when first asked."""
 
-import threading
+from collections.abc import Callable
 from concurrent.futures import Future
+from typing import Concatenate, ParamSpec
 
-from ..gather.collector import Gathering
+from ..gather.collector import Collector
+from ..model import steps
+from ..model.routes import CUDA_COMPILERS, Toolchain
 from ..model.units import numbers
+from ..probes.worker import calls
+from ..probes.worker.results import Built
 from ..tables import gpus
-from ..workers.session import BUILD_SECONDS, spawn
-from ..workers.supervisor import Outcome
+from ..workers.outcome import Outcome, skipped
+from ..workers.session import BUILD_SECONDS
+from ..workers.threads import Once
 
-ROUTES = ("nvrtc", "nvcc", "host", "extension")
+P = ParamSpec("P")
 
 
 class Builds:
-    """A build's outcome has the `path` of what it made. Its step is called `build <route>`."""
+    def __init__(self, collector: Collector) -> None:
+        self.collector, self.session, self.parents = collector, collector.session, collector.parents
+        self._once: Once[tuple[Toolchain, int | None], Outcome[Built]] = Once()
 
-    def __init__(self, gathering: Gathering) -> None:
-        self.gathering, self.bench = gathering, gathering.bench
-        self._started: dict[tuple[str, int | None], Future[Outcome]] = {}
-        self._lock = threading.Lock()
+    def start(self, toolchain: Toolchain, sm: int | None = None) -> Future[Outcome[Built]]:
+        sm = sm if toolchain in CUDA_COMPILERS else None
+        return self._once.start((toolchain, sm), lambda: self._build(toolchain, sm))
 
-    def get(self, route: str, sm: int | None = None) -> Future[Outcome]:
-        key = route, sm if route in ("nvrtc", "nvcc") else None
-        with self._lock:
-            if key not in self._started:
-                self._started[key] = spawn(getattr(self, f"_{route}"), key[1])
-            return self._started[key]
+    def _build(self, toolchain: Toolchain, sm: int | None) -> Outcome[Built]:
+        match toolchain:
+            case "nvrtc":
+                return self._with_nvrtc(sm)
+            case "nvcc":
+                return self._with_nvcc(sm)
+            case "host":
+                return self._for_host()
+            case "extension":
+                return self._extension()
 
-    def _compile(self, route: str, *args: object) -> Outcome:
-        folder = self.bench.supervisor.new_folder(route)
-        return self.bench.step(
-            self.gathering.patient.fork(), f"build {route}", f".cuda.compilers:{route}", folder, *args
-        )
-
-    def _skip(self, route: str, reason: str) -> Outcome:
-        outcome = Outcome("skipped", detail=reason)
-        self.bench.record(f"build {route}", outcome)
+    def _compile(
+        self, toolchain: Toolchain, build: Callable[Concatenate[str, P], Built], *args: P.args, **kwargs: P.kwargs
+    ) -> Outcome[Built]:
+        if toolchain == "extension":
+            worker, timeout = self.parents.with_torch(), max(BUILD_SECONDS, self.session.disk_timeout)
+        else:
+            worker, timeout = self.parents.plain.fork(), self.session.disk_timeout
+        folder = self.session.supervisor.new_folder(toolchain)
+        outcome = self.session.step(worker, steps.building(toolchain), timeout, build, folder, *args, **kwargs)
+        worker.dismiss()
         return outcome
 
-    def _nvrtc(self, sm: int | None) -> Outcome:
+    def _skip(self, toolchain: Toolchain, reason: str) -> Outcome[Built]:
+        self.session.record(steps.building(toolchain), skipped(reason))
+        return skipped(reason)
+
+    def _with_nvrtc(self, sm: int | None) -> Outcome[Built]:
         """Take the first NVRTC that knows this GPU. A driver cannot load what a later major version compiles."""
-        loaded, found = self.gathering.libcuda.result(), self.gathering.nvrtc.result()
-        driver = numbers(loaded.value["cuda"]) if loaded.passed else ()
+        libcuda, found = self.collector.gpus.libcuda.result().result, self.collector.nvrtc.result()
+        driver = numbers(libcuda.cuda if libcuda else None)
         usable = [path for path in found if not driver or numbers(path.rpartition(".so.")[2])[0] <= driver[0]]
         if not usable:
             return self._skip("nvrtc", "NVRTC is too new for the driver" if found else "NVRTC was not found")
         for path in usable:
-            outcome = self._compile("nvrtc", path, sm)
+            outcome = self._compile("nvrtc", calls.build_with_nvrtc, path, sm)
             if outcome.status != "skipped":
                 break
         return outcome
 
-    def _nvcc(self, sm: int | None) -> Outcome:
-        toolkit = self.gathering.toolkit.result().selected
+    def _with_nvcc(self, sm: int | None) -> Outcome[Built]:
+        toolkit = self.collector.toolkit.result().selected
         if not toolkit or not toolkit.nvcc:
             return self._skip("nvcc", "nvcc was not found")
-        return self._compile("nvcc", toolkit.nvcc, toolkit.targets, sm)
+        return self._compile("nvcc", calls.build_with_nvcc, toolkit.nvcc, toolkit.targets, sm)
 
-    def _host(self, _: None) -> Outcome:
-        compiler = self.gathering.toolkit.result().compiler
-        return self._compile("host", compiler.command) if compiler else self._skip("host", "no C++ compiler was found")
+    def _for_host(self) -> Outcome[Built]:
+        compiler = self.collector.toolkit.result().compiler
+        if not compiler:
+            return self._skip("host", "no C++ compiler was found")
+        return self._compile("host", calls.build_for_host, compiler.command)
 
-    def _extension(self, _: None) -> Outcome:
-        torch, toolkit = self.gathering.torch.result(), self.gathering.toolkit.result()
-        if not torch or not self.gathering.torch_worker or not self.gathering.torch_import.result().passed:
+    def _extension(self) -> Outcome[Built]:
+        torch, toolkit = self.collector.torch.result(), self.collector.toolkit.result()
+        if not torch or not self.parents.torch_import.result().passed:
             return self._skip("extension", "torch was not imported")
-        if not toolkit.compiler or (torch.cuda and not (toolkit.selected and toolkit.selected.nvcc)):
-            return self._skip("extension", "nvcc was not found" if toolkit.compiler else "no C++ compiler was found")
+        if not toolkit.compiler:
+            return self._skip("extension", "no C++ compiler was found")
+        if torch.cuda and not (toolkit.selected and toolkit.selected.nvcc):
+            return self._skip("extension", "nvcc was not found")
         # With no GPU to build for, and no list, torch's build ends in an IndexError.
         arch_list = None
-        if not any(gpu.device for gpu in self.gathering.gpus.result()[1]):
-            targets = [gpus.resolve(target)[1] for target in self.bench.options.targets] or [75]
+        if not any(gpu.device for gpu in self.collector.gpus.found.result().gpus):
+            targets = [gpus.resolve(target)[1] for target in self.session.options.targets] or [75]
             arch_list = ";".join(map(gpus.capability, targets))
-        return self.bench.step(
-            self.gathering.torch_worker.fork(),
-            "build extension",
-            ".routes.extension:build",
-            self.bench.supervisor.new_folder("extension"),
-            arch_list,
-            timeout=max(BUILD_SECONDS, self.bench.disk_timeout),
-        )
+        return self._compile("extension", calls.build_extension, arch_list)

@@ -1,22 +1,23 @@
 """A check from start to end: gather, probe, stress, judge."""
 
+import importlib
 import os
 import time
 from collections.abc import Callable, Iterable
 
 from ..gather import active_python, job
-from ..gather.collector import Gathering
+from ..gather.collector import Collector
 from ..model.errors import UsageError
-from ..model.facts import Facts, Job
+from ..model.facts import Facts
 from ..model.options import Depth, Options
-from ..model.report import Rank, Report
-from ..probes.catalog import CORE_OPS, LIBRARIES
-from ..report import stamp as reports
-from ..workers.session import Bench, Progress, spawn
+from ..model.report import Probe, Rank, Report
+from ..model.routes import CORE_OPS, CPU, HARDWARE, TOOLCHAINS
+from ..report import stamp
+from ..workers.parents import Parents
+from ..workers.session import Progress, Session
 from ..workers.supervisor import Supervisor
+from ..workers.threads import spawn
 from .options import validate
-
-_ROUTES = ["nvrtc", "nvcc", "host", "extension", "torch", *LIBRARIES, "driver"]
 
 
 def check(
@@ -34,6 +35,7 @@ def check(
     strict: bool = False,
     timeout: float | None = None,
     duration: float = Options.duration,
+    distributed: bool = False,
     redact: bool = True,
 ) -> Report:
     """Run `envdoctor check`, and return its report. Raises ValueError for a bad option.
@@ -52,9 +54,11 @@ def check(
         strict=strict,
         timeout=timeout,
         duration=duration,
+        distributed=distributed,
     )
     with Checkup(options, python) as checkup:
         report = checkup.run()
+        checkup.wait_for_other_ranks()
     from ..report.redaction import redacted
 
     return redacted(report, keep_node=True) if redact else report
@@ -63,7 +67,9 @@ def check(
 def depth_of(quick: bool, deep: bool) -> Depth:
     if quick and deep:
         raise UsageError("choose one of --quick and --deep")
-    return "quick" if quick else "deep" if deep else "default"
+    if quick:
+        return "quick"
+    return "deep" if deep else "default"
 
 
 def _several(values: Iterable[str]) -> tuple[str, ...]:
@@ -77,12 +83,12 @@ class Checkup:
         if os.name != "posix":
             raise UsageError("a check needs Linux; on Windows, run it inside WSL2")
         self.started = time.monotonic()
-        self.job: Job | None = job.read(os.environ)
+        self.job = job.read(os.environ)
         validate(options, self.job)
         self.python = active_python.choose(python)
         step = os.environ.get("SLURM_STEP_ID", os.getppid())  # tasks of one launch have one of these in common
         self.supervisor = Supervisor(f"{self.job.id}.{step}" if self.job else None)
-        self.bench = Bench(self.supervisor, options)
+        self.options = options
         self._leave: Callable[[], None] = lambda: None
 
     def __enter__(self) -> "Checkup":
@@ -95,50 +101,62 @@ class Checkup:
         self.supervisor.cancel()
 
     def run(
-        self, progress: Progress | None = None, before_rendezvous: Callable[[Report], object] = lambda report: None
+        self, progress: Progress | None = None, before_rendezvous: Callable[[Report], object] | None = None
     ) -> Report:
-        self.bench.progress = progress
-        gathering = Gathering(self.bench, self.python, self.job)
-        # Imported only now, while the workers are busy.
-        from . import stress as stressing
-        from .distributed import Meeting
+        """With --distributed, `before_rendezvous` gets this rank's own report, in case the launcher kills it later."""
+        with self.supervisor.naming_shortages():
+            return self._run(Session(self.supervisor, self.options, progress), before_rendezvous)
+
+    def _run(self, session: Session, before_rendezvous: Callable[[Report], object] | None) -> Report:
+        collector = Collector(Parents(session, self.python), self.job)
+        # The rest is imported only now, while the workers are busy.
         from .probing import Probing
 
-        meeting = Meeting(gathering, self.job) if self.bench.options.distributed and self.job else None
-        joined = spawn(meeting.join) if meeting else None
-        probing = Probing(gathering)
+        probing = Probing(collector)
         probed = spawn(probing.run)
-        from ..judge import rules  # noqa: F401
+        rendezvous = joined = None
+        if self.options.distributed and self.job:
+            from .distributed import Rendezvous
+
+            rendezvous = Rendezvous(collector, self.job)
+            joined = spawn(rendezvous.join)
+        importlib.import_module("..judge", __package__)
 
         probed.result()
-        stressing.run(probing)
+        if self.options.depth == "deep":
+            from . import stress
+
+            stress.run(probing.runner)
         facts = probing.facts()
-        report = self._judge(facts)
-        if meeting and joined:
-            before_rendezvous(report)
+        report = self._judge(session, facts)
+        if rendezvous and joined:
+            if before_rendezvous:
+                before_rendezvous(report)
             joined.result()
-            report = self._judge(facts, meeting.hold(report))
-            self._leave = meeting.leave
+            report = self._judge(session, facts, rendezvous.meet(report))
+            self._leave = rendezvous.leave
         return report
 
     def wait_for_other_ranks(self) -> None:
         self._leave()
 
-    def _judge(self, facts: Facts, ranks: tuple[Rank, ...] = ()) -> Report:
+    def _judge(self, session: Session, facts: Facts, ranks: tuple[Rank, ...] = ()) -> Report:
         from ..judge import Evidence, judge
 
-        probes = sorted(
-            self.bench.probes,
-            key=lambda p: (p.device == "cpu", len(p.device), p.device, _ROUTES.index(p.route), p.op not in CORE_OPS),
-        )
-        steps = tuple(sorted(self.bench.steps.values(), key=lambda step: step.name))
-        evidence = Evidence(facts, self.bench.options, tuple(probes), steps, ranks, self.supervisor.cancelled)
-        report = Report(
-            **judge(evidence)._asdict(),
-            options=evidence.options,
+        evidence = Evidence(
             facts=facts,
-            probes=evidence.probes,
-            steps=steps,
+            options=self.options,
+            probes=tuple(sorted(session.probes, key=_place_in_report)),
+            steps=tuple(sorted(session.steps.values(), key=lambda step: step.name)),
             ranks=ranks,
+            interrupted=self.supervisor.cancelled,
         )
-        return reports.stamped(report, self.started)
+        return stamp.stamped(judge(evidence), self.started)
+
+
+def _place_in_report(probe: Probe) -> tuple[object, ...]:
+    """GPUs before the CPU. On each: our kernels, torch, the libraries by name, and the tests of the hardware."""
+    first = [*TOOLCHAINS, "torch"]
+    route = first.index(probe.route) if probe.route in first else len(first)
+    device = probe.device == CPU, len(probe.device), probe.device
+    return *device, route, probe.route == HARDWARE, probe.route, probe.op not in CORE_OPS

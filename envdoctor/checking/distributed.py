@@ -1,20 +1,30 @@
 """--distributed: the ranks meet, run one all-reduce, and agree on who is missing, hung or wrong."""
 
+import json
 import os
 import re
 import subprocess
 import zlib
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
 
-from ..gather.collector import Gathering
-from ..model import codec
-from ..model.facts import Job
+from ..gather.collector import Collector
+from ..model import codec, steps
+from ..model.facts import Gpu, Job
 from ..model.report import Rank, Report
-from ..model.units import listing
-from ..workers.supervisor import Outcome, Worker
-from .plan import MEETING
+from ..probes.worker import calls
+from ..workers.outcome import skipped
+from ..workers.worker import Worker
+from .ranks import AllReduceResult, diagnose
+
+#: What a call to the store gets beyond the time that it is told to wait.
+MARGIN_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class Greeting:
+    rank: Rank
+    gpu: int | None  # a hash of the UUID of the GPU that it would use
 
 
 def address(job: Job, environ: Mapping[str, str]) -> tuple[str, int]:
@@ -32,118 +42,99 @@ def address(job: Job, environ: Mapping[str, str]) -> tuple[str, int]:
     return found[1] if found else first, port
 
 
-class Meeting:
-    def __init__(self, gathering: Gathering, job: Job) -> None:
-        self.gathering, self.bench, self.job = gathering, gathering.bench, job
-        self.present: list[int] = []
-        self.store: Worker | None = None
+class Rendezvous:
+    """The ranks talk through a TCP store, in rounds: each posts one message, and collects everyone's."""
 
-    def _connect(self, serve: bool) -> tuple[Worker, Outcome]:
-        assert self.gathering.torch_worker
-        worker, patience = self.gathering.torch_worker.fork(), self.bench.disk_timeout
-        prefix = f"envdoctor/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}"
-        arguments = *address(self.job, os.environ), serve, prefix, patience
-        return worker, self.bench.step(worker, MEETING, ".distributed:connect", *arguments, timeout=patience + 5)
+    def __init__(self, collector: Collector, job: Job) -> None:
+        self.collector, self.session, self.job = collector, collector.session, job
+        #: NCCL's first all-reduce alone is reported to take a minute on some healthy nodes.
+        self.timeout = self.session.disk_timeout
+        self._present: list[int] = []
+        self._store: Worker | None = None
 
     def join(self) -> None:
         """Connect while the local check runs, so that a slow rank 0 does not look like a missing store."""
-        if not self.gathering.torch_import.result().passed:
-            self.bench.record(MEETING, Outcome("skipped", detail="torch could not be imported"))
+        if not self.collector.parents.torch_import.result().passed:
+            self.session.record(steps.RENDEZVOUS, skipped("torch could not be imported"))
             return
-        # torchrun's agent already serves a store at that address.
-        worker, outcome = self._connect(self.job.rank == 0 and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True")
-        self.store = worker if outcome.passed else None
+        agent_serves = os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True"
+        self._store = self._connect(serve=self.job.rank == 0 and not agent_serves)
 
-    def _round(self, name: str, message: object, ranks: list[int], seconds: float) -> dict[int, Any] | None:
-        """Post a message, and collect everyone's. None if the store is gone."""
-        assert self.store
-        if message is not None:
-            self.store.call(".distributed:post", name, self.job.rank, message, timeout=self.bench.gpu_timeout + 5)
-        outcome = self.bench.step(
-            self.store, MEETING, ".distributed:collect", name, ranks, seconds, timeout=seconds + 10
+    def _connect(self, serve: bool) -> Worker | None:
+        worker, (host, port) = self.collector.parents.with_torch(), address(self.job, os.environ)
+        prefix, limit = f"envdoctor/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", self.timeout + MARGIN_SECONDS
+        outcome = self.session.step(
+            worker, steps.RENDEZVOUS, limit, calls.connect_to_store, host, port, serve, prefix, self.timeout
         )
-        return {int(rank): posted for rank, posted in outcome.value.items()} if outcome.passed else None
+        return worker if outcome.passed else None
 
-    def hold(self, local: Report) -> tuple[Rank, ...]:
-        if not self.store or not local.facts:
+    def _post(self, round_name: str, message: object = "") -> None:
+        assert self._store
+        text = codec.dumps(message, compact=True)
+        self._store.call(self.session.gpu_timeout + MARGIN_SECONDS, calls.post, round_name, self.job.rank, text)
+
+    def _collect(self, round_name: str, ranks: list[int], seconds: float) -> dict[int, str] | None:
+        """None if the store is gone."""
+        assert self._store
+        limit = seconds + MARGIN_SECONDS
+        outcome = self.session.step(self._store, steps.RENDEZVOUS, limit, calls.collect, round_name, ranks, seconds)
+        return {int(rank): text for rank, text in outcome.value.items()} if outcome.passed else None
+
+    def meet(self, local: Report) -> tuple[Rank, ...]:
+        """Tell the others how this rank's own check went, and run the all-reduce if all are there."""
+        if not self._store:
             return ()
-        job, everyone = self.job, list(range(self.job.size))
+        everyone, gpu = list(range(self.job.size)), _usable_gpu(local)
+        uuids = self.collector.gpus.found.result().uuids
+        self._post("roll call", Greeting(self._own_rank(local), zlib.crc32(uuids[gpu.label].encode()) if gpu else None))
+        posted = self._collect("roll call", everyone, self.timeout)
+        if posted is None:
+            return ()
+        self._present = sorted(posted)
+        greetings = {rank: codec.load(Greeting, json.loads(text)) for rank, text in posted.items()}
+        silence = f"no word within {self.timeout:g} s"
+        ranks = [greetings[n].rank if n in greetings else Rank(n, "missing", detail=silence) for n in everyone]
+        if len(greetings) < self.job.size:
+            return tuple(ranks)
+        gpus = {(greeting.rank.node, greeting.gpu) for greeting in greetings.values() if greeting.gpu is not None}
+        return self._all_reduce(ranks, gpu if len(gpus) == self.job.size else None)  # NCCL refuses two ranks on a GPU
+
+    def _own_rank(self, local: Report) -> Rank:
         problems = [finding for finding in local.findings if finding.severity != "info"]
         detail = f"{problems[0].id}: {problems[0].summary}" if problems and not local.ok else ""
-        me = Rank(job.rank, "waiting", job.node, local.verdict, local.gpus_tested, detail)
-        usable = [probe.device for probe in local.probes if probe.device != "cpu" and probe.status == "passed"]
-        gpu = min(usable) if usable and local.facts.torch and local.facts.torch.cuda else None
-        uuid = gpu and zlib.crc32(self.gathering.uuids[gpu].encode())
-        called = self._round("roll call", {"rank": me, "gpu": uuid}, everyone, self.bench.disk_timeout)
-        if called is None:
-            return ()
-        self.present = sorted(called)
-        silence = f"no word within {self.bench.disk_timeout:g} s"
-        ranks = [
-            codec.load(Rank, called[n]["rank"]) if n in called else Rank(n, "missing", detail=silence) for n in everyone
-        ]
-        if len(called) < job.size:
-            return tuple(ranks)
-        # NCCL refuses two ranks on one GPU.
-        gpus = {(posted["rank"]["node"], posted["gpu"]) for posted in called.values() if posted["gpu"]}
-        return self._all_reduce(ranks, int(gpu[5:]) if gpu and len(gpus) == job.size else None)
+        return Rank(self.job.rank, "waiting", self.job.node, local.verdict, local.gpus_tested, detail)
 
-    def _all_reduce(self, ranks: list[Rank], ordinal: int | None) -> tuple[Rank, ...]:
-        job, seconds = self.job, self.bench.gpu_timeout
-        worker, outcome = self._connect(serve=False)
-        if outcome.passed:
-            name = f"all-reduce with {'gloo' if ordinal is None else 'NCCL'}"
-            outcome = self.bench.call(worker, name, ".distributed:all_reduce", job.rank, job.size, ordinal, 2 * seconds)
-            self.bench.record(name, outcome._replace(status="skipped") if outcome.status == "timeout" else outcome)
-        results = self._round("results", outcome[:3], self.present, seconds + 5)
-        started = self._round("started", None, self.present, 0)
-        worker.close()  # only now: a rank that leaves early fails the others' all-reduce
-        return tuple(ranks) if results is None or started is None else diagnose(ranks, set(started), results)
+    def _all_reduce(self, ranks: list[Rank], gpu: Gpu | None) -> tuple[Rank, ...]:
+        worker = self._connect(serve=False)
+        result = AllReduceResult("error", detail="it could not connect to the store again")
+        if worker:
+            name, ordinal = steps.all_reduce("NCCL" if gpu else "gloo"), gpu.ordinal if gpu else None
+            outcome = self.session.step(
+                worker, name, self.timeout, calls.all_reduce, self.job.rank, self.job.size, ordinal, 2 * self.timeout
+            )
+            result = AllReduceResult(outcome.status, tuple(outcome.result or ()), outcome.detail)
+        self._post("results", result)
+        posted = self._collect("results", self._present, self.timeout + MARGIN_SECONDS)
+        entered = self._collect("started", self._present, 0)
+        if worker:
+            worker.close()  # only now: a rank that leaves early fails the others' all-reduce
+        if posted is None or entered is None:
+            return tuple(ranks)
+        results = {rank: codec.load(AllReduceResult, json.loads(text)) for rank, text in posted.items()}
+        return diagnose(ranks, set(entered), results)
 
     def leave(self) -> None:
         """Wait until every rank has written its report. torchrun kills the rest when the first one exits."""
-        if self.store and self.present:
-            self._round("written", True, self.present, min(10.0, self.bench.gpu_timeout))
+        if self._store and self._present:
+            self._post("written")
+            self._collect("written", self._present, min(10.0, self.session.gpu_timeout))
+            self._post("left")
             if self.job.rank == 0:  # it may be serving the store
-                self._round("left", True, self.present, 2)
-            else:
-                self.store.call(".distributed:post", "left", self.job.rank, True, timeout=2)
+                self._collect("left", self._present, 2)
 
 
-def diagnose(ranks: list[Rank], started: set[int], results: dict[int, Any]) -> tuple[Rank, ...]:
-    """Each result is (status, the rows that came back wrong, detail). Blames causes, not those who waited for them."""
-    stuck = {
-        rank.rank
-        for rank in ranks
-        if rank.rank not in results or (rank.rank not in started and results[rank.rank][0] == "timeout")
-    }
-    broken = {
-        number
-        for number, result in results.items()
-        if result[0] == "crashed" or (result[0] == "error" and number not in started)
-    }
-    wrong_rows = [set(result[1]) for result in results.values() if result[0] == "passed"]
-    # A row that is wrong everywhere was sent wrong. Otherwise it was received wrong.
-    sent_wrong = set.intersection(*wrong_rows) if wrong_rows else set()
-    sent_wrong = set() if len(sent_wrong) == len(ranks) else sent_wrong
-
-    def judged(rank: Rank) -> Rank:
-        if rank.rank in stuck:
-            return replace(rank, state="hung", detail="it stopped answering before or during the all-reduce")
-        status, rows, detail = results[rank.rank]
-        if status != "passed":
-            victim = (stuck or broken) and rank.rank not in broken
-            return (
-                rank
-                if victim
-                else replace(rank, state="error", detail=f"the all-reduce: {detail.splitlines()[0][:200]}")
-            )
-        if rank.rank in sent_wrong:
-            return replace(rank, state="wrong", detail="what it sent arrived wrong everywhere")
-        if set(rows) - sent_wrong:
-            return replace(
-                rank, state="wrong", detail=f"it received wrong values for rank {listing(list(map(str, rows)))}"
-            )
-        return replace(rank, state="ok")
-
-    return tuple(map(judged, ranks))
+def _usable_gpu(local: Report) -> Gpu | None:
+    if not local.facts or not local.facts.torch or not local.facts.torch.cuda:
+        return None
+    working = {probe.device for probe in local.probes if probe.status == "passed"}
+    return next((gpu for gpu in local.facts.assigned if gpu.device in working), None)

@@ -1,111 +1,107 @@
 """Facts and options -> what to probe where, or the reason not to."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from ..model.facts import Facts, Gpu, Job, Package, Torch
-from ..model.options import Options
+from ..gather import manifests
+from ..model.facts import OLDEST_PYTHON, Facts, Gpu, Package
+from ..model.manifest import ProbeInfo, reached
+from ..model.routes import CORE_OPS, CPU, NO_GPU, Toolchain
 from ..model.units import GIB, numbers, size
-from ..probes.catalog import CORE_OPS, LIBRARIES, Library
 from ..probes.cuda.architectures import runs
 
 #: A context takes up to 700 MB, which a tenant with less than this left may be about to need.
 LEAVE_ALONE_BELOW = 3 * GIB // 2
-NO_GPU = "no GPU"
-OLDEST_PYTHON = (3, 8)
-TRIAL_BUILD = "envdoctor-extension"  # the package that --deep builds
-MEETING = "meet the other ranks"  # a step of --distributed
 
 
-class Visit(NamedTuple):
+@dataclass(frozen=True)
+class Task:
     """One route on one device."""
 
-    route: str
+    route: Toolchain | Package  # our kernels as that toolchain builds them, or that library's calls
     device: str
     ops: tuple[str, ...] = CORE_OPS
     skip: str | None = None
-    slow: bool = False  # the driver must first compile PTX, which can take minutes
+    slow: bool = False  # its first call compiles code, which can take minutes
+    side_streams: bool = True  # it is meant to work on any stream
+
+    @property
+    def route_name(self) -> str:
+        return (self.route.module or "") if isinstance(self.route, Package) else self.route
 
     @property
     def ordinal(self) -> int | None:
-        return None if self.device == "cpu" else int(self.device.removeprefix("cuda:"))
+        return None if self.device == CPU else int(self.device.removeprefix("cuda:"))
 
-
-def share(visible: int, job: Job | None) -> range:
-    """The ordinals that this task probes. Tasks that see the same GPUs divide them, so that each is probed once."""
-    if not job or job.local_size == 1 or visible < 2:
-        return range(visible)
-    first = job.local_rank % visible
-    if job.launcher == "torchrun":
-        return range(first, first + 1)
-    return range(visible) if job.bound or visible < (job.gpus or 0) else range(first, visible, job.local_size)
+    def skipped(self, reason: str | None) -> "Task":
+        """An earlier reason stands."""
+        return replace(self, skip=self.skip or reason)
 
 
 def reason_to_leave_alone(gpu: Gpu) -> str | None:
+    """A GPU in exclusive mode is tried: the driver refuses us if it is taken, and an MPS server lets us in."""
     if gpu.compute_mode == "prohibited":
         return "its compute mode is prohibited"
-    if gpu.compute_mode == "exclusive" and gpu.occupied:
-        return "another process holds it exclusively"
     if gpu.occupied and gpu.memory_free is not None and gpu.memory_free < LEAVE_ALONE_BELOW:
         return f"it is in use, with only {size(gpu.memory_free)} free"
     return None
 
 
-def is_static(options: Options, gpus: list[Gpu]) -> bool:
-    """--quick about another machine, with no GPU here: nothing needs to run."""
-    return options.depth == "quick" and bool(options.targets or options.target_driver) and not gpus
+def on_gpu(route: Toolchain | Package, gpu: Gpu | None) -> Task:
+    """With no GPU, the report still shows the route as skipped."""
+    if not gpu:
+        return Task(route, "cuda:0", skip=NO_GPU)
+    return Task(route, gpu.label, skip=reason_to_leave_alone(gpu))
 
 
-def on_gpus(route: str, gpus: list[Gpu], ops: tuple[str, ...] = CORE_OPS, skip: str | None = None) -> list[Visit]:
-    if not gpus:
-        return [Visit(route, "cuda:0", ops, NO_GPU)]
-    return [Visit(route, gpu.device or "", ops, reason_to_leave_alone(gpu) or skip) for gpu in gpus]
+def _old_python(facts: Facts) -> str | None:
+    if numbers(facts.python.version) < OLDEST_PYTHON:
+        return f"probes need Python 3.8, and this is {facts.python.version}"
+    return None
 
 
-def torch_visits(facts: Facts, options: Options) -> list[Visit]:
-    """The routes through torch: its own operations first, then each library's."""
-    if options.depth == "quick" or not facts.torch:
+def extension_tasks(facts: Facts) -> list[Task]:
+    if not facts.torch:
         return []
-    too_old = numbers(facts.python.version) < OLDEST_PYTHON
-    skip = f"probes need Python 3.8, and this is {facts.python.version}" if too_old else None
-    no_cuda = skip or _reason_for_no_cuda(facts.torch)
-    gpus = facts.assigned
-    visits = [Visit("torch", "cpu", skip=skip), *(on_gpus("torch", gpus, skip=no_cuda) if gpus else [])]
-    for package in facts.packages:
-        if package.module in LIBRARIES:
-            visits += _library_visits(LIBRARIES[package.module], package, gpus, skip, no_cuda)
-    if options.depth == "deep":
-        visits += on_gpus("extension", gpus, skip=skip) if facts.torch.cuda else [Visit("extension", "cpu", skip=skip)]
-    return [visit._replace(slow=_only_ptx(facts, visit)) for visit in visits]
+    tasks = [Task("extension", CPU)]
+    if facts.torch.cuda:
+        tasks = [on_gpu("extension", gpu) for gpu in facts.assigned] or [on_gpu("extension", None)]
+    return [task.skipped(_old_python(facts)) for task in tasks]
 
 
-def _only_ptx(facts: Facts, visit: Visit) -> bool:
-    sm = next((gpu.sm for gpu in facts.gpus if gpu.device == visit.device), None)
-    packages = [package for package in facts.packages if package.module in ("torch", visit.route)]
-    return sm is not None and any(
-        not any(target.startswith("sm_") and runs(target, sm) for target in binary.targets)
-        for package in packages
-        for binary in package.binaries
-        if binary.targets
-    )
+def library_tasks(facts: Facts, package: Package) -> list[Task]:
+    """For torch, or a library with a probe.py. The first is on the CPU, and may have no operation."""
+    manifest = manifests.of(package) if package.module else None
+    if not facts.torch or not manifest or not manifest.probe:
+        return []
+    info, version = manifest.probe, package.version
+    ops = [name for name, op in info.ops.items() if reached(version, op.since)]
+    gpu_only = tuple(name for name in ops if reached(version, info.ops[name].gpu_only_since))
+    skip = _old_python(facts) or _reason_not_to_probe(facts, package, info)
+
+    tasks = [Task(package, CPU, tuple(name for name in ops if name not in gpu_only), skip)]
+    for gpu in facts.assigned:
+        slow = info.compiles_on_first_use or _has_only_ptx(facts, package, gpu)
+        task = replace(on_gpu(package, gpu), ops=tuple(ops), slow=slow, side_streams=not info.default_stream_only)
+        tasks.append(task.skipped(skip).skipped(None if facts.torch.cuda else "this torch is not built for CUDA"))
+    if gpu_only and not facts.assigned:
+        tasks.append(replace(on_gpu(package, None), ops=gpu_only))
+    return tasks
 
 
-def _reason_for_no_cuda(torch: Torch) -> str | None:
-    return None if torch.cuda else "this torch is not built for CUDA"
+def _reason_not_to_probe(facts: Facts, package: Package, info: ProbeInfo) -> str | None:
+    if not reached(package.version, info.since):
+        return f"probes need {package.module} {info.since} or later"
+    can_use_gpu = facts.assigned and facts.torch and facts.torch.cuda
+    if reached(package.version, info.import_needs_gpu_since) and not can_use_gpu:
+        return "it cannot be imported without a GPU"
+    return None
 
 
-def _library_visits(
-    row: Library, package: Package, gpus: list[Gpu], skip: str | None, no_cuda: str | None
-) -> list[Visit]:
-    def reached(version: str) -> bool:
-        return not package.version or numbers(package.version) >= numbers(version)  # a checkout counts as new
-
-    if not reached(row.since):
-        skip = skip or f"probes need {row.name} {row.since} or later"
-    if row.import_needs_gpu and reached(row.import_needs_gpu) and (no_cuda or not gpus):
-        skip = skip or "it cannot be imported without a GPU"
-    ops = tuple(op for op in row.ops if reached(dict(row.added).get(op, "0")))
-    gpu_only = tuple(op for op, since in row.gpu_only if op in ops and reached(since))
-    visits = [Visit(row.name, "cpu", tuple(op for op in ops if op not in gpu_only), skip)]
-    if gpus or gpu_only:
-        visits += on_gpus(row.name, gpus, ops if gpus else gpu_only, skip or no_cuda)
-    return visits
+def _has_only_ptx(facts: Facts, package: Package, gpu: Gpu) -> bool:
+    """The driver must then compile it, or torch's kernels that it uses."""
+    for each in filter(None, [package, facts.package("torch")]):
+        for binary in each.binaries:
+            machine_code = [target for target in binary.targets or () if target.startswith("sm_")]
+            if binary.targets and gpu.sm and not any(runs(target, gpu.sm) for target in machine_code):
+                return True
+    return False

@@ -1,231 +1,175 @@
-"""Carries out the plan. Each GPU is one serial lane, as exclusive mode admits one context. Lanes run side by side."""
+"""Carries out the plan. GPUs are probed side by side, and the routes take turns on each: exclusive mode admits one.
 
-from collections.abc import Iterable
+On a GPU our own kernels go first, then torch, then the libraries, since each is worth trying only if the last worked.
+"""
+
+import os
+import threading
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..gather.collector import Gathering
-from ..model import codec
-from ..model.facts import Binary, Facts, Gpu, Package
-from ..model.report import Mismatch, Probe
-from ..probes.catalog import LIBRARIES
-from ..workers.session import spawn
-from ..workers.supervisor import Outcome, Worker
-from . import builds, plan
-from .plan import Visit
+from ..gather import calls as gather_calls
+from ..gather.collector import Collector
+from ..model import steps
+from ..model.facts import Facts, Gpu, Package, canonical
+from ..model.report import Probe
+from ..model.routes import CPU, TRIAL_BUILD, Toolchain
+from ..probes.cuda import codes
+from ..probes.worker import calls
+from ..workers.outcome import reason_to_skip
+from ..workers.threads import spawn, wait_for
+from . import plan
+from .plan import Task
+from .tasks import MOST_HANGS, TaskRunner, while_opening
 
-DRIVER_ROUTES = ("nvrtc", "nvcc")
-#: After this many hangs, a route is given up on a device: every further one would cost a whole deadline.
-MOST_HANGS = 2
-
-
-class Ready(NamedTuple):
-    """A route whose build or import is done, and which has not touched its device yet."""
-
-    worker: Worker | None  # None for one that needs no torch
-    opening: tuple[object, ...]  # the arguments of open_route
+#: Libraries in hand at once. Imports also wait on the disk, so this is a few more than the cores.
+MOST_LIBRARIES = min(8, (os.cpu_count() or 1) + 2)
 
 
 class Probing:
-    def __init__(self, gathering: Gathering) -> None:
-        self.gathering, self.bench, self.options = gathering, gathering.bench, gathering.bench.options
-        self.builds = builds.Builds(gathering)
-        self.imported: dict[str, dict[str, Any]] = {}  # what each library said when it was imported
-        self.free_inside: dict[str, int] = {}  # free memory seen from a context, where NVML could not tell
-        self.visits: list[Visit] = []
+    def __init__(self, collector: Collector) -> None:
+        self.collector, self.session, self.options = collector, collector.session, collector.session.options
+        self.runner = TaskRunner(collector)
+        self._library_slots = threading.Semaphore(MOST_LIBRARIES)
+        self._turns: dict[str, threading.Lock] = {}
+        #: Done once our kernels and torch have been on that GPU. Gives the reason to keep the libraries off it.
+        self._gpu_ready: dict[str, Future[str | None]] = {}
+        self._free_inside: dict[str, int] = {}  # free memory as a context saw it
 
     def run(self) -> None:
         quick = self.options.depth == "quick"
-        host = None if quick else spawn(self.visit, Visit("host", "cpu"))
-        for known in self.gathering.nvml.result()[1].values():  # compile while CUDA starts
-            if known.sm:
-                self.builds.get("nvrtc", known.sm)
-        gpus = [gpu for gpu in self.gathering.gpus.result()[1] if gpu.assigned]
-        if plan.is_static(self.options, gpus):
-            return
-        if quick and not gpus:
-            host = spawn(self.visit, Visit("host", "cpu"))
-        through_torch = spawn(self._prepare_torch_visits)
-        lanes: list[Future[Any]] = [spawn(self._lane, gpu, through_torch) for gpu in gpus]
-        if not gpus:
-            routes = DRIVER_ROUTES[: 1 if quick else 2]
-            lanes += [spawn(self._compile_only, route) for route in routes]
-        devices = {gpu.device for gpu in gpus}
-        lanes += [
-            spawn(self.visit, visit, ready) for visit, ready in through_torch.result() if visit.device not in devices
-        ]
-        for lane in filter(None, [*lanes, host]):
-            lane.result()
-        if not host and any(probe.status == "mismatch" for probe in self.bench.probes):
-            self.visit(Visit("host", "cpu"))  # the control: are the kernels themselves right?
-
-    def _compile_only(self, route: str) -> None:
-        built = self.builds.get(route).result()
-        self.visit(
-            plan.on_gpus(route, [])[0]._replace(skip=plan.NO_GPU if built.passed else _reason(f"build {route}", built))
-        )
-
-    def _prepare_torch_visits(self) -> list[tuple[Visit, Future[Ready | str]]]:
-        """Imports need no context, so they all start at once."""
-        if self.options.depth == "quick":
-            return []
-        self.gathering.torch_import.result()
-        visits = plan.torch_visits(self.gathering.facts(described=False), self.options)
-        if any(visit.route == "extension" and visit.skip in (None, plan.NO_GPU) for visit in visits):
-            self.builds.get("extension")
-        return [(visit, spawn(self.prepare, visit)) for visit in visits]
-
-    def _lane(self, gpu: Gpu, through_torch: Future[list[tuple[Visit, Future[Ready | str]]]]) -> None:
-        def failures(route: str) -> list[Probe]:
-            return [p for p in self.bench.probes if p.failed and (p.route, p.device) == (route, gpu.device)]
-
-        quick = self.options.depth == "quick"
+        jobs: list[Future[Any]] = []
         if not quick:
-            self.builds.get("nvcc", gpu.sm)
-        first = plan.on_gpus("nvrtc", [gpu])[0]
-        worker = None if first.skip else self._spare(first)
-        if worker:  # a failure here shows again when the route is opened
-            self.bench.call(worker, f"open {gpu.device}", ".worker.runner:open_context", first.ordinal)
-        worker = self.visit(first, worker=worker, keep=True)
-        hangs = sum(probe.status == "timeout" for probe in failures("nvrtc"))
-        skip = "the GPU stopped answering" if hangs >= MOST_HANGS else None
-        if not quick or not self.builds.get("nvrtc", gpu.sm).result().passed:
-            worker = self.visit(plan.on_gpus("nvcc", [gpu], skip=skip)[0], worker=worker, keep=True)
-        if worker:
-            if (
-                gpu.memory_free is None
-                and (free := worker.call(".worker.runner:free_memory", timeout=self.bench.gpu_timeout)).passed
-            ):
-                self.free_inside[gpu.device or ""] = free.value
-            worker.close()
-        for visit, ready in through_torch.result():
-            if visit.device == gpu.device:
-                self.visit(visit._replace(skip=visit.skip or skip), ready)
-                if visit.route == "torch" and len(failures("torch")) == len(visit.ops):
-                    skip = skip or "torch cannot use this GPU"
+            jobs.append(spawn(self._probe_host))
+        for known in self.collector.gpus.nvml.result().gpus.values():  # compile while CUDA starts
+            if known.sm:
+                self.runner.builds.start("nvrtc", known.sm)
+        gpus = [gpu for gpu in self.collector.gpus.found.result().gpus if gpu.assigned]
+        if self.options.is_static(has_gpu=bool(gpus)):
+            return
+        for gpu in gpus:
+            self._turns[gpu.label] = threading.Lock()
+            self._gpu_ready[gpu.label] = spawn(self._probe_gpu, gpu)
+        if not gpus:
+            jobs.append(spawn(self._only_compile, "nvrtc"))
+            if not quick:
+                jobs.append(spawn(self._only_compile, "nvcc"))
+        if not quick:
+            self._probe_through_torch()
+        elif not gpus:
+            self._probe_host()
+        wait_for([*jobs, *self._gpu_ready.values()])
+        if quick and gpus and any(probe.mismatch for probe in self.session.probes):
+            self._probe_host()  # the control: are the kernels themselves right?
 
-    def prepare(self, visit: Visit) -> Ready | str:
-        """Build or import what the route needs. Returns the reason if it cannot run."""
-        if visit.skip:
-            return visit.skip
-        route, opening = visit.route, ("library", visit.ordinal, visit.route)
-        if route in builds.ROUTES:
-            built = self.builds.get(route, self.sm_of(visit.device)).result()
-            if not built.passed:
-                return _reason(f"build {route}", built)
-            opening = ("cubin" if route in DRIVER_ROUTES else route, visit.ordinal, built.value["path"])
-            if route != "extension":
-                return Ready(None, opening)
-        imported = self.gathering.torch_import.result()
-        if not imported.passed or not self.gathering.torch_worker:
-            return _reason("import torch", imported)
-        worker = self.gathering.torch_worker.fork()
-        if route in LIBRARIES:
-            imported = self.bench.step(worker, f"import {route}", ".routes.library:load", route)
-            if not imported.passed:
-                return _reason(f"import {route}", imported)
-            self.imported[route] = imported.value
-        return Ready(worker, ("..libraries.torch.probe", visit.ordinal) if route == "torch" else opening)
+    def _probe_host(self) -> None:
+        self.runner.run(Task("host", CPU))
 
-    def sm_of(self, device: str) -> int | None:
-        return (
-            None if device == "cpu" else next(gpu.sm for gpu in self.gathering.gpus.result()[1] if gpu.device == device)
-        )
+    def _only_compile(self, compiler: Toolchain) -> None:
+        built, task = self.runner.builds.start(compiler).result(), plan.on_gpu(compiler, None)
+        if not built.passed:
+            task = replace(task, skip=reason_to_skip(steps.building(compiler), built))
+        self.runner.run(task)
 
-    def open(self, visit: Visit, ready: Ready, worker: Worker | None = None) -> tuple[Worker, Outcome]:
-        worker = ready.worker or worker or self._spare(visit) or self.gathering.patient.fork()
-        label = f"open {visit.route} on {visit.device}"
-        return worker, self.bench.call(
-            worker, label, ".worker.runner:open_route", *ready.opening, timeout=self.timeout(visit)
-        )
+    def _probe_gpu(self, gpu: Gpu) -> str | None:
+        skip = self._probe_kernels(gpu)
+        if self.options.depth == "quick":
+            return skip
+        facts = self.collector.facts_so_far()
+        torch = facts.package("torch")
+        for task in plan.library_tasks(facts, torch) if torch else ():
+            if task.device == gpu.device and all(probe.failed for probe in self.runner.run(task.skipped(skip))):
+                return "torch cannot use this GPU"
+        return skip
 
-    def _spare(self, visit: Visit) -> Worker | None:
-        try:
-            return self.gathering.spares.pop() if visit.route in DRIVER_ROUTES else None
-        except IndexError:
-            return None
+    def _probe_kernels(self, gpu: Gpu) -> str | None:
+        """Returns the reason to try nothing more on this GPU, if there is one."""
+        nvrtc, nvcc, builds = plan.on_gpu("nvrtc", gpu), plan.on_gpu("nvcc", gpu), self.runner.builds
+        wants_nvcc = self.options.depth != "quick"
+        if wants_nvcc:
+            builds.start("nvcc", gpu.sm)
+        worker = self.collector.gpus.started_worker()
+        probes: list[Probe] = []
+        if not nvrtc.skip:
+            # This takes a good part of a second, so it is done while the kernels compile.
+            label, timeout = f"open {gpu.device}", self.session.driver_timeout
+            context = self.session.call(worker, label, timeout, calls.open_context, gpu.ordinal)
+            if context.passed:
+                self._free_inside[gpu.label] = context.value
+            else:
+                probes = [self.runner.probe_of(op, "nvrtc", gpu.label, while_opening(context)) for op in nvrtc.ops]
+                self.session.probes.extend(probes)
+        probes = probes or self.runner.run(nvrtc, worker)
+        skip = _reason_to_give_up(probes)
+        if wants_nvcc or not builds.start("nvrtc", gpu.sm).result().passed:
+            self.runner.run(nvcc.skipped(skip), worker)
+        worker.close()
+        return skip
 
-    def timeout(self, visit: Visit) -> float:
-        return self.bench.disk_timeout if visit.device == "cpu" or visit.slow else self.bench.gpu_timeout
+    def _probe_through_torch(self) -> None:
+        self.collector.parents.torch_import.result()
+        facts = self.collector.facts_so_far()
+        jobs = [spawn(self._probe_library, facts, package) for package in facts.packages if package.imported_as]
+        if self.options.depth == "deep":
+            jobs += [spawn(self._probe_extension, task) for task in plan.extension_tasks(facts)]
+        wait_for(jobs)
 
-    def visit(
-        self,
-        visit: Visit,
-        prepared: Future[Ready | str] | None = None,
-        worker: Worker | None = None,
-        keep: bool = False,
-    ) -> Worker | None:
-        """Probe each operation. With `keep`, returns the worker if it is still sound, to save a new context."""
-        self.visits.append(visit)
-        todo, hangs = list(visit.ops), 0
-        ready = prepared.result() if prepared else self.prepare(visit)
-        ready = visit.skip or ready
-        while todo:
-            if isinstance(ready, str):
-                self._record(visit, todo, Outcome("skipped", detail=ready))
-                break
-            worker, outcome = self.open(visit, ready, worker)
-            if not outcome.passed:
-                self._record(visit, todo, outcome._replace(detail=_during("opening the device", outcome)))
-                todo = []
-            while todo and outcome.passed:
-                op = todo.pop(0)
-                label = f"{visit.route} {op} on {visit.device}"
-                outcome = self.bench.call(worker, label, ".worker.runner:probe", op, timeout=self.timeout(visit))
-                self._record(visit, [op], outcome)
-            if not outcome.passed:
-                # Many CUDA errors spoil the context for good, so the rest gets a new process.
-                worker.close()
-                worker, hangs = None, hangs + (outcome.status == "timeout")
-                if todo:
-                    ready = f"{visit.route} hung {hangs} times" if hangs >= MOST_HANGS else self.prepare(visit)
-        if worker and not keep and visit.device != "cpu":
-            worker.close()
-        return worker if keep else None
+    def _probe_library(self, facts: Facts, package: Package) -> None:
+        tasks = plan.library_tasks(facts, package)
+        if package.module == "torch":  # it is imported already, and has its turn on each GPU in _probe_gpu
+            wait_for([spawn(self.runner.run, task) for task in tasks if task.device == CPU])
+            return
+        probed = any(not task.skip for task in tasks)
+        required = package.names & set(map(canonical, self.options.require))
+        with self._library_slots:
+            if probed or required:
+                self.runner.imports.load(package, with_probes=probed, has_gpu=bool(facts.visible))
+            wait_for([spawn(self._run_in_turn, task) for task in tasks])
+            if not probed or self.options.depth != "deep":
+                self.runner.imports.release(package)
 
-    def _record(self, visit: Visit, ops: Iterable[str], outcome: Outcome) -> None:
-        for op in ops:
-            self.bench.probes.append(self.probe_of(op, visit.route, visit.device, outcome))
+    def _probe_extension(self, task: Task) -> None:
+        self.runner.builds.start("extension").result()  # with no GPU too: the build is then audited
+        self._run_in_turn(task)
 
-    def probe_of(self, op: str, route: str, device: str, outcome: Outcome) -> Probe:
-        """For a call that returns a mismatch, or None when the answer was right."""
-        detail = "\n".join(filter(None, [outcome.detail[:2000], outcome.trace if outcome.status != "error" else ""]))
-        probe = Probe(op, route, device, outcome.status, detail)
-        if outcome.value:
-            probe = replace(probe, status="mismatch", mismatch=codec.load(Mismatch, outcome.value))
-        return replace(probe, memory=self.gathering.memory_now(device)) if probe.failed else probe
+    def _run_in_turn(self, task: Task) -> None:
+        if task.skip or task.device == CPU:
+            self.runner.run(task)
+            return
+        skip = self._gpu_ready[task.device].result()
+        with self._turns[task.device]:
+            self.runner.run(task.skipped(skip))
 
     def facts(self) -> Facts:
         """The gathered facts, with what probing added to them."""
-        facts = self.gathering.facts()
+        facts = self.collector.facts()
         gpus = [
-            replace(gpu, memory_free=self.free_inside[gpu.device]) if gpu.device in self.free_inside else gpu
+            replace(gpu, memory_free=self._free_inside.get(gpu.label)) if gpu.memory_free is None else gpu
             for gpu in facts.gpus
         ]
-        packages = [
-            replace(package, disabled=tuple(said["disabled"]), warnings=tuple(said["warnings"]))
-            if (said := self.imported.get(package.module or ""))
-            else package
-            for package in facts.packages
-        ]
-        if self.options.depth == "deep":
-            packages += self._audit_extension()
-        return replace(facts, gpus=tuple(gpus), packages=tuple(packages))
+        packages = [self._with_import(package) for package in facts.packages]
+        return replace(facts, gpus=tuple(gpus), packages=(*packages, *self._trial_build()))
 
-    def _audit_extension(self) -> list[Package]:
-        built = self.builds.get("extension").result()
+    def _with_import(self, package: Package) -> Package:
+        said = self.runner.imports.said_by(package)
+        return replace(package, disabled=tuple(said.disabled), warnings=tuple(said.warnings)) if said else package
+
+    def _trial_build(self) -> list[Package]:
+        if self.options.depth != "deep" or not self.collector.survey:
+            return []
+        built = self.runner.builds.start("extension").result()
         if not built.passed:
             return []
-        outcome = self.gathering.ask(
-            "audit extension", "packages:audit_file", self.gathering.survey, built.value["path"]
+        audit = self.collector.read(
+            steps.AUDIT_EXTENSION, gather_calls.audit_file, self.collector.survey, built.value.path
         )
-        return [Package(plan.TRIAL_BUILD, binaries=(codec.load(Binary, outcome.value),))] if outcome.passed else []
+        return [Package(TRIAL_BUILD, binaries=(audit.value,))] if audit.passed else []
 
 
-def _reason(step: str, outcome: Outcome) -> str:
-    return outcome.detail if outcome.status == "skipped" else f"{step} failed"
-
-
-def _during(what: str, outcome: Outcome) -> str:
-    return outcome.detail if outcome.status in ("error", "skipped") else f"{outcome.detail}, while {what}"
+def _reason_to_give_up(probes: list[Probe]) -> str | None:
+    if sum(probe.status == "timeout" for probe in probes) >= MOST_HANGS:
+        return "the GPU stopped answering"
+    if all(probe.code == codes.DEVICE_UNAVAILABLE for probe in probes):
+        return "the GPU refused our process"
+    return None

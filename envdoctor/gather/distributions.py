@@ -1,5 +1,6 @@
 """Installed distributions, read from their metadata folders with as few file operations as possible."""
 
+import csv
 import json
 import os
 import re
@@ -60,6 +61,16 @@ class Distribution:
     @property
     def recorded_binaries(self) -> list[str] | None:
         return self._record[0] if self._record else None
+
+    @cached_property
+    def recorded_files(self) -> list[str]:
+        """Relative to its site folder."""
+        return [row[0] for row in csv.reader(self.read("RECORD").splitlines()) if row]
+
+    @property
+    def requirements(self) -> list[str]:
+        """The names of the distributions that it needs, leaving out those of its extras."""
+        return re.findall(r"^Requires-Dist: *([\w.-]+)(?!.*\bextra\b)", self.metadata, re.MULTILINE)
 
     @cached_property
     def installer(self) -> str | None:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
+from ..probes.worker.results import Survey
 from .binaries.loader import names_in
 from .distributions import is_binary
-from .interpreter import Survey
 
 _NEVER_ENTERED = {"data", "build", "__pycache__", "include", "third_party"}
 #: Entries looked at under one package. Past this, what lies there is a data set or a run's output.

@@ -2,23 +2,9 @@
 
 import os
 import shutil
-from dataclasses import dataclass
 
 from ..model.facts import Installer, Python
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What the examined interpreter says of itself (probes/survey.py)."""
-
-    executable: str
-    version: str
-    prefix: str
-    path: tuple[str, ...]  # as a script in the current folder sees it
-    editable: dict[str, str]
-    suffixes: tuple[str, ...]
-    libraries: tuple[str, ...]
-    headers: bool
+from ..probes.worker.results import Survey
 
 
 def describe(survey: Survey) -> Python:
@@ -30,7 +16,9 @@ def describe(survey: Survey) -> Python:
         with open(os.path.join(prefix, "pyvenv.cfg"), errors="replace") as file:
             made_by_uv = any(line.startswith("uv =") for line in file)
     has_pip = any(os.path.isdir(os.path.join(site, "pip")) for site in survey.path)
-    installer: Installer = "uv" if made_by_uv else "pip" if has_pip else "none"
+    installer: Installer = "pip" if has_pip else "none"
+    if made_by_uv:
+        installer = "uv"
     on_path = shutil.which("python")
     other = on_path if on_path and _is_elsewhere(on_path, survey) else None
     return Python(survey.executable, survey.version, prefix, installer, conda, survey.headers, other)

@@ -1,47 +1,91 @@
-"""This task's place in a job, and the environment variables that a report may show."""
+"""This task's place in a job, its share of the GPUs, and the environment variables that a report may show."""
 
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..model.facts import Job
+from ..model.variables import VARIABLES
 
-_SHOWN = re.compile(
-    r"CUDA_(VISIBLE_DEVICES|DEVICE_ORDER|HOME|PATH|LAUNCH_BLOCKING|MODULE_LOADING|FORCE_PTX_JIT|DISABLE_PTX_JIT"
-    r"|CACHE_DISABLE)|NVIDIA_(VISIBLE_DEVICES|DRIVER_CAPABILITIES)|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|CC|CXX"
-    r"|TORCH_CUDA_ARCH_LIST|TORCH_DONT_CHECK_COMPILER_ABI|FORCE_CUDA|NVCC_(PREPEND|APPEND)_FLAGS|OMP_NUM_THREADS"
-    r"|PYTORCH_(NVCC|ALLOC_CONF|CUDA_ALLOC_CONF|NO_CUDA_MEMORY_CACHING)|NCCL_(P2P_DISABLE|P2P_LEVEL|IB_DISABLE|DEBUG)"
-)
+Environ = Mapping[str, str]
 
 
-def shown_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    return {name: environ[name] for name in sorted(environ) if _SHOWN.fullmatch(name)}
+def shown_variables(environ: Environ) -> dict[str, str]:
+    return {name: environ[name] for name in sorted(VARIABLES) if name in environ}
 
 
-def read(environ: Mapping[str, str]) -> Job | None:
-    def number(name: str, default: int) -> int:
-        return int(environ[name]) if environ.get(name, "").isdecimal() else default
+def _number(environ: Environ, name: str, default: int) -> int:
+    return int(environ[name]) if environ.get(name, "").isdecimal() else default
 
-    slurm = environ.get("SLURM_JOB_ID")
+
+def read(environ: Environ) -> Job | None:
     node = (environ.get("SLURMD_NODENAME") or os.uname().nodename).partition(".")[0]
-    allocated = environ.get("SLURM_STEP_GPUS") or environ.get("SLURM_JOB_GPUS")
-    gpus = number("SLURM_GPUS_ON_NODE", len(allocated.split(",")) if allocated else 0) if slurm else None
+    slurm = _slurm_job(environ, node)
     if "TORCHELASTIC_RUN_ID" in environ:
-        place = number("RANK", 0), number("WORLD_SIZE", 1), number("LOCAL_RANK", 0), number("LOCAL_WORLD_SIZE", 1)
-        return Job("torchrun", slurm or environ["TORCHELASTIC_RUN_ID"], node, *place, bool(slurm), gpus)
+        return replace(
+            slurm or Job("torchrun", environ["TORCHELASTIC_RUN_ID"], node),
+            launcher="torchrun",
+            rank=_number(environ, "RANK", 0),
+            size=_number(environ, "WORLD_SIZE", 1),
+            local_rank=_number(environ, "LOCAL_RANK", 0),
+            local_size=_number(environ, "LOCAL_WORLD_SIZE", 1),
+        )
+    return slurm
+
+
+def _slurm_job(environ: Environ, node: str) -> Job | None:
     # The shell that salloc opens has a job, but runs on the login node.
-    if not slurm or "SLURMD_NODENAME" not in environ:
+    if not environ.get("SLURM_JOB_ID") or "SLURMD_NODENAME" not in environ:
         return None
+    listed = environ.get("SLURM_STEP_GPUS") or environ.get("SLURM_JOB_GPUS")
+    gpus = _number(environ, "SLURM_GPUS_ON_NODE", len(listed.split(",")) if listed else 0)
+    job = Job("slurm", environ["SLURM_JOB_ID"], node, scheduled=True, gpus=gpus)
     # A batch script has the job's task counts too, though it is one task. Only srun sets those of a step.
-    per_node = [
-        int(tasks)
-        for tasks, times in re.findall(r"(\d+)(?:\(x(\d{1,6})\))?", environ.get("SLURM_STEP_TASKS_PER_NODE", ""))
-        for _ in range(int(times or 1))
-    ]
-    if number("SLURM_NODEID", 0) >= len(per_node):
-        return Job("slurm", slurm, node, scheduled=True, gpus=gpus)
+    tasks_per_node = []
+    for tasks, nodes in re.findall(r"(\d+)(?:\(x(\d{1,6})\))?", environ.get("SLURM_STEP_TASKS_PER_NODE", "")):
+        tasks_per_node += [int(tasks) for _ in range(int(nodes or 1))]
+    node_number = _number(environ, "SLURM_NODEID", 0)
+    if node_number >= len(tasks_per_node):
+        return job
+    job = replace(job, bound=_is_bound(environ))
+    if _is_interactive_shell(environ):
+        return job
+    return replace(
+        job,
+        rank=_number(environ, "SLURM_PROCID", 0),
+        size=sum(tasks_per_node),
+        local_rank=_number(environ, "SLURM_LOCALID", 0),
+        local_size=tasks_per_node[node_number],
+    )
+
+
+def _is_bound(environ: Environ) -> bool:
     binding = "".join(environ.get(name, "") for name in ("SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURMD_TRES_BIND"))
-    per_task = "SLURM_GPUS_PER_TASK" in environ or "gpu" in environ.get("SLURM_TRES_PER_TASK", "")
-    bound = "none" not in binding and (per_task or bool(binding))
-    place = number("SLURM_PROCID", 0), sum(per_node), number("SLURM_LOCALID", 0), per_node[number("SLURM_NODEID", 0)]
-    return Job("slurm", slurm, node, *place, True, gpus, bound)
+    implied = "SLURM_GPUS_PER_TASK" in environ or "SLURM_NTASKS_PER_GPU" in environ
+    return "none" not in binding and (bool(binding) or implied or "gpu" in environ.get("SLURM_TRES_PER_TASK", ""))
+
+
+def _is_interactive_shell(environ: Environ) -> bool:
+    """Under `srun --pty`, only task 0 has the terminal, so no other task runs what is typed there."""
+    if "SLURM_PTY_PORT" not in environ or _number(environ, "SLURM_PROCID", 0):
+        return False
+    # An srun that is typed into that shell hands the variable on to its own tasks, which have no terminal.
+    import psutil
+
+    try:
+        return psutil.Process(int(environ["SLURM_TASK_PID"])).terminal() is not None
+    except (KeyError, ValueError, psutil.Error):
+        return True
+
+
+def share(visible: int, job: Job | None) -> range:
+    """The ordinals that this task probes. Tasks that see the same GPUs divide them, so that each is probed once."""
+    if not job or job.local_size == 1 or visible < 2:
+        return range(visible)
+    first = job.local_rank % visible
+    if job.launcher == "torchrun":
+        return range(first, first + 1)
+    if job.bound or visible < (job.gpus or 0):
+        return range(visible)
+    return range(first, visible, job.local_size)

@@ -11,7 +11,10 @@ import pynvml
 
 from ..model.facts import Gpu, GpuMemory
 from ..probes.worker.protocol import JOB_MARKER
+from .calls import NvmlReading
 
+#: Reasons for getting no handle that say nothing against the GPU: it is another job's, or this NVML is a partial one.
+_NO_FAULT = (pynvml.NVML_ERROR_NO_PERMISSION, pynvml.NVML_ERROR_NOT_SUPPORTED, pynvml.NVML_ERROR_FUNCTION_NOT_FOUND)
 _SLOWDOWNS = {0x8: "hardware slowdown", 0x20: "heat", 0x40: "heat (hardware)", 0x80: "power brake"}
 _RECOVERY_FIELD = 230
 _RECOVERIES = {
@@ -28,9 +31,8 @@ def _attempt(function: Callable[..., Any], *args: object) -> tuple[Any, Any]:
     """(the answer, or the error). An error's `value` is NVML's code, or None."""
     try:
         return function(*args), None
-    except (
-        Exception
-    ) as error:  # not only NVMLError: an old driver lacks functions, and some give names that are no text
+    except Exception as error:
+        # Not only NVMLError: an old driver lacks functions, and some give names that are no text.
         vars(error).setdefault("value", None)
         return None, error
 
@@ -58,7 +60,8 @@ class _Device:
     @property
     def uuid(self) -> str:
         """As the driver API gives it: 32 hexadecimal digits."""
-        return str(self.ask("UUID") or "").partition("-")[2].replace("-", "").lower()
+        digits = str(self.ask("UUID") or "").removeprefix("GPU-").removeprefix("MIG-")  # a Jetson's has no prefix
+        return digits.replace("-", "").lower()
 
     def instances(self) -> Iterator["_Device"]:
         if (self.ask("MigMode") or [0])[0]:
@@ -118,19 +121,18 @@ def _is_ours(pid: int) -> bool:
 _devices: dict[str, _Device] = {}
 
 
-def read() -> dict[str, Any]:
+def read() -> NvmlReading:
     """The driver's version and every GPU, by UUID."""
     _, error = _attempt(pynvml.nvmlInit)
     if error:
-        return {"code": error.value, "version": None, "gpus": {}, "unknown": {"driver.version": f"NVML: {error}"}}
+        return NvmlReading(error.value, None, {}, {"driver.version": f"NVML: {error}"})
     version, error = _attempt(pynvml.nvmlSystemGetDriverVersion)
     gpus, unknown = {}, {"driver.version": f"NVML: {error}"} if error else {}
     for index in range(_attempt(pynvml.nvmlDeviceGetCount)[0] or 0):
         handle, error = _attempt(pynvml.nvmlDeviceGetHandleByIndex, index)
         if error:
-            # Anything but a lost GPU is one that this job is not allowed to open.
-            if error.value == pynvml.NVML_ERROR_GPU_IS_LOST:
-                gpus[str(index)] = Gpu(lost=True)
+            if error.value not in _NO_FAULT:  # a lost GPU often gives "Unknown Error", and not "GPU is lost"
+                gpus[str(index)] = Gpu(lost=True, index=index, nvml_error=str(error))
             continue
         parent = _Device(handle)
         health = parent.health()
@@ -146,13 +148,14 @@ def read() -> dict[str, Any]:
                 processes=others.processes,
                 process_memory=others.held,
                 mig=device is not parent,
+                index=index,
                 **health,
             )
             if not info:
                 unknown["gpus.memory_free"] = f"NVML: {device.errors['MemoryInfo']}"
             if others.processes is None:
                 unknown["gpus.processes"] = f"NVML: {device.errors['ComputeRunningProcesses']}"
-    return {"code": 0, "version": version, "gpus": gpus, "unknown": unknown}
+    return NvmlReading(0, version, gpus, unknown)
 
 
 def memory(uuid: str) -> GpuMemory:

@@ -3,78 +3,96 @@
 import fnmatch
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from ..model import codec
 from ..model.facts import Binary, Inventory, Package, Torch, canonical
-from ..model.units import numbers
-from ..probes.catalog import LIBRARIES
-from . import distributions, imports
+from ..model.manifest import Manifest
+from ..probes.worker.results import Survey
+from . import distributions, imports, manifests, required
 from .binaries import audit
 from .binaries.elf import DAMAGE
 from .binaries.loader import Process, names_in
 from .distributions import Distribution
-from .interpreter import Survey
 
-#: Listed by version only. Their binaries are many, and never link to torch.
-_COMPANIONS = re.compile(
-    r"numpy|scipy|(pytorch-)?triton|nvidia-.*|cuda-.*|cumm(-cu\d+)?|mkl.*|intel-.*|optree|onnx.*|mmengine|mmdet.*"
-)
-#: Not looked into, for the same reason.
+#: Not looked into: their binaries are many, and never link to torch.
 _UNRELATED = re.compile(
     r"pandas|scikit-.*|matplotlib|pillow|opencv-.*|pyarrow|h5py|numba|llvmlite|tensorflow.*|jax.*|cupy.*|vtk|av"
     r"|py(qt|side)\d.*|statsmodels|astropy|grpcio|lxml|cython|mypy|black|spacy|pycryptodomex?|rdkit.*|shapely"
 )
-#: Distributions that provide a library under another name.
-_VARIANTS = {"mmcv": r"mmcv(-full|-lite)?", "spconv": r"spconv(-cu\d+)?"}
 
 
-def read(described: dict[str, Any], required: list[str]) -> Inventory:
-    return _Scan(described, required).run()
+def read(survey: Survey, wanted: Sequence[str]) -> Inventory:
+    """`wanted` has the names given to --require."""
+    return _Scan(survey, wanted).run()
 
 
-def audit_file(described: dict[str, Any], path: str) -> Binary:
+def audit_file(survey: Survey, path: str) -> Binary:
     """Audit one more extension against the installed torch."""
-    scan = _Scan(described, [])
-    if found := scan.library("torch"):
+    scan = _Scan(survey, [])
+    if found := scan.locate(manifests.everything()["torch"]):
         scan.torch(found[0])
     return audit.audit(path, os.path.basename(path), scan.process)
 
 
 class _Scan:
-    def __init__(self, described: dict[str, Any], required: list[str]) -> None:
-        survey = codec.load(Survey, described)
-        self.survey = survey = replace(survey, path=tuple(dict.fromkeys(survey.path)))
-        self.required = set(map(canonical, required))
-        self.copies: dict[str, list[Distribution]] = {}
+    def __init__(self, survey: Survey, wanted: Sequence[str]) -> None:
+        self.survey = survey = survey._replace(path=list(dict.fromkeys(survey.path)))
+        self.required = {canonical(name): name for name in wanted}
+        self.installed: dict[str, list[Distribution]] = {}
         for distribution in distributions.installed(survey.path):
-            self.copies.setdefault(distribution.name, []).append(distribution)
+            self.installed.setdefault(distribution.name, []).append(distribution)
+        self.unclaimed = dict(self.installed)  # by any library that we probe
+        patterns = [pattern for manifest in manifests.everything().values() for pattern in manifest.companions]
+        self.companions = re.compile("|".join(patterns))  # these are listed by version only
         bundled = [f"{site}/nvidia/{name}/lib" for site in survey.path for name in sorted(names_in(f"{site}/nvidia"))]
         self.process = Process(survey.executable, survey.libraries, bundled)
 
     def run(self) -> Inventory:
         torch, packages = None, []
-        if found := self.library("torch"):
+        if found := self.locate(manifests.everything()["torch"]):
             torch, package = self.torch(found[0])
             packages.append(package)
-        for module, row in LIBRARIES.items():
-            if found := self.library(module):
-                package, distribution = found
-                if package.name == "mmcv-lite" or (package.name == "mmcv" and numbers(package.version)[:1] == (1,)):
-                    packages.append(replace(package, module=None))  # these come without compiled operations
-                    continue
-                paths = set(imports.binaries_under(package.location or "")) if row.binaries else set()
-                if row.binaries and distribution and not package.shadows:
-                    paths.update(filter(os.path.exists, distribution.recorded_binaries or ()))
-                core = [path for path in paths if any(fnmatch.fnmatch(os.path.basename(path), p) for p in row.binaries)]
-                packages.append(self.with_binaries(package, core, known=True))
-        packages += filter(None, map(self.other, self.copies.values()))
-        listed = {canonical(name or "") for package in packages for name in (package.name, package.module)}
-        for name in sorted(self.required - listed):  # given by its import name, or installed with no metadata
-            if location := imports.locate(name.replace("-", "_"), self.survey):
-                packages.append(Package(name, location=location))
+        for manifest in manifests.everything().values():
+            if manifest.probe and manifest.module != "torch" and (found := self.locate(manifest)):
+                packages.append(self.library(manifest, *found))
+        packages += filter(None, map(self.other, self.unclaimed.values()))
+        for number, package in enumerate(packages):
+            if self.is_required(package):
+                packages[number] = required.described(package, self.installed, self.survey)
+        listed = {name for package in packages for name in package.names}
+        for name in sorted(self.required.keys() - listed):  # given by its import name, or installed with no metadata
+            module = self.required[name].replace("-", "_")
+            if location := imports.locate(module, self.survey):
+                packages = self.with_import_name(packages, module, location)
         return Inventory(torch, tuple(packages))
+
+    def with_import_name(self, packages: list[Package], module: str, location: str) -> list[Package]:
+        """If a package that is listed already provides this module, its faults are the required package's."""
+        for number, package in enumerate(packages):
+            copies = self.installed.get(package.name)
+            if (
+                copies
+                and not package.module
+                and any(path.startswith(f"{module}/") for path in copies[0].recorded_files)
+            ):
+                package = replace(required.described(package, self.installed, self.survey), import_name=module)
+                return [*packages[:number], package, *packages[number + 1 :]]
+        return [*packages, Package(canonical(module), location=location, import_name=module)]
+
+    def library(self, manifest: Manifest, package: Package, distribution: Distribution | None) -> Package:
+        if package.version and any(releases.include(package) for releases in manifest.pure_python):
+            return replace(package, module=None, import_name=manifest.module if self.is_required(package) else None)
+        paths = set(imports.binaries_under(package.location or "")) if manifest.binaries else set()
+        if manifest.binaries and distribution and not package.shadows:
+            paths.update(filter(os.path.exists, distribution.recorded_binaries or ()))
+        paths = {path for path in paths if any(fnmatch.fnmatch(os.path.basename(path), p) for p in manifest.binaries)}
+        if manifest.prefers_cuda_binaries:
+            paths -= {path.replace("_cuda.", "_cpu.") for path in paths if "_cuda." in os.path.basename(path)}
+        return self.with_binaries(package, list(paths))
+
+    def is_required(self, package: Package) -> bool:
+        return bool(package.names & self.required.keys())
 
     def describe(self, copies: list[Distribution]) -> tuple[Package, Distribution]:
         # Building in a checkout leaves an egg-info there, which is no install if there is a real one.
@@ -90,10 +108,11 @@ class _Scan:
         package = Package(first.name, first.version, None, first.site, first.installer, duplicates=tuple(rivals))
         return package, first
 
-    def library(self, module: str) -> tuple[Package, Distribution | None] | None:
-        """torch or a catalogued library, as an import would find it."""
-        pattern = re.compile(_VARIANTS.get(module, canonical(module)))
-        copies = [copy for name in list(filter(pattern.fullmatch, self.copies)) for copy in self.copies.pop(name)]
+    def locate(self, manifest: Manifest) -> tuple[Package, Distribution | None] | None:
+        """A library as an import would find it."""
+        module = manifest.module
+        names = list(filter(manifest.provided_by, self.unclaimed))
+        copies = [copy for name in names for copy in self.unclaimed.pop(name)]
         location = imports.locate(module, self.survey)
         if location is None:
             return None
@@ -127,7 +146,7 @@ class _Scan:
         def load(names: list[str]) -> list[Binary]:
             return [audit.audit(os.path.join(folder, name), name, self.process, torch_itself=True) for name in names]
 
-        binaries = load(["lib/libtorch_global_deps.so"] * ("libtorch_global_deps.so" in libraries))
+        binaries = load(["lib/libtorch_global_deps.so"]) if "libtorch_global_deps.so" in libraries else []
         if self.process.library_path:
             source = distributions.read_text(os.path.join(folder, "__init__.py"))
             self.process.preloads_bundled = bool(re.search(r"_preload_cuda_deps\((required=False)?\)", source))
@@ -150,8 +169,8 @@ class _Scan:
     def other(self, copies: list[Distribution]) -> Package | None:
         """Any other distribution, if it links to torch, matters to it or was asked for."""
         name, paths = copies[0].name, []
-        wanted = name in self.required or _COMPANIONS.fullmatch(name) or "torch" in name
-        if not _COMPANIONS.fullmatch(name) and not _UNRELATED.fullmatch(name):
+        wanted = name in self.required or self.companions.fullmatch(name) or "torch" in name
+        if not self.companions.fullmatch(name) and not _UNRELATED.fullmatch(name):
             first = next((copy for copy in copies if not copy.is_egg), copies[0])
             if first.checkout or first.recorded_binaries is None:
                 locations = filter(None, (imports.locate(module, self.survey) for module in first.modules))
@@ -168,13 +187,11 @@ class _Scan:
         if not paths and not wanted:
             return None
         package, distribution = self.describe(copies)
-        return self.with_binaries(self.with_origin(package, distribution), paths, known=False) if paths else package
+        return self.with_binaries(self.with_origin(package, distribution), paths) if paths else package
 
-    def with_binaries(self, package: Package, paths: list[str], known: bool) -> Package:
+    def with_binaries(self, package: Package, paths: list[str]) -> Package:
         own = sorted(path for path in paths if not imports.is_foreign(path, self.survey))
-        # PyG's extensions ship both, and load only the CUDA one.
-        used = [path for path in own if not (known and path.replace("_cpu.", "_cuda.") in set(own) - {path})]
-        binaries = [audit.audit(path, os.path.basename(path), self.process.copy()) for path in used]
+        binaries = [audit.audit(path, os.path.basename(path), self.process.copy()) for path in own]
         return replace(package, binaries=tuple(binaries), foreign_binaries=len(paths) - len(own))
 
 

@@ -1,15 +1,18 @@
 """`envdoctor data`: finds the files, has a worker examine each, and sums up."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
+from ..model import steps
 from ..model.errors import UsageError
-from ..model.report import Input, Report, Severity, Verdict
+from ..model.report import Input, Report, Severity
+from ..model.steps import Step
 from ..probes.plurals import count
+from ..probes.worker import calls
+from ..probes.worker.results import FileContents, FileProblem
+from ..workers.outcome import Outcome
 from ..workers.session import DISK_SECONDS
-from ..workers.supervisor import Outcome, Supervisor
+from ..workers.supervisor import Supervisor
 
 SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".npy", ".npz")
 MOST_FILES, MOST_EVIDENCE = 1_000_000, 5
@@ -45,11 +48,12 @@ def find(paths: list[str]) -> list[str]:
     return list(files)
 
 
-def _examine(
-    supervisor: Supervisor, python: str, files: list[str], *arguments: object
-) -> Iterator[tuple[str, Outcome]]:
+def _read(
+    supervisor: Supervisor, python: str, files: list[str], training: bool, classes: int | None
+) -> Iterator[tuple[str, Outcome[FileContents]]]:
     parent = supervisor.start(python)
-    imported = parent.call(".libraries.torch.build:load", timeout=DISK_SECONDS)
+    # The current folder may be the downloaded data itself, so nothing is imported from it.
+    imported = parent.call(DISK_SECONDS, calls.import_torch, as_script=False, variables={})
     if imported.status != "skipped" and not imported.passed:
         raise UsageError(
             f"reading tensors takes torch, and {python} cannot import it ({imported.detail}). Use --python"
@@ -57,65 +61,83 @@ def _examine(
     worker = parent.fork()
     for file in files:
         seconds = DISK_SECONDS + (os.path.getsize(file) if os.path.exists(file) else 0) / _BYTES_A_SECOND
-        yield file, worker.call(".loading.files:examine", file, *arguments, timeout=seconds)
+        yield file, worker.call(seconds, calls.examine_file, file, training, classes)
         if supervisor.cancelled:
             return
-        worker = parent.fork() if worker.death else worker
+        if worker.death:
+            worker.close()
+            worker = parent.fork()
 
 
 def examine(supervisor: Supervisor, python: str, paths: list[str], training: bool, classes: int | None) -> Report:
-    files, inputs, gaps = find(paths), [], []
-    messages: dict[tuple[Severity, str], list[str]] = {}
-    totals: Counter[str] = Counter()
-    for file, outcome in _examine(supervisor, python, files, training, classes) if files else ():
-        answer: dict[str, Any] = outcome.value or {}
-        if "unreadable" in answer:
-            if len(files) == 1 and file in paths:
-                raise UsageError(f"{file}: {answer['unreadable']}")
-            answer = {
-                "problems": [("data-unreadable", answer["unreadable"], "error")],
-                "counts": {"error data-unreadable": 1},
-            }
-        elif not outcome.passed:
-            gaps.append(f"{file}: {outcome.detail}")
-        elif not answer["recognised"] and file in paths:
-            gaps.append(f"{file}: nothing in it has a known name or shape")
-        for name, message, severity in answer.get("problems", ()):
-            messages.setdefault((severity, name), []).append(f"{file}: {message}" if len(files) > 1 else message)
-        totals.update(answer.get("counts", {}))
-        recognised = [_amount(number, kind) for kind, number in answer.get("recognised", {}).items()]
-        inputs.append(Input(file, tuple(recognised), tuple(answer.get("unrecognised", ()))))
-    if not gaps and not messages and not any(each.recognised for each in inputs):
-        gaps.append(
-            f"nothing has a known name or shape, in {count(len(files), 'file')} of the kinds {' '.join(SUFFIXES)}"
+    files = find(paths)
+    results = _Results(paths, several=len(files) > 1)
+    with supervisor.naming_shortages():
+        for file, outcome in _read(supervisor, python, files, training, classes) if files else ():
+            results.add(file, outcome)
+    return results.judged(supervisor.cancelled)
+
+
+class _Results:
+    """Sums up the files. Of each kind of problem only the first few are kept."""
+
+    def __init__(self, named: list[str], several: bool) -> None:
+        self.named, self.several = set(named), several
+        self.files: list[Input] = []
+        self.failures: list[Step] = []
+        self.unchecked: list[str] = []
+        self.problems: dict[tuple[Severity, str], FileProblem] = {}
+
+    def add(self, file: str, outcome: Outcome[FileContents]) -> None:
+        if not outcome.passed:
+            self.failures.append(Step(steps.READ_FILE, outcome.status, detail=f"{file}: {outcome.detail}"))
+            self.files.append(Input(file))
+            return
+        contents = outcome.value
+        if contents.unreadable:
+            if not self.several and file in self.named:
+                raise UsageError(f"{file}: {contents.unreadable}")
+            self._add_problem(file, FileProblem("data-unreadable", "error", [contents.unreadable], 1))
+        elif not contents.recognised and file in self.named:
+            self.unchecked.append(f"{file}: nothing in it has a known name or shape")
+        for problem in contents.problems:
+            self._add_problem(file, problem)
+        recognised = [_amount(number, kind) for kind, number in contents.recognised.items()]
+        self.files.append(Input(file, tuple(recognised), tuple(contents.unrecognised)))
+
+    def _add_problem(self, file: str, problem: FileProblem) -> None:
+        earlier = self.problems.get((problem.severity, problem.id), problem._replace(messages=[], total=0))
+        new = [f"{file}: {message}" if self.several else message for message in problem.messages]
+        messages = [*earlier.messages, *new][: 1 + MOST_EVIDENCE]
+        self.problems[problem.severity, problem.id] = problem._replace(
+            messages=messages, total=earlier.total + problem.total
         )
-    return _sum_up(inputs, messages, totals, gaps + ["interrupted"] * supervisor.cancelled)
+
+    def judged(self, interrupted: bool) -> Report:
+        from ..judge import InputEvidence, judge
+        from ..judge.evidence import InvalidInput
+
+        invalid = []
+        for problem in self.problems.values():
+            first, *evidence = problem.messages
+            if problem.total > len(problem.messages):
+                evidence.append(f"and {problem.total - len(problem.messages):,} more")
+            invalid.append(InvalidInput(problem.id, problem.severity, first, tuple(evidence)))
+        unchecked = self.unchecked[:MOST_EVIDENCE]
+        if not (unchecked or invalid or self.failures or any(file.recognised for file in self.files)):
+            files = count(len(self.files), "file")
+            unchecked = [f"nothing has a known name or shape, in {files} of the kinds {' '.join(SUFFIXES)}"]
+        evidence_of_data = InputEvidence(
+            invalid=tuple(invalid),
+            files=tuple(self.files),
+            unchecked=tuple(unchecked),
+            steps=tuple(self.failures),
+            interrupted=interrupted,
+        )
+        return judge(evidence_of_data)
 
 
 def _amount(number: int, kind: str) -> str:
     """'3 sets of boxes'."""
     noun = next((noun for noun in ("set", "edge list") if kind.startswith(noun)), kind)
     return count(number, noun) + kind[len(noun) :]
-
-
-def _sum_up(
-    inputs: list[Input], messages: dict[tuple[Severity, str], list[str]], totals: Counter[str], gaps: list[str]
-) -> Report:
-    from ..judge.rules import data
-
-    findings = []
-    for (severity, name), (first, *rest) in sorted(messages.items(), key=lambda item: item[0][0]):
-        more = totals[f"{severity} {name}"] - 1 - len(rest[:MOST_EVIDENCE])
-        findings.append(data.finding(name, severity, first, rest[:MOST_EVIDENCE] + [f"and {more:,} more"] * (more > 0)))
-    errors = sum(finding.severity == "error" for finding in findings)
-    verdict: Verdict = "fail" if errors else "incomplete" if gaps else "warn" if findings else "pass"
-    checked = count(sum(bool(each.recognised) for each in inputs), "file")
-    headline = {
-        "fail": f"The data breaks {count(errors, 'contract')}.",
-        "incomplete": "Not everything could be checked.",
-    }
-    if gaps:
-        fix = "Save a dict whose keys say what each tensor is: edge_index, x, pos, batch, coords, gt_boxes, y."
-        findings.append(data.NOT_RECOGNISED("Some of it was not checked.", gaps[:MOST_EVIDENCE], fix))
-    text = headline.get(verdict, f"No invalid input in what was recognised, in {checked}.")
-    return Report(verdict=verdict, headline=text, command="data", findings=tuple(findings), inputs=tuple(inputs))

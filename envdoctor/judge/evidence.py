@@ -1,125 +1,154 @@
 """Everything that a rule may look at, and the questions that several rules ask of it."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .. import wording
-from ..model.facts import Facts, Package, Torch
+from ..model import steps
+from ..model.facts import Card, Facts, Package, Torch
 from ..model.options import Options
-from ..model.report import Probe, Rank
-from ..model.steps import Step
-from ..model.units import listing, numbers
+from ..model.report import Input, Probe, Rank, Severity
+from ..model.routes import CPU, HARDWARE, HardwareTest, Toolchain
+from ..model.steps import Step, StepName
+from ..model.units import numbers
+from ..probes.cuda import codes
 from ..tables import cuda, gpus
 
 #: Values that hide every GPU on purpose.
 HIDING = ("", "-1", "none", "void", "nodevfiles")
 
 
-class Card(NamedTuple):
-    """A GPU that the environment has to work on: one that is here, or a --target."""
+@dataclass(frozen=True, kw_only=True)
+class AnyEvidence:
+    """What the judge itself reads, whatever the command."""
 
-    device: str
-    name: str
-    sm: int
-    driver_cuda: tuple[int, ...]  # empty when unknown
-
-
-@dataclass(frozen=True)
-class Evidence:
-    facts: Facts
-    options: Options
+    options: Options = field(default_factory=Options)
     probes: tuple[Probe, ...] = ()
     steps: tuple[Step, ...] = ()
-    ranks: tuple[Rank, ...] = ()
     interrupted: bool = False
+
+    def step(self, name: StepName) -> Step:
+        """One that never ran counts as skipped."""
+        return next((step for step in self.steps if step.name == name), Step(name, "skipped"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence(AnyEvidence):
+    """Of `check`."""
+
+    facts: Facts
+    ranks: tuple[Rank, ...] = ()
 
     @property
     def torch(self) -> Torch:
         return self.facts.torch or Torch()
 
-    @property
-    def torch_sms(self) -> list[int]:
-        """The plain architectures that torch has machine code for."""
-        return [int(arch[3:]) for arch in self.torch.archs if re.fullmatch(r"sm_\d+", arch)]
-
     @cached_property
     def tested(self) -> set[str]:
         """The GPUs on which a kernel's answer was compared with the known one."""
-        return {p.device for p in self.probes if p.device != "cpu" and p.status in ("passed", "mismatch")}
+        return {probe.device for probe in self.probes if probe.status in ("passed", "mismatch")} - {CPU}
+
+    @cached_property
+    def target_cards(self) -> list[Card]:
+        driver = self.options.target_driver
+        driver_cuda = cuda.cuda_of_driver(driver) if driver else None
+        targets = dict(map(gpus.resolve, self.options.targets))
+        return [Card(name, f"{name} ({gpus.capability(sm)})", sm, driver_cuda or ()) for name, sm in targets.items()]
 
     @cached_property
     def cards(self) -> list[Card]:
-        here = numbers(self.facts.driver.cuda)
-        cards = [Card(gpu.device or "", wording.gpu_name(gpu), gpu.sm, here) for gpu in self.facts.assigned if gpu.sm]
-        there = cuda.cuda_of_driver(self.options.target_driver) if self.options.target_driver else None
-        for label, sm in dict(map(gpus.resolve, self.options.targets)).items():
-            cards.append(Card(label, f"{label} ({gpus.capability(sm)})", sm, there or ()))
-        return cards
+        driver_cuda = numbers(self.facts.driver.cuda)
+        here = [Card(gpu.label, wording.gpu_name(gpu), gpu.sm, driver_cuda) for gpu in self.facts.assigned if gpu.sm]
+        return here + self.target_cards
 
     @property
-    def gpus_expected(self) -> int:
-        return max(self.options.min_gpus, 1 if self.facts.job and self.facts.job.gpus else 0)
+    def gpus_wanted(self) -> bool:
+        """The user or the scheduler has said that this task needs a GPU."""
+        job = self.facts.job
+        return bool(self.options.min_gpus or self.options.min_free_memory is not None or (job and job.gpus))
 
     @property
-    def about_elsewhere(self) -> bool:
-        """The question is about another machine, so the state of this one does not matter."""
-        return (
-            bool(self.options.targets or self.options.target_driver)
-            and not self.facts.visible
-            and not self.gpus_expected
-        )
+    def is_static(self) -> bool:
+        return self.options.is_static(has_gpu=bool(self.facts.assigned))
 
     @property
     def hidden_on_purpose(self) -> bool:
-        variables, job = self.facts.environment, self.facts.job
-        if "CUDA_VISIBLE_DEVICES" in variables:
-            return variables["CUDA_VISIBLE_DEVICES"].strip().lower() in HIDING
+        listed, job = self.facts.variable("CUDA_VISIBLE_DEVICES"), self.facts.job
+        if listed is not None:
+            return listed.strip().lower() in HIDING
         # CDI sets `void` in containers that do have GPUs, so it counts only where NVML shows none.
-        by_runtime = variables.get("NVIDIA_VISIBLE_DEVICES", "all").lower() in HIDING and not self.facts.gpus
-        return by_runtime or bool(job and job.scheduled and not job.gpus)
+        by_runtime = self.facts.variable("NVIDIA_VISIBLE_DEVICES")
+        if by_runtime is not None and by_runtime.lower() in HIDING and not self.facts.gpus:
+            return True
+        return bool(job and job.scheduled and not job.gpus)
 
-    def step(self, name: str) -> Step:
-        return next((step for step in self.steps if step.name == name), Step(name, "skipped"))
+    def _probes_of(self, route: Toolchain | Package, device: str | None) -> list[Probe]:
+        name = route.module if isinstance(route, Package) else route
+        return [probe for probe in self.probes if probe.route == name and device in (None, probe.device)]
 
-    def failures(self, route: str, device: str | None = None) -> list[Probe]:
-        """Failed probes, except those that lacked memory, which are no wrong answers."""
-        return [
-            probe
-            for probe in self.probes
-            if probe.route == route and device in (None, probe.device) and probe.failed and not starved(probe)
-        ]
+    def failures(self, route: Toolchain | Package, device: str | None = None) -> list[Probe]:
+        """Failed probes, except those that were denied memory or a context, which are no wrong answers."""
+        return [probe for probe in self._probes_of(route, device) if self._went_wrong(probe)]
 
-    def proven(self, route: str | None, device: str | None = None) -> bool:
+    def hardware_failures(self, test: HardwareTest) -> list[Probe]:
+        return [probe for probe in self.hardware_tests(test) if self._went_wrong(probe)]
+
+    def hardware_tests(self, test: HardwareTest) -> list[Probe]:
+        return [probe for probe in self.probes if (probe.route, probe.op) == (HARDWARE, test)]
+
+    def _went_wrong(self, probe: Probe) -> bool:
+        return probe.failed and not starved(probe) and not self.refused(probe)
+
+    def refused(self, probe: Probe) -> bool:
+        """A GPU in exclusive mode would not admit our process."""
+        exclusive = [gpu.device for gpu in self.facts.gpus if gpu.compute_mode == "exclusive"]
+        return probe.code == codes.DEVICE_UNAVAILABLE and probe.device in exclusive
+
+    def proven(self, route: Toolchain | Package | None, device: str | None = None) -> bool:
         """The route ran, and all its answers were right. That beats whatever a table predicts."""
-        probes = [probe for probe in self.probes if probe.route == route and device in (None, probe.device)]
+        probes = self._probes_of(route, device) if route else []
         return any(probe.status == "passed" for probe in probes) and not any(probe.failed for probe in probes)
+
+    def torch_proven(self, device: str | None) -> bool:
+        return self.proven(self.facts.package("torch"), device)
+
+    def import_of(self, package: Package) -> Step:
+        return self.step(steps.importing(package.imported_as or ""))
 
     def loaded(self, package: Package) -> bool:
         """It was imported, and no probe of it failed."""
-        return self.step(f"import {package.module}").status == "passed" and not self.failures(package.module or "")
+        return self.import_of(package).passed and not self.failures(package)
 
 
 def starved(probe: Probe) -> bool:
-    return probe.status == "error" and wording.is_out_of_memory(probe.detail)
+    return probe.status == "error" and (probe.code == codes.OUT_OF_MEMORY or wording.is_out_of_memory(probe.detail))
 
 
-def by_device(probes: list[Probe]) -> dict[str, list[Probe]]:
-    return {
-        device: [probe for probe in probes if probe.device == device]
-        for device in dict.fromkeys(p.device for p in probes)
-    }
+class InvalidInput(NamedTuple):
+    """A broken contract. The id is a finding's."""
+
+    id: str
+    severity: Severity
+    message: str
+    evidence: tuple[str, ...] = ()
 
 
-def describe(probes: list[Probe]) -> list[str]:
-    """A line for each different failure on one route and device, then the memory at the time of the first."""
-    ops: dict[str, list[str]] = {}
-    for probe in probes:
-        ops.setdefault(wording.failure(probe), []).append(wording.op_name(probe.op))
-    first = probes[0]
-    lines = [f"{first.route} {listing(names, 4)} on {first.device}: {text}" for text, names in ops.items()][:3]
-    lines += [line.strip() for line in first.detail.splitlines()[1:4] if first.status in ("crashed", "timeout")]
-    if first.memory and first.memory.free is not None:
-        lines.append(f"{first.device} at that moment: {wording.memory(first.memory)}")
-    return lines
+class Script(NamedTuple):
+    """How the script of `run` fared."""
+
+    ending: Literal["finished", "stopped", "raised", "exited", "unknown"]
+    detail: str = ""  # the exception, or the exit code
+    trace: tuple[str, ...] = ()
+    checked: int = 0  # inputs
+    skipped: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputEvidence(AnyEvidence):
+    """Of `data`, which has `files`, and of `run`, which has a `script`."""
+
+    invalid: tuple[InvalidInput, ...] = ()
+    files: tuple[Input, ...] = ()
+    unchecked: tuple[str, ...] = ()  # a line for each thing that had no contract
+    script: Script | None = None

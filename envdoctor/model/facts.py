@@ -1,9 +1,22 @@
 """What is known of the machine and the environment. Sizes are in bytes, and None means unknown or absent."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from itertools import takewhile
+from typing import Literal, NamedTuple
+
+from .variables import Variable
+
+#: Workers need this Python or a later one.
+OLDEST_PYTHON = (3, 8)
 
 Installer = Literal["pip", "uv", "none"]
+#: The facts that can be unknown, as keys of `Facts.unknown`.
+FactName = Literal[
+    "system", "system.xids", "driver.version", "driver.libcuda", "gpus", "gpus.memory_free", "gpus.processes",
+    "toolkit", "toolkit.nvrtc", "packages", "torch", "torch.archs", "torch.cxx11_abi", "torch.cudnn", "torch.nccl",
+    "torch.numpy_bridge",
+]  # fmt: skip
+FaultKind = Literal["truncated", "library", "symbol", "abi", "version", "shadowed", "shadowed-symbol", "stub"]
 
 
 @dataclass(frozen=True)
@@ -96,6 +109,18 @@ class Gpu:
     remap_failed: bool | None = None
     recovery: str | None = None  # what the driver says that it needs
     slowdown: tuple[str, ...] = ()
+    index: int | None = None  # as NVML and nvidia-smi number it
+    nvml_error: str | None = None  # what NVML said of a GPU that is lost
+
+    @property
+    def label(self) -> str:
+        """CUDA's name for it, or else nvidia-smi's."""
+        return self.device or f"GPU {self.bus or self.index}"
+
+    @property
+    def ordinal(self) -> int:
+        """Of one that CUDA shows."""
+        return int(self.label.removeprefix("cuda:"))
 
     @property
     def sm(self) -> int | None:
@@ -116,6 +141,15 @@ class Gpu:
         if self.memory_total - self.memory_free - reserved > 256 << 20:
             return True
         return None if self.processes is None else False
+
+
+class Card(NamedTuple):
+    """A GPU that the environment has to work on: one that is here, or a --target."""
+
+    device: str
+    name: str
+    sm: int
+    driver_cuda: tuple[int, ...]  # empty when unknown
 
 
 @dataclass(frozen=True)
@@ -167,12 +201,17 @@ class Torch:
     nccl: str | None = None
     numpy_bridge: bool | None = None  # a tensor can be made from an array, and back
 
+    @property
+    def sms(self) -> list[int]:
+        """The plain architectures that it has machine code for."""
+        return [int(arch[3:]) for arch in self.archs if arch.startswith("sm_") and arch[3:].isdecimal()]
+
 
 @dataclass(frozen=True)
 class LoadFault:
     """A reason why the loader would refuse a binary, or load the wrong library for it."""
 
-    kind: Literal["truncated", "library", "symbol", "abi", "version", "shadowed", "shadowed-symbol", "stub"]
+    kind: FaultKind
     subject: str  # the file, library, symbol or version
     detail: str = ""
 
@@ -207,6 +246,23 @@ class Package:
     foreign_binaries: int = 0  # built for another Python
     disabled: tuple[str, ...] = ()  # back ends that it switched off on import
     warnings: tuple[str, ...] = ()  # that it gave on import
+    # The rest is read only for a package that --require names.
+    import_name: str | None = None  # where `module` does not say
+    files_missing: bool = False  # only its metadata is left
+    depends_on: tuple[str, ...] = ()  # installed distributions, directly or through others
+
+    @property
+    def imported_as(self) -> str | None:
+        return self.module or self.import_name
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.version}" if self.version and not self.shadows else self.name
+
+    @property
+    def names(self) -> set[str]:
+        """What a user may call it, in canonical spelling."""
+        return {canonical(name) for name in (self.name, self.imported_as) if name}
 
     @property
     def targets(self) -> list[str]:
@@ -263,7 +319,19 @@ class Facts:
     def package(self, name: str) -> Package | None:
         """By import name or by distribution name, in any spelling."""
         wanted = canonical(name)
-        return next((p for p in self.packages if wanted in (canonical(p.name), canonical(p.module or ""))), None)
+        return next((package for package in self.packages if wanted in package.names), None)
+
+    def variable(self, name: Variable) -> str | None:
+        return self.environment.get(name)
+
+    @property
+    def listed_devices(self) -> list[str]:
+        """The entries of CUDA_VISIBLE_DEVICES, as far as CUDA reads them."""
+        entries = [entry.strip() for entry in (self.variable("CUDA_VISIBLE_DEVICES") or "").split(",")]
+        return list(takewhile(lambda entry: entry not in ("", "-1"), entries))
+
+    def why_unknown(self, name: FactName) -> str | None:
+        return self.unknown.get(name)
 
 
 def canonical(name: str) -> str:

@@ -22,3 +22,7 @@ class Options:
     timeout: float | None = None
     duration: float = 60.0
     distributed: bool = False
+
+    def is_static(self, has_gpu: bool) -> bool:
+        """--quick about another machine, with no GPU here: the binaries are read, and nothing is run."""
+        return self.depth == "quick" and bool(self.targets or self.target_driver) and not has_gpu

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .facts import Facts, GpuMemory
+from .needs import Need
 from .options import Options
 from .steps import FAILED, Status, Step
 
@@ -16,7 +17,7 @@ Phase = Literal["once", "repeated", "side-stream", "squeezed"]
 
 
 @dataclass(frozen=True)
-class Difference:
+class WrongValue:
     """One wrong value."""
 
     index: int
@@ -33,7 +34,7 @@ class Mismatch:
     output: str
     differing: int
     total: int
-    first: tuple[Difference, ...] = ()
+    first: tuple[WrongValue, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,13 @@ class Probe:
     runs: int | None = None
     failures: int | None = None
     peer: str | None = None  # where a copy went
+    code: int | None = None  # the CUDA driver's, where one of its calls failed
+
+    @property
+    def label(self) -> str:
+        """How a finding cites it."""
+        where = f"{self.device} to {self.peer}" if self.peer else self.device
+        return f"{self.route} {self.op} on {where}, {self.phase}"
 
     @property
     def failed(self) -> bool:
@@ -69,6 +77,9 @@ class Finding:
     fix: str = ""
     package: str | None = None
     devices: tuple[str, ...] = ()
+    needs: tuple[Need, ...] = ()  # what `fix` says, as data
+    cites: tuple[str, ...] = ()  # the failed probes and steps that it accounts for
+    effects: tuple[str, ...] = ()  # the ids of the findings that follow from it, and have joined it
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,7 @@ class Rank:
     verdict: Verdict | None = None  # of its own check
     gpus_tested: int = 0
     detail: str = ""
+    timed_out: bool = False  # with the state `error`: it entered the all-reduce, which never ended
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,54 @@
-"""The steps of a check."""
+"""The steps of a check. Whoever runs a step and whoever asks about it use the names here, and never a literal."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NewType
+
+from .routes import Toolchain
 
 Status = Literal["passed", "mismatch", "error", "crashed", "timeout", "skipped"]
 FAILED = ("mismatch", "error", "crashed", "timeout")
 #: The detail of a step or probe that Ctrl-C or SIGTERM stopped.
 CUT_SHORT = "interrupted"
 
+#: Saved reports hold these names, so they do not change.
+StepName = NewType("StepName", str)
+Backend = Literal["gloo", "NCCL"]
+
+START_PYTHON = StepName("start Python")
+READ_SYSTEM = StepName("read the system")
+SCAN_PACKAGES = StepName("scan packages")
+FIND_TOOLKITS = StepName("find toolkits")
+FIND_NVRTC = StepName("find NVRTC")
+LOAD_LIBCUDA = StepName("load libcuda")
+START_CUDA = StepName("start CUDA")
+READ_NVML = StepName("read NVML")
+IMPORT_TORCH = StepName("import torch")
+DESCRIBE_TORCH = StepName("describe torch")
+AUDIT_EXTENSION = StepName("audit extension")
+RENDEZVOUS = StepName("meet the other ranks")
+READ_FILE = StepName("read a file")
+
+
+def importing(module: str) -> StepName:
+    return StepName(f"import {module}")
+
+
+def building(toolchain: Toolchain) -> StepName:
+    return StepName(f"build {toolchain}")
+
+
+def all_reduce(backend: Backend) -> StepName:
+    return StepName(f"all-reduce with {backend}")
+
+
+ALL_REDUCES = (all_reduce("gloo"), all_reduce("NCCL"))
+
 
 @dataclass(frozen=True)
 class Step:
     """Something other than a probe that could fail: reading a fact, an import, a build."""
 
-    name: str
+    name: StepName
     status: Status
     seconds: float = 0.0
     detail: str = ""
@@ -22,3 +57,7 @@ class Step:
     @property
     def failed(self) -> bool:
         return self.status in FAILED
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"

@@ -26,8 +26,9 @@ FIRST_RELEASE = {
     100: (12, 8), 120: (12, 8), 103: (12, 9), 121: (12, 9), 110: (13, 0), 107: (13, 4),
 }  # fmt: skip
 
-#: Driver branch 580 is the last for GPUs below this. Source: the NixOS wiki's NVIDIA page.
-LEGACY_BELOW_SM, LAST_LEGACY_BRANCH = 75, 580
+#: sm number -> the last driver branch for the GPUs below it: Kepler, then Maxwell, Pascal and Volta.
+#: Sources: NVIDIA's "CUDA Toolkit, Driver and Architecture Matrix"; the NixOS wiki's NVIDIA page.
+LAST_BRANCH_BELOW = {50: 470, 75: 580}
 
 #: CUDA release -> the newest clang that torch.utils.cpp_extension accepts, where that is older than what
 #: nvcc accepts. Source: CUDA_CLANG_VERSIONS in torch 2.14's cpp_extension.py.
@@ -45,3 +46,8 @@ def cuda_of_driver(driver: str) -> tuple[int, ...] | None:
 def ptx_of_cuda(cuda: tuple[int, ...]) -> tuple[int, ...] | None:
     """The newest PTX that a driver for this CUDA version can compile. None outside the table."""
     return RELEASES[cuda[0], cuda[1]][1] if cuda[:2] in RELEASES else None
+
+
+def last_branch(sm: int) -> int | None:
+    """The last driver branch that supports this GPU. None while the newest still does."""
+    return min((branch for below, branch in LAST_BRANCH_BELOW.items() if sm < below), default=None)

@@ -30,13 +30,16 @@ TORCH: dict[Version, Release] = {
     (2, 14): Release(((12, 6), (13, 0), (13, 2)), (10, 15)),
 }
 
-#: CUDA versions that spconv has a `spconv-cuNNN` distribution for. Source: the README of traveller59/spconv.
-SPCONV = ((10, 2), (11, 3), (11, 4), (11, 6), (11, 7), (11, 8), (12, 0), (12, 1), (12, 4), (12, 6))
-
-#: The first torch that works with NumPy 2. Source: pytorch/pytorch issue 107302.
-NUMPY_2_SINCE = (2, 3)
-#: The first spconv built since NumPy 2 came out. Source: open-mmlab/OpenPCDet issue 1642.
-SPCONV_NUMPY_2_SINCE = (2, 3, 7)
+#: Import name -> distribution, for what libraries import without declaring it.
+COMMON_IMPORTS = {
+    "cv2": "opencv-python-headless",
+    "yaml": "pyyaml",
+    "SharedArray": "SharedArray",
+    "scipy": "scipy",
+    "numpy": "numpy",
+    "tqdm": "tqdm",
+    "packaging": "packaging",
+}
 
 
 def torch_targets(torch: Version, cuda: Version) -> tuple[int, ...]:
@@ -47,14 +50,6 @@ def torch_targets(torch: Version, cuda: Version) -> tuple[int, ...]:
         return (50, 60, 70, 75, 80, 86, 90)
     volta = (70,) if cuda < (13, 0) and (2, 8) <= torch <= (2, 10) else ()
     return (*volta, 75, 80, 86, 90, 100, 120)
-
-
-def torchvision_for(torch: Version) -> str | None:
-    """The torchvision released with a torch. Source: the README of pytorch/vision."""
-    if torch[:2] not in TORCH:
-        return None
-    patch = torch[2] if len(torch) > 2 else 0
-    return f"0.14.{patch}" if torch[0] == 1 else f"0.{torch[1] + 15}.{patch + (torch[1] == 0)}"
 
 
 def tag(cuda: Version) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 #: Jetson chips need machine code of their own, which runs nowhere else.
 TEGRA = {53, 62, 72, 87, 88, 101, 110}
@@ -14,12 +15,17 @@ def machine_code_runs(built: int, sm: int) -> bool:
     return built // 10 == sm // 10 and built <= sm
 
 
-def parse(target: str) -> tuple[bool, int, str]:
-    """'compute_90a' -> (is PTX, 90, 'a')."""
+class Target(NamedTuple):
+    is_ptx: bool
+    sm: int
+    suffix: str  # 'a' for one GPU alone, 'f' for its family
+
+
+def parse(target: str) -> Target:
     found = re.fullmatch(r"(sm|compute)_(\d+)([af]?)", target)
     if not found:
         raise ValueError(f"not a GPU target: {target}")
-    return found[1] == "compute", int(found[2]), found[3]
+    return Target(found[1] == "compute", int(found[2]), found[3])
 
 
 def runs(target: str, sm: int) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, Sequence
 from .. import sources
 from ..worker import tools
 from ..worker.protocol import Failure, Skip
+from ..worker.results import Built
 from .architectures import machine_code_runs
 
 
@@ -34,7 +35,7 @@ def _write(path: str, data: bytes) -> str:
     return path
 
 
-def nvrtc(folder: str, path: str, sm: int | None) -> dict[str, str]:
+def nvrtc(folder: str, path: str, sm: int | None) -> Built:
     """Compile with the NVRTC at `path`. With no GPU to compile for, take sm_75, which all of 11 to 13 know."""
     # NVRTC opens its builtins by bare name when it compiles, and some wheels give it no path to find them on.
     for builtins in glob.glob(os.path.join(glob.escape(os.path.dirname(path)), "libnvrtc-builtins*.so*")):
@@ -64,35 +65,36 @@ def nvrtc(folder: str, path: str, sm: int | None) -> dict[str, str]:
         call("nvrtcGetSupportedArchs", supported)
         target = choose_target(sm or 75, list(supported))
     else:  # before 11.2
-        target = choose_target(sm or 75, [35, 50, 60, 70, 75] + [80] * (major.value >= 11))
+        target = choose_target(sm or 75, [35, 50, 60, 70, 75, 80] if major.value >= 11 else [35, 50, 60, 70, 75])
         if not hasattr(library, "nvrtcGetCUBIN"):
             target = target.replace("sm_", "compute_")
     call("nvrtcCreateProgram", byref(program), sources.kernels().encode(), b"envdoctor.cu", 0, None, None)
     version, flags = (major.value, minor.value), [f"--gpu-architecture={target}".encode()]
     # From 12.9 it keeps a cache through the driver: it would call cuInit, hang with it, and write to the home folder.
-    flags += [b"--no-cache"] * (version >= (12, 9))
+    if version >= (12, 9):
+        flags.append(b"--no-cache")
     try:
         call("nvrtcCompileProgram", program, len(flags), (c_char_p * len(flags))(*flags))
     except Failure as failure:
         log = read("ProgramLog").decode(errors="replace").strip("\0")
         raise Failure(f"{failure}: {tools.first_error(log)}") from None
     image = _write(os.path.join(folder, "kernels.image"), read("CUBIN" if target.startswith("sm_") else "PTX"))
-    return {"path": image, "note": f"NVRTC {major.value}.{minor.value}, {target}"}
+    return Built(image, f"NVRTC {major.value}.{minor.value}, {target}")
 
 
-def nvcc(folder: str, command: str, supported: Sequence[int], sm: int | None) -> dict[str, str]:
+def nvcc(folder: str, command: str, supported: Sequence[int], sm: int | None) -> Built:
     target = choose_target(sm or 75, supported or [sm or 75])
     _write(os.path.join(folder, "kernels.cu"), sources.kernels().encode())
     host = ["-ccbin", shlex.split(os.environ["CC"])[-1]] if os.environ.get("CC", "").strip() else []  # as torch does
     kind = "-cubin" if target.startswith("sm_") else "-ptx"
     tools.run([*shlex.split(command), kind, f"-arch={target}", *host, "-o", "kernels.image", "kernels.cu"], folder)
-    return {"path": os.path.join(folder, "kernels.image"), "note": target}
+    return Built(os.path.join(folder, "kernels.image"), target)
 
 
-def host(folder: str, command: str) -> dict[str, str]:
+def host(folder: str, command: str) -> Built:
     _write(os.path.join(folder, "kernels.cpp"), sources.launchable(cuda=False).encode())
     flags = ["-std=c++11", "-O1", "-fno-strict-aliasing", "-shared", "-fPIC", "-pipe"]
     tools.run([*shlex.split(command), *flags, "-o", "kernels.so", "kernels.cpp"], folder)
     if os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):
         raise Skip("the temporary folder is mounted noexec; point TMPDIR at another")
-    return {"path": os.path.join(folder, "kernels.so"), "note": ""}
+    return Built(os.path.join(folder, "kernels.so"))

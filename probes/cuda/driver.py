@@ -5,12 +5,15 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import sys
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any, Sequence
 
-from ..worker.protocol import Failure
+from ..worker.protocol import Failure, Skip
+from ..worker.results import ComputeMode, CudaDevice, CudaStart, Libcuda
 
-OUT_OF_MEMORY = 2
+LIBCUDA = "libcuda.so.1"
+_COMPUTE_MODES: dict[int, ComputeMode] = {2: "prohibited", 3: "exclusive"}
 # Device attributes.
 INTEGRATED, COMPUTE_MODE, MAJOR, MINOR, USES_HOST_PAGE_TABLES = 18, 20, 75, 76, 100
 
@@ -44,6 +47,8 @@ _PROTOTYPES: dict[str, list[Any]] = {
 
 
 class CudaError(Failure):
+    code: int
+
     def __init__(self, function: str, code: int) -> None:
         name = c_char_p()
         library().cuGetErrorName(code, byref(name))  # leaves NULL for a code that this driver does not know
@@ -54,8 +59,10 @@ class CudaError(Failure):
 @functools.lru_cache(maxsize=None)
 def library() -> ctypes.CDLL:
     try:
-        return ctypes.CDLL("libcuda.so.1")
+        return ctypes.CDLL(LIBCUDA)
     except OSError as error:
+        if str(error).startswith(f"{LIBCUDA}: cannot open shared object file: No such") or sys.platform != "linux":
+            raise Skip(str(error)) from None  # a machine with no driver; the rules know whether it needs one
         raise Failure(str(error)) from None
 
 
@@ -123,26 +130,34 @@ class Module:
         call("cuLaunchKernel", function, grid, 1, 1, block, 1, 1, 0, stream, pack(params), None)
 
 
-def load() -> dict[str, Any]:
+def load() -> Libcuda:
     """Which libcuda the loader picks, and the CUDA version that it supports. Does not start CUDA."""
     info = (c_char_p * 4)()  # Dl_info begins with the file's name
     ctypes.CDLL(None).dladdr(library().cuInit, info)
     version = c_int()
     library().cuDriverGetVersion(byref(version))  # a stub fails here; cuInit then says why
     cuda = f"{version.value // 1000}.{version.value % 1000 // 10}" if version.value else None
-    return {"libcuda": os.path.realpath(os.fsdecode(info[0] or b"")), "cuda": cuda}
+    return Libcuda(os.path.realpath(os.fsdecode(info[0] or b"")), cuda)
 
 
-def devices() -> dict[str, Any]:
+def is_started() -> bool:
+    """Whether anything in this process has started CUDA. Asking does not."""
+    try:
+        return not ctypes.CDLL(LIBCUDA, os.RTLD_NOLOAD).cuDeviceGetCount(byref(c_int()))
+    except OSError:
+        return False
+
+
+def start() -> CudaStart:
     """Start CUDA and list the visible GPUs, without opening a context on any."""
     try:
         call("cuInit", 0)
     except CudaError as error:
-        return {"code": error.code, "error": str(error), "gpus": []}
-    return {"code": 0, "error": None, "gpus": [_describe(ordinal) for ordinal in range(get("cuDeviceGetCount"))]}
+        return CudaStart(error.code, str(error), [])
+    return CudaStart(0, None, [_describe(ordinal) for ordinal in range(get("cuDeviceGetCount"))])
 
 
-def _describe(ordinal: int) -> dict[str, Any]:
+def _describe(ordinal: int) -> CudaDevice:
     device = get("cuDeviceGet", ordinal)
     name, uuid = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
     call("cuDeviceGetName", name, len(name), device)
@@ -151,13 +166,12 @@ def _describe(ordinal: int) -> dict[str, Any]:
     def attribute(number: int) -> int:
         return get("cuDeviceGetAttribute", number, device)
 
-    return {
-        "uuid": uuid.raw.hex(),
-        "device": f"cuda:{ordinal}",
-        "name": name.value.decode(errors="replace"),
-        "capability": f"{attribute(MAJOR)}.{attribute(MINOR)}",
-        "memory_total": get("cuDeviceTotalMem_v2", device),
-        "compute_mode": {2: "prohibited", 3: "exclusive"}.get(attribute(COMPUTE_MODE), "default"),
-        "integrated": bool(attribute(INTEGRATED)),
-        "coherent": bool(attribute(USES_HOST_PAGE_TABLES)),
-    }
+    return CudaDevice(
+        uuid=uuid.raw.hex(),
+        name=name.value.decode(errors="replace"),
+        capability=f"{attribute(MAJOR)}.{attribute(MINOR)}",
+        memory_total=get("cuDeviceTotalMem_v2", device),
+        compute_mode=_COMPUTE_MODES.get(attribute(COMPUTE_MODE), "default"),
+        integrated=bool(attribute(INTEGRATED)),
+        coherent=bool(attribute(USES_HOST_PAGE_TABLES)),
+    )

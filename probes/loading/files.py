@@ -5,29 +5,32 @@ from __future__ import annotations
 import gc
 import os
 import pickle
-from collections import Counter
-from typing import Any
 
 from ..contracts import boxes
 from ..contracts.walk import Walk
+from ..worker.results import FileContents, FileProblem
 from . import formats
 
 #: Problems of one kind that are kept for one file. The rest are only counted.
 MOST_KEPT = 5
 
 
-def examine(path: str, training: bool, classes: int | None) -> dict[str, Any]:
+def _unreadable(reason: str) -> FileContents:
+    return FileContents(reason, [], {}, [])
+
+
+def examine(path: str, training: bool, classes: int | None) -> FileContents:
     gc.disable()  # loading makes millions of small objects, and frees none
     try:
         value = formats.load(path)
     except (EOFError, pickle.UnpicklingError) as error:
-        return {"unreadable": f"it is cut short or damaged ({error})"}
+        return _unreadable(f"it is cut short or damaged ({error})")
     except OSError as error:
-        return {"unreadable": error.strerror}
+        return _unreadable(error.strerror or str(error))
     except ValueError as error:
-        return {"unreadable": str(error)}
+        return _unreadable(str(error))
     except Exception as error:  # a damaged file can break any assumption about its layout
-        return {"unreadable": f"it is damaged ({type(error).__name__}: {error})"}
+        return _unreadable(f"it is damaged ({type(error).__name__}: {error})")
     finally:
         gc.enable()
 
@@ -37,15 +40,10 @@ def examine(path: str, training: bool, classes: int | None) -> dict[str, Any]:
         problems = boxes.database(value, os.path.dirname(path))
     else:
         problems = walk.value(value, name=os.path.splitext(os.path.basename(path))[0])
-    kept = []
-    counts: Counter[str] = Counter()
+    kinds: dict[tuple[str, str], FileProblem] = {}
     for problem in problems:
-        counts[f"{problem.severity} {problem.id}"] += 1
-        if counts[f"{problem.severity} {problem.id}"] <= MOST_KEPT:
-            kept.append(problem)
-    return {
-        "problems": kept,
-        "counts": counts,
-        "recognised": walk.recognised,
-        "unrecognised": list(walk.unrecognised)[:20],
-    }
+        new = FileProblem(problem.id, "error" if problem.severity == "error" else "warning", [], 0)
+        kind = kinds.get((problem.id, problem.severity), new)
+        messages = [*kind.messages, problem.message][:MOST_KEPT]
+        kinds[problem.id, problem.severity] = kind._replace(messages=messages, total=kind.total + 1)
+    return FileContents(None, list(kinds.values()), dict(walk.recognised), list(walk.unrecognised)[:20])

@@ -1,29 +1,11 @@
-"""Every operation, by the name that reports give it."""
+"""The operations that we have kernels for, by the names that reports give them."""
 
 from __future__ import annotations
 
-from . import worked
 from .case import Op
 from .fps import Fps
 from .random_walk import RandomWalk
 from .scatter import MAX, MIN, Scatter
 
-_max, _min = Scatter(MAX), Scatter(MIN)
-
-OPS: dict[str, Op] = {
-    "random_walk": RandomWalk(),
-    "scatter_max": _max,
-    "scatter_min": _min,
-    "fps": Fps(),
-    "segment_max_coo": _max,
-    "segment_min_coo": _min,
-    "segment_max_csr": _max,
-    "segment_min_csr": _min,
-    "spmm": worked.SPMM,
-    "message_passing": worked.MESSAGE_PASSING,
-    "sparse_conv": worked.SPARSE_CONV,
-    "strided_conv": worked.STRIDED_CONV,
-    "points_in_boxes": worked.POINTS_IN_BOXES,
-    "box_iou": worked.BOX_IOU,
-    "nms": worked.NMS,
-}
+RANDOM_WALK, SCATTER_MAX, SCATTER_MIN, FPS = RandomWalk(), Scatter(MAX), Scatter(MIN), Fps()
+OPS: dict[str, Op] = {"random_walk": RANDOM_WALK, "scatter_max": SCATTER_MAX, "scatter_min": SCATTER_MIN, "fps": FPS}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 from typing import Any, Sequence
 
+from ..worker.results import MismatchKind, ShownValue, WrongAnswer
 from .case import Case, Op, Outputs
 
 POISON = b"\xa5"  # fills outputs and fences before a launch; no case has it as an answer
@@ -13,25 +14,26 @@ SHOWN = 4
 
 
 class Mismatch(Exception):
-    """A wrong answer. `record` has the fields of the report's `mismatch`."""
+    """A wrong answer. `first` has the position, the expected value and the actual one, of the first that differ."""
 
     def __init__(
-        self, kind: str, case: str, output: str, differing: int, total: int, first: Sequence[tuple[int, Any, Any]] = ()
+        self,
+        kind: MismatchKind,
+        case: str,
+        output: str,
+        differing: int,
+        total: int,
+        first: Sequence[tuple[int, Any, Any]] = (),
     ) -> None:
-        shown = [{"index": at, "expected": _show(want), "actual": _show(got)} for at, want, got in first]
-        self.record = {
-            "kind": kind,
-            "case": case,
-            "output": output,
-            "differing": differing,
-            "total": total,
-            "first": shown,
-        }
+        shown = [ShownValue(at, _show(want), _show(got)) for at, want, got in first]
+        self.record = WrongAnswer(kind, case, output, differing, total, shown)
 
 
 def _show(value: Any) -> str:
     """Text, since JSON has no NaN and loses large integers."""
-    return "unwritten" if value in POISONED else f"{value:.9g}" if isinstance(value, float) else str(value)
+    if value in POISONED:
+        return "unwritten"
+    return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
 def compare(case: str, output: str, expected: Sequence[Any], actual: Sequence[Any]) -> None:
@@ -42,13 +44,13 @@ def compare(case: str, output: str, expected: Sequence[Any], actual: Sequence[An
     unwritten = sum(got in POISONED for _, _, got in wrong)
     # A library fills its own output, with -1 or 0, before its kernel runs.
     prefilled = len(set(expected)) > 1 and set(actual) in ({-1}, {0})
-    kind = (
-        "never written" if prefilled or unwritten == len(actual) else "partly written" if unwritten else "wrong values"
-    )
+    kind: MismatchKind = "partly written" if unwritten else "wrong values"
+    if prefilled or unwritten == len(actual):
+        kind = "never written"
     raise Mismatch(kind, case, output, len(wrong), len(expected), wrong[:SHOWN])
 
 
-def judge(op: Op, case: Case, actual: Outputs, exact: bool) -> None:
+def check_answer(op: Op, case: Case, actual: Outputs, exact: bool) -> None:
     """Raises Mismatch on a wrong answer. Unless `exact`, any answer that the operation allows is right."""
     expected = {name: values.tolist() for name, values in case.expected.items()}
     if actual == expected:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from ..ops.case import Case, Outputs
+from typing import ContextManager
+
+from ..ops import OPS
+from ..ops.case import Case, Op, Outputs
 
 
 class Route:
     #: Whether the answer must equal the reference. Libraries may draw other numbers and break ties otherwise.
     exact = True
 
-    def takes(self, op: str, case: Case) -> bool:
-        return True
+    def op(self, name: str) -> Op:
+        return OPS[name]
 
-    def run(self, op: str, case: Case) -> Outputs:
+    def cases(self, op: str) -> list[Case]:
+        return self.op(op).cases
+
+    def run(self, op: str, case: Case, during: ContextManager[object]) -> Outputs:
+        """`during` is entered around the code under test, and not while inputs and outputs are moved."""
         raise NotImplementedError
 
     def use_side_stream(self, side: bool) -> None:
@@ -21,6 +28,6 @@ class Route:
     def release_cache(self) -> None:
         """Hand cached GPU memory back to the driver."""
 
-    def free_memory(self) -> int | None:
-        """Free memory as seen from inside the context, for machines where NVML cannot tell."""
-        return None
+    def fill_cache(self) -> list[object]:
+        """Take all cached GPU memory, for as long as the result is kept."""
+        return []

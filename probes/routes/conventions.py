@@ -7,7 +7,7 @@ from typing import Any, Callable
 import torch
 
 from ..ops.case import Case
-from .tensors import Function, Tensors
+from .library import Function, Tensors
 
 
 def scatter(call: Callable[..., Any]) -> Function:

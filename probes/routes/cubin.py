@@ -32,9 +32,3 @@ class CubinRoute(RawRoute):
         if side not in self.streams:
             self.streams[side] = driver.get("cuStreamCreate", NON_BLOCKING)
         self.side = side
-
-    def free_memory(self) -> int:
-        return self.context.free_memory()
-
-
-create = CubinRoute

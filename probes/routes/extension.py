@@ -13,6 +13,7 @@ import torch
 from .. import sources
 from ..worker import tools
 from ..worker.protocol import Failure, Skip
+from ..worker.results import Built
 from .raw import RawRoute
 from .tensors import TensorRoute
 
@@ -25,7 +26,7 @@ setup(name="envdoctor_extension", ext_modules=[extension], cmdclass={{"build_ext
 """
 
 
-def build(folder: str, arch_list: str | None) -> dict[str, str]:
+def build(folder: str, arch_list: str | None) -> Built:
     """Build for the GPU, or for the CPU under a CPU torch. `arch_list` stands in for GPUs that are not here."""
     cuda = bool(torch.version.cuda)
     source, kind = ("kernels.cu", "CUDAExtension") if cuda else ("kernels.cpp", "CppExtension")
@@ -40,12 +41,12 @@ def build(folder: str, arch_list: str | None) -> dict[str, str]:
         if "No module named 'setuptools'" in str(failure):
             raise Skip("setuptools is not installed") from None
         raise
-    return {"path": glob.glob(os.path.join(glob.escape(folder), "*.so"))[0], "note": kind}
+    return Built(glob.glob(os.path.join(glob.escape(folder), "*.so"))[0], kind)
 
 
 class ExtensionRoute(RawRoute, TensorRoute):
     def __init__(self, ordinal: int | None, library: str) -> None:
-        TensorRoute.__init__(self, ordinal, {})
+        TensorRoute.__init__(self, ordinal)
         torch.ops.load_library(library)
 
     def upload(self, data: bytes) -> int:
@@ -61,6 +62,3 @@ class ExtensionRoute(RawRoute, TensorRoute):
         on_cpu = self.memory.cpu()
         del self.memory
         return ctypes.string_at(on_cpu.data_ptr(), size)
-
-
-create = ExtensionRoute

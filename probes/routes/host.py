@@ -10,7 +10,7 @@ from .raw import RawRoute
 
 
 class HostRoute(RawRoute):
-    def __init__(self, ordinal: None, library: str) -> None:
+    def __init__(self, library: str) -> None:
         self.library = ctypes.CDLL(library)
 
     def upload(self, data: bytes) -> int:
@@ -23,6 +23,3 @@ class HostRoute(RawRoute):
 
     def retrieve(self, address: int, size: int) -> bytes:
         return self.memory.raw
-
-
-create = HostRoute

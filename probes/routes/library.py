@@ -1,56 +1,56 @@
-"""The route through an installed library's public calls."""
+"""The route through the public calls of torch or an installed library, as its probe.py makes them."""
 
 from __future__ import annotations
 
 import importlib
-import sys
-import warnings
-from typing import Any
+from types import ModuleType
+from typing import Any, Callable, ContextManager, Dict, NamedTuple, Tuple
 
 import torch
 
-from ..ops.case import Case, Outputs
-from ..worker.import_hook import after_import
-from ..worker.protocol import Failure
+from .. import libraries
+from ..ops.case import Case, Op, Outputs
 from .tensors import TensorRoute
 
-
-def _refuse(*args: Any, **kwargs: Any) -> None:
-    """Stands in for torch's just-in-time build."""
-    cause = sys.exc_info()[1]  # a library starts building while it handles the failed import of its binary
-    raise Failure(f"it tried to compile itself on import{f', after {type(cause).__name__}: {cause}' if cause else ''}")
+Tensors = Dict[str, Any]
+#: The case, and its inputs on the device -> the outputs.
+Function = Callable[[Case, Tensors], Tensors]
 
 
-def _adapter(name: str) -> Any:
-    return importlib.import_module(f"..libraries.{name}.probe", __package__)
+class Probe(NamedTuple):
+    op: Op
+    function: Function
+    avoids: Tuple[str, ...] = ()  # cases that the healthy library gets wrong by design
 
 
-def load(name: str) -> dict[str, Any]:
-    """Import the library. Returns what its adapter can say about it, and the warnings that it gave."""
-    after_import("torch.utils.cpp_extension", lambda module: setattr(module, "_jit_compile", _refuse))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        adapter = _adapter(name)
-    said = [str(warning.message) for warning in caught if warning.category is UserWarning]
-    return {"warnings": said, "disabled": getattr(adapter, "DISABLED", [])}
+def probe_module(name: str) -> ModuleType:
+    return importlib.import_module(f"{libraries.__name__}.{name}.probe")
 
 
 class LibraryRoute(TensorRoute):
-    exact = False
-
     def __init__(self, ordinal: int | None, name: str) -> None:
-        self.adapter = _adapter(name)
-        super().__init__(ordinal, self.adapter.FUNCTIONS)
+        module = probe_module(name)
+        self.probes: dict[str, Probe] = module.PROBES
+        self.exact = getattr(module, "EXACT", False)
+        super().__init__(ordinal)
 
-    def takes(self, op: str, case: Case) -> bool:
-        return case.portable and case.name not in getattr(self.adapter, "AVOIDS", ())
+    def op(self, name: str) -> Op:
+        return self.probes[name].op
 
-    def run(self, op: str, case: Case) -> Outputs:
-        outputs = super().run(op, case)
+    def cases(self, op: str) -> list[Case]:
+        probe = self.probes[op]
+        return [case for case in probe.op.cases if (case.portable or self.exact) and case.name not in probe.avoids]
+
+    def run(self, op: str, case: Case, during: ContextManager[object]) -> Outputs:
+        self.poison_cache()
+        inputs = {}
+        for name, values in case.inputs.items():
+            dtype = torch.float32 if values.typecode == "f" else torch.int64
+            inputs[name] = torch.tensor(values.tolist(), dtype=dtype).to(self.device)
+        with torch.no_grad(), during:
+            tensors = self.probes[op].function(case, inputs)
+        outputs = {name: tensor.reshape(-1).tolist() for name, tensor in tensors.items()}
         if self.on_gpu:
             # A refused launch stays pending until some checked launch meets it. Let that be here.
             torch.ones(1, device=self.device).add_(1).item()
         return outputs
-
-
-create = LibraryRoute

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from typing import Sequence
+from typing import ContextManager, Sequence
 
 from ..ops import OPS
 from ..ops.case import Case, Outputs
@@ -26,7 +26,7 @@ class RawRoute(Route):
         """Wait for the launches, then copy the allocation back and free it."""
         raise NotImplementedError
 
-    def run(self, op: str, case: Case) -> Outputs:
+    def run(self, op: str, case: Case, during: ContextManager[object]) -> Outputs:
         writable = {name: len(values) * values.itemsize for name, values in case.expected.items()}
         writable.update(OPS[op].workspace(case))
         buffers = {name: values.tobytes() for name, values in case.inputs.items()}
@@ -38,8 +38,9 @@ class RawRoute(Route):
 
         base = self.upload(bytes(before))
         values = {**case.scalars, **{name: base + span.start for name, span in spans.items()}}
-        for kernel, grid, block, params in OPS[op].launches(case):
-            self.launch(kernel, grid, block, [values[name] for name in params.split()])
+        with during:
+            for kernel, grid, block, params in OPS[op].launches(case):
+                self.launch(kernel, grid, block, [values[name] for name in params.split()])
         after = self.retrieve(base, len(before))
 
         for name in writable:

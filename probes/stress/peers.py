@@ -5,18 +5,17 @@ from __future__ import annotations
 import functools
 import random
 from array import array
-from typing import Any
 
-from ..cuda import driver
+from ..cuda import codes, driver
 from ..ops.compare import POISON, Mismatch, compare
+from ..worker.results import WrongAnswer
 
 SIZES = (4096, 4 << 20)  # small and large copies take different paths
-TOO_MANY_PEERS = 711
 
 _context = functools.lru_cache(maxsize=None)(driver.Context)
 
 
-def copy(source: int, target: int) -> dict[str, Any] | None:
+def copy(source: int, target: int) -> WrongAnswer | None:
     """The mismatch, or None when the data arrives whole."""
     sender, receiver = _context(source), _context(target)
     if driver.get("cuDeviceCanAccessPeer", sender.device, receiver.device):
@@ -24,7 +23,7 @@ def copy(source: int, target: int) -> dict[str, Any] | None:
         try:
             driver.call("cuCtxEnablePeerAccess", receiver.handle, 0)
         except driver.CudaError as error:
-            if error.code != TOO_MANY_PEERS:
+            if error.code != codes.TOO_MANY_PEERS:
                 raise
     for size in SIZES:
         data = random.Random(source * 1000 + target).getrandbits(8 * size).to_bytes(size, "little")

@@ -2,38 +2,54 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
-from typing import Any
+from typing import Callable, ContextManager, Iterator, Sequence
 
-from ..ops import OPS
-from ..ops.case import Case
+from ..ops.case import Case, Op
 from ..worker import runner
-from ..worker.protocol import Failure
+from ..worker.protocol import describe_error, error_code
+from ..worker.results import Batch, WrongAnswer
 
 VARIANTS = 5
 
 
 @functools.lru_cache(maxsize=None)
-def _variant(op: str, seed: int) -> Case:
-    return OPS[op].variant(seed)
+def _variant(op: Op, seed: int) -> Case:
+    return op.variant(seed)
 
 
-def repeat(op: str, done: int, runs: int, seconds: float, phase: str) -> dict[str, Any]:
-    """Make up to `runs` more runs after the `done` so far, and at least one. An exception ends the batch."""
-    result: dict[str, Any] = {"runs": 0, "failures": 0, "mismatch": None, "error": None}
-    runner.route.use_side_stream(phase == "side-stream")
-    hurry = phase == "squeezed"  # otherwise every variant gets a run, however short the time
+def plainly(op: str, runs: Sequence[int], seconds: float, side_stream: bool) -> Batch:
+    """Every variant gets a run, however short the time."""
+    runner.route.use_side_stream(side_stream)
+    return batch(op, runs, seconds, VARIANTS, contextlib.nullcontext)
+
+
+def batch(
+    op: str, runs: Sequence[int], seconds: float, least: int, during: Callable[[], ContextManager[object]]
+) -> Batch:
+    """Make the runs of these numbers, until the time is up and `least` are done, counting earlier batches."""
+    reached = 0
+    wrong: list[WrongAnswer] = []
+    error = code = None
+
+    @contextlib.contextmanager
+    def counted() -> Iterator[None]:
+        nonlocal reached
+        with during():
+            reached += 1
+            yield
+
     deadline = time.monotonic() + seconds
-    for run in range(done, done + runs):
-        result["runs"] += 1
+    for run in runs:
         try:
-            mismatch = runner.mismatch_in(op, _variant(op, run % VARIANTS))
-        except Exception as error:
-            result["error"] = str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"
+            answer = runner.mismatch_in(op, _variant(runner.route.op(op), run % VARIANTS), counted())
+        except Exception as raised:
+            error, code = describe_error(raised), error_code(raised)
             break
-        result["failures"] += mismatch is not None
-        result["mismatch"] = result["mismatch"] or mismatch
-        if time.monotonic() > deadline and (hurry or run + 1 >= VARIANTS):
+        if answer:
+            wrong.append(answer)
+        if time.monotonic() > deadline and run + 1 >= least:
             break
-    return result
+    return Batch(reached, len(wrong), wrong[0] if wrong else None, error, code)

@@ -11,7 +11,10 @@ import subprocess
 import sys
 import sysconfig
 import time
+import traceback
 from typing import Any, Iterable, NoReturn
+
+from .. import libraries
 
 OURS = os.path.dirname(os.path.dirname(__file__))
 _settings: dict[str, Any] = {}
@@ -19,6 +22,8 @@ _found: list[dict[str, Any]] = []
 _started, _process, _folder, _environment = time.monotonic(), os.getpid(), os.getcwd(), dict(os.environ)
 checked = skipped = 0  # calls
 stopped = False
+#: How the script ended: its kind (see Script in the judge's evidence), a detail, and the last frames.
+_ending: tuple[str, str, list[str]] = ("finished", "", [])
 
 
 class InvalidInputError(RuntimeError):
@@ -37,15 +42,10 @@ def configure(settings: str) -> None:
 
 def _users_line() -> list[str]:
     frame: Any = sys._getframe()
+    known = libraries.names()
     while frame:
         path, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
-        library = "-packages" in path or module.partition(".")[0] in (
-            "torch",
-            "torch_geometric",
-            "pcdet",
-            "torchsparse",
-            "spconv",
-        )
+        library = "-packages" in path or module.partition(".")[0] in known
         if module == "__main__" or not (library or path.startswith((OURS, "<", sysconfig.get_path("stdlib")))):
             return [f"at {path}:{frame.f_lineno}: {linecache.getline(path, frame.f_lineno).strip()}"]
         frame = frame.f_back
@@ -58,7 +58,7 @@ def _save(value: Any) -> str:
 
     try:
         for number in itertools.count(1):
-            path = f"envdoctor-input{f'-{number}' * (number > 1)}.pt"
+            path = f"envdoctor-input-{number}.pt" if number > 1 else "envdoctor-input.pt"
             with contextlib.suppress(FileExistsError), open(path, "xb") as file:
                 try:
                     torch.save(value, file)
@@ -82,6 +82,7 @@ def _report(found: list[dict[str, Any]], final: bool) -> None:
     message = {
         "found": found,
         "final": final,
+        "ending": ("stopped", "", []) if stopped else _ending,
         "checked": checked,
         "skipped": skipped,
         "seconds": time.monotonic() - _started,
@@ -105,6 +106,20 @@ def raise_for(problems: Iterable[Any], where: str, value: Any) -> None:
         if all(problem.id != earlier["id"] for earlier in _found):
             _found.append(entry)
             _report([entry], final=False)
+
+
+def note_ending(error: BaseException) -> None:
+    """The script has ended with this exception, which may be its own call of sys.exit."""
+    global _ending
+    if isinstance(error, SystemExit):
+        if error.code not in (None, 0):
+            _ending = "exited", f"sys.exit({error.code!r})", []
+    elif isinstance(error, KeyboardInterrupt):
+        _ending = "unknown", "KeyboardInterrupt", []
+    else:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(OURS)]
+        trace = [f"at {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[-4:]]
+        _ending = "raised", traceback.format_exception_only(type(error), error)[-1].strip(), trace
 
 
 def finish() -> None:

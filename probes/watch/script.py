@@ -41,6 +41,9 @@ def main(argv: list[str]) -> None:
     vars(main_module).update(__builtins__=builtins, __cached__=None)
     try:
         _run(argv[1:], main_module)
+    except BaseException as error:
+        alarm.note_ending(error)
+        raise
     finally:
         if alarm.stopped:  # even if the script caught the stop, and went on to exit in its own way
             raise SystemExit(1)

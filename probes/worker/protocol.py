@@ -1,7 +1,7 @@
 """What crosses between the doctor and a worker: one line of JSON each way, on a socket of their own.
 
-A request is `{"call": "module:function", "args": [...]}`. A module that starts with a dot is inside probes/.
-The reply is `{"value": ...}`, or `{"status": "error" | "skipped", "detail": text, "trace": text}`.
+A request is `{"call": "module:function", "args": [...], "kwargs": {...}}`. A module that starts with a dot is inside
+probes/. The reply is `{"value": ...}`, or `{"status": "error" | "skipped", "detail": ..., "trace": ..., "code": ...}`.
 """
 
 from __future__ import annotations
@@ -21,6 +21,16 @@ class Skip(Exception):
 
 class Failure(Exception):
     """This step failed, and the message says all that there is to say. No traceback is kept."""
+
+    code: int | None = None  # the CUDA driver's, where one of its calls failed
+
+
+def describe_error(error: BaseException) -> str:
+    return str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}".strip()
+
+
+def error_code(error: BaseException) -> int | None:
+    return error.code if isinstance(error, Failure) else None
 
 
 class Channel:

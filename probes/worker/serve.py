@@ -11,9 +11,9 @@ import resource
 import signal
 import socket
 import sys
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Sequence
 
-from .protocol import Channel, Failure, Skip
+from .protocol import Channel, Failure, Skip, describe_error, error_code
 
 PACKAGE = __name__.rsplit(".", 2)[0]
 PR_SET_PDEATHSIG = 1
@@ -21,6 +21,8 @@ _channel: Channel
 
 
 def main(argv: list[str]) -> NoReturn:
+    """argv has the socket's descriptor and the temporary folder, which a wrapper script might drop from TMPDIR."""
+    os.environ["TMPDIR"] = argv[1]
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are expected, and a core of torch takes gigabytes
     faulthandler.enable()
     _serve(int(argv[0]))
@@ -33,36 +35,38 @@ def _serve(descriptor: int) -> NoReturn:
     with contextlib.suppress(EOFError, OSError):
         while True:
             _channel.send(_answer(_channel.receive()))
-    os._exit(0)  # the patient's exit handlers are slow, and may crash
+    os._exit(0)  # a library's exit handlers are slow, and may crash
 
 
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
-    module, _, function = request["call"].partition(":")
+    module, _, name = request["call"].partition(":")
     try:
-        return {"value": getattr(importlib.import_module(module, PACKAGE), function)(*request["args"])}
+        function = getattr(importlib.import_module(module, PACKAGE), name)
+        return {"value": function(*request["args"], **request["kwargs"])}
     except Skip as reason:
-        return {"status": "skipped", "detail": str(reason), "trace": ""}
-    except Failure as failure:
-        return {"status": "error", "detail": str(failure), "trace": ""}
+        return {"status": "skipped", "detail": str(reason)}
     except BaseException as error:  # a library that calls sys.exit has failed too
-        import traceback
+        trace = "" if isinstance(error, Failure) else _their_frames(error)
+        return {"status": "error", "detail": describe_error(error), "trace": trace, "code": error_code(error)}
 
-        frames = [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if not frame.filename.startswith(
-                (os.path.dirname(os.path.dirname(__file__)), "<frozen", os.path.dirname(importlib.__file__))
-            )
-        ]
-        trace = "".join(traceback.format_list(frames[-6:]))
-        return {"status": "error", "detail": f"{type(error).__name__}: {error}".strip(), "trace": trace}
+
+def _their_frames(error: BaseException) -> str:
+    import traceback
+
+    ours = (os.path.dirname(os.path.dirname(__file__)), "<frozen", os.path.dirname(importlib.__file__))
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
+    return "".join(traceback.format_list(frames[-6:]))
 
 
 def fork(log: str) -> int:
     """Start a copy of this worker on the socket that came with the request, and return its process id."""
     (descriptor,) = _channel.descriptors
     sys.stdout.flush()
-    pid = os.fork()
+    try:
+        pid = os.fork()
+    except OSError as error:
+        os.close(descriptor)
+        raise Failure(f"cannot fork: {error.strerror}") from None
     if pid:
         os.close(descriptor)
         with contextlib.suppress(OSError):
@@ -86,9 +90,11 @@ def poll(pid: int) -> int | None:
     return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
-def preload(modules: list[str], path: list[str] | None = None) -> None:
-    """Import modules once, for every later fork."""
-    if path is not None:
-        sys.path[:] = path
+def preload(modules: Sequence[str], path: Sequence[str]) -> None:
+    """For a worker of the doctor's own interpreter: import modules once, for every later fork."""
+    sys.path[:] = path
+    with contextlib.suppress(ValueError, OSError):  # the audit keeps a file open for each library that it maps
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     for module in modules:
-        importlib.import_module(module, PACKAGE)
+        importlib.import_module(module)

@@ -6,6 +6,10 @@ import os
 import sys
 import sysconfig
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 def loaded_libraries() -> "list[str]":
     if not os.path.exists("/proc/self/maps"):
@@ -14,7 +18,7 @@ def loaded_libraries() -> "list[str]":
         return sorted({os.fsdecode(line[line.index(b"/") : -1]) for line in maps if b"/" in line and b".so" in line})
 
 
-def describe() -> "dict[str, object]":
+def describe() -> "dict[str, Any]":
     # An editable install by setuptools may leave its folders off sys.path and serve them through a finder.
     finders = [module for name, module in list(sys.modules.items()) if name.startswith("__editable___")]
     return {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import subprocess
+from typing import Sequence
 
 from .protocol import Failure
 
@@ -23,7 +24,7 @@ def first_error(log: str) -> str:
     return log.strip().rpartition("\n")[2]
 
 
-def run(command: list[str], folder: str | None = None) -> str:
+def run(command: Sequence[str], folder: str | None = None) -> str:
     """The command's output. Raises Failure with its first real error."""
     try:
         done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")

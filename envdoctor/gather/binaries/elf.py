@@ -1,5 +1,7 @@
 """The few ELF structures that the audit needs, from a mapped file, so that only the pages used are read."""
 
+import contextlib
+import errno
 import mmap
 import struct
 from collections.abc import Iterator
@@ -20,6 +22,17 @@ class TruncatedError(ValueError):
     """The file ends before the code and data that the loader maps."""
 
 
+@contextlib.contextmanager
+def _naming_the_limit() -> Iterator[None]:
+    """Running out of descriptors is no damage to the file, and must not be taken for a missing library."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE):
+            raise RuntimeError(error.strerror) from None
+        raise
+
+
 class Section(NamedTuple):
     name: int
     type: int
@@ -34,7 +47,7 @@ class Elf:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        with open(path, "rb", buffering=0) as file:
+        with _naming_the_limit(), open(path, "rb", buffering=0) as file:
             header = file.read(64)
             if len(header) < 64 and b"\x7fELF".startswith(header[:4]):
                 raise TruncatedError(f"it has only {len(header)} bytes")

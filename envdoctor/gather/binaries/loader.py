@@ -122,7 +122,7 @@ class Process:
     def _search(self, user: Elf, name: str, rpath: list[str], runpath: list[str], loaded: Loaded) -> Elf | None:
         if "/" in name:
             return self._first(os.path.basename(name), _expand(user, os.path.dirname(name)))
-        if found := self._first(name, rpath + self.bundled * self.preloads_bundled):
+        if found := self._first(name, rpath + self.bundled if self.preloads_bundled else rpath):
             return found
         if found := self._first(name, self.library_path):
             own = self._first(name, runpath + self.bundled)

@@ -1,16 +1,15 @@
-"""The findings of `data` and `run`. The contracts behind them are in probes/inputs."""
+"""The findings of `data` and `run`. The contracts behind them are in probes/contracts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
-from ...model.report import Finding, Severity
-from ..registry import Kind
+from ..evidence import InputEvidence
+from ..registry import Detection, Kind, input_rule
 
-_FIXES: dict[str, tuple[Kind, str]] = {}
+_CONTRACTS: dict[str, tuple[Kind, str]] = {}
 
 
-def _kind(name: str, meaning: str, fix: str, severity: Severity = "error") -> Kind:
-    _FIXES[name] = Kind(name, severity, "data", meaning), fix
-    return _FIXES[name][0]
+def _kind(name: str, meaning: str, fix: str) -> None:
+    _CONTRACTS[name] = Kind(name, "error", "data", meaning), fix
 
 
 _kind(
@@ -121,6 +120,18 @@ NOT_RECOGNISED = Kind(
 )
 
 
-def finding(name: str, severity: Severity, message: str, evidence: Iterable[str] = ()) -> Finding:
-    kind, fix = _FIXES[name]
-    return kind(f"{message}.", evidence, fix, severity=severity)
+@input_rule
+def invalid_inputs(e: InputEvidence) -> Iterator[Detection]:
+    for invalid in e.invalid:
+        kind, fix = _CONTRACTS[invalid.id]
+        yield kind(f"{invalid.message}.", invalid.evidence, fix, severity=invalid.severity)
+
+
+@input_rule
+def unchecked(e: InputEvidence) -> Iterator[Detection]:
+    if failed := [step for step in e.steps if step.failed]:
+        fix = "Check that there is memory enough for the file, and that torch can load it."
+        yield NOT_RECOGNISED("Some files could not be examined.", [step.detail for step in failed], fix, cites=failed)
+    if e.unchecked:
+        fix = "Save a dict whose keys say what each tensor is: edge_index, x, pos, batch, coords, gt_boxes, y."
+        yield NOT_RECOGNISED("Some of it was not checked.", e.unchecked, fix)

@@ -3,18 +3,16 @@
 from collections.abc import Iterator
 
 from ... import wording
-from ...model.report import Finding
+from ...model import steps
+from ...model.needs import Advice, NodeRepair, SetVariable, TorchForGpus
 from ...model.units import dotted, numbers
+from ...probes.cuda import codes
 from ...probes.plurals import count
-from ...repair import commands as fixes
-from ...repair.commands import command, lines
 from ...tables import cuda
 from ..evidence import Evidence
-from ..registry import DEVICES, Kind, rule
+from ..registry import DEVICES, Detection, Kind, rule
 
-STUB, NO_DEVICE, INVALID_DEVICE, NOT_READY, OUT_OF_STEP, NO_COMPAT, UNKNOWN = 34, 100, 101, 802, 803, 804, 999
-NVML_MISMATCH = 18
-STEPS = ("load libcuda", "start CUDA", "read NVML")
+NVML_VERSION_MISMATCH = 18
 
 UNRESPONSIVE = Kind("driver-unresponsive", "error", "driver", "Loading libcuda, cuInit or NVML hung or crashed.")
 STUB_LOADED = Kind(
@@ -26,7 +24,7 @@ STUB_LOADED = Kind(
 MISMATCH = Kind(
     "driver-mismatch", "error", "driver", "The kernel module and the driver's libraries differ (CUDA error 803)."
 )
-FABRIC = Kind("driver-not-ready", "error", "driver", "CUDA error 802: a daemon, most often Fabric Manager, is down.")
+NOT_READY = Kind("driver-not-ready", "error", "driver", "CUDA error 802: a daemon, most often Fabric Manager, is down.")
 COMPAT = Kind(
     "driver-compat-unsupported",
     "error",
@@ -46,166 +44,175 @@ NO_MACHINE_CODE = Kind(
     "system",
     "CUDA_FORCE_PTX_JIT makes the driver ignore machine code, and torch has no PTX.",
 )
+_CANNOT_START = (UNRESPONSIVE, STUB_LOADED, MISMATCH, NOT_READY, COMPAT, INIT_FAILED, MISSING, NO_GPU_IN_CONTAINER)
 
-CANNOT_START = (UNRESPONSIVE, STUB_LOADED, MISMATCH, FABRIC, COMPAT, INIT_FAILED, MISSING, NO_GPU_IN_CONTAINER)
 
-
-@rule
-def answers(e: Evidence) -> Iterator[Finding]:
-    steps = [step for step in map(e.step, STEPS) if step.status in ("timeout", "crashed")]
-    if steps:
-        what = "hangs" if steps[0].status == "timeout" else "crashes"
-        fix = fixes.for_the_administrator(e, "Look for NVRM lines in dmesg, then reboot the machine.")
-        yield UNRESPONSIVE(f"The NVIDIA driver {what}.", [wording.step_failure(step)[0] for step in steps], fix)
+def why_no_gpu(e: Evidence) -> tuple[Kind, ...]:
+    """The faults of the driver that could be hiding GPUs. Once CUDA has started, trouble with NVML hides none."""
+    return () if e.facts.driver.init_code == 0 else _CANNOT_START
 
 
 @rule
-def starts(e: Evidence) -> Iterator[Finding]:
-    if e.about_elsewhere:
-        return
-    driver, system, unknown = e.facts.driver, e.facts.system, e.facts.unknown
-    code, listed = driver.init_code, "CUDA_VISIBLE_DEVICES" in e.facts.environment
-    seen = [
-        unknown.get("gpus"),
-        driver.libcuda and f"libcuda: {driver.libcuda}",
-        system.kernel_module and f"kernel module: {system.kernel_module}",
-        unknown.get("driver.version") if driver.nvml_code == NVML_MISMATCH else None,
-    ]
-    compat = "compat" in (driver.libcuda or "")
-    if code == STUB:
-        has_gpu = e.facts.gpus or system.nvidia_cards or e.gpus_expected
-        fix = "Take the stubs folder off LD_LIBRARY_PATH. It is for linking only."
-        yield STUB_LOADED(
-            "A stub is loaded in place of the driver's libcuda.", seen, fix, severity="error" if has_gpu else "warning"
+def answers(e: Evidence) -> Iterator[Detection]:
+    calls = map(e.step, (steps.LOAD_LIBCUDA, steps.START_CUDA, steps.READ_NVML))
+    dead = [step for step in calls if step.status in ("timeout", "crashed")]
+    if dead:
+        yield UNRESPONSIVE(
+            "The NVIDIA driver hangs." if dead[0].status == "timeout" else "The NVIDIA driver crashes.",
+            [wording.step_failure(step)[0] for step in dead],
+            NodeRepair("Look for NVRM lines in dmesg, then reboot the machine."),
+            cites=dead,
         )
-    elif code == NO_COMPAT:
+
+
+def _state(e: Evidence) -> list[str | None]:
+    driver, module = e.facts.driver, e.facts.system.kernel_module
+    return [
+        e.facts.why_unknown("gpus"),
+        driver.libcuda and f"libcuda: {driver.libcuda}",
+        module and f"kernel module: {module}",
+        e.facts.why_unknown("driver.version") if driver.nvml_code == NVML_VERSION_MISMATCH else None,
+    ]
+
+
+@rule
+def starts(e: Evidence) -> Iterator[Detection]:
+    driver, system, seen = e.facts.driver, e.facts.system, _state(e)
+    code, listed = driver.init_code, e.facts.variable("CUDA_VISIBLE_DEVICES") is not None
+    if code == codes.STUB_LIBRARY:
+        has_gpu = (e.facts.gpus or system.nvidia_cards) and not e.hidden_on_purpose
+        yield STUB_LOADED(
+            "A stub is loaded in place of the driver's libcuda.",
+            seen,
+            "Take the stubs folder off LD_LIBRARY_PATH. It is for linking only.",
+            severity="error" if has_gpu or e.gpus_wanted else "warning",
+        )
+    elif code == codes.COMPAT_NOT_SUPPORTED:
         fix = "Take the compat folder off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, or upgrade the host's driver."
         yield COMPAT("This GPU does not allow the forward-compatible libcuda that is loaded.", seen, fix)
-    elif code == OUT_OF_STEP or driver.nvml_code == NVML_MISMATCH:
-        reboot = fixes.for_the_administrator(
-            e, "Reboot: the driver was probably upgraded while its old module was loaded."
-        )
-        fix = "Take the stale compat folder off LD_LIBRARY_PATH." if compat and code == OUT_OF_STEP else reboot
-        yield MISMATCH("The driver's kernel module and its libraries are different versions.", seen, fix)
-    elif code == NOT_READY:
-        fix = lines(
-            "Start the Fabric Manager of this driver's version:",
-            command("sudo", "systemctl", "restart", "nvidia-fabricmanager"),
-        )
-        yield FABRIC("The driver is waiting for a system service.", seen, fix)
-    elif code == UNKNOWN:
-        reload = [command("sudo", "rmmod", "nvidia_uvm"), command("sudo", "modprobe", "nvidia_uvm")]
-        fix = (
-            "Run `wsl --shutdown` in Windows."
-            if system.wsl
-            else lines("Reload nvidia_uvm on the host, or reboot:", *reload)
-        )
-        yield INIT_FAILED("CUDA cannot start. This often follows a suspend.", seen, fix)
-    elif code not in (None, 0, NO_DEVICE) and not (code == INVALID_DEVICE and listed):
-        yield INIT_FAILED("CUDA cannot start.", seen, fixes.for_the_administrator(e, "Look for NVRM lines in dmesg."))
-    elif not e.facts.visible and not e.hidden_on_purpose and (code or e.step("load libcuda").status == "error"):
-        yield from _absent(e, [*seen, unknown.get("driver.libcuda")], listed)
+    elif code == codes.SYSTEM_DRIVER_MISMATCH or driver.nvml_code == NVML_VERSION_MISMATCH:
+        summary = "The driver's kernel module and its libraries are different versions."
+        if code == codes.SYSTEM_DRIVER_MISMATCH and "compat" in (driver.libcuda or ""):
+            yield MISMATCH(summary, seen, "Take the stale compat folder off LD_LIBRARY_PATH.")
+        else:
+            reboot = NodeRepair("Reboot: the driver was probably upgraded while its old module was loaded.")
+            yield MISMATCH(summary, seen, reboot)
+    elif code == codes.SYSTEM_NOT_READY:
+        restart = ("sudo", "systemctl", "restart", "nvidia-fabricmanager")
+        need = Advice("Start the Fabric Manager of this driver's version:", (restart,))
+        yield NOT_READY("The driver is waiting for a system service.", seen, need)
+    elif code == codes.UNKNOWN:
+        reload = ("sudo", "rmmod", "nvidia_uvm"), ("sudo", "modprobe", "nvidia_uvm")
+        need = Advice("Reload nvidia_uvm on the host, or reboot:", reload)
+        if system.wsl:
+            need = Advice("Run `wsl --shutdown` in Windows.")
+        yield INIT_FAILED("CUDA cannot start. This often follows a suspend.", seen, need)
+    elif code not in (None, 0, codes.NO_DEVICE) and not (code == codes.INVALID_DEVICE and listed):
+        yield INIT_FAILED("CUDA cannot start.", seen, NodeRepair("Look for NVRM lines in dmesg."))
+    elif e.step(steps.START_CUDA).status == "error":
+        step = e.step(steps.START_CUDA)
+        need_look = NodeRepair("Look for NVRM lines in dmesg.")
+        yield INIT_FAILED("CUDA starts, but cannot describe its GPUs.", seen, need_look, cites=[step])
+    elif not e.facts.visible and not e.hidden_on_purpose and (code or _has_no_libcuda(e)):
+        yield from _absent(e, listed)
 
 
-def _absent(e: Evidence, seen: list[str | None], listed: bool) -> Iterator[Finding]:
-    system, known = e.facts.system, [gpu for gpu in e.facts.gpus if not gpu.lost]
+def _has_no_libcuda(e: Evidence) -> bool:
+    step = e.step(steps.LOAD_LIBCUDA)
+    return step.status == "error" or (step.status == "skipped" and not e.interrupted)
+
+
+def _absent(e: Evidence, listed: bool) -> Iterator[Detection]:
+    system, seen = e.facts.system, [*_state(e), e.facts.why_unknown("driver.libcuda")]
+    sound = [gpu for gpu in e.facts.gpus if not gpu.lost]
     if e.facts.driver.libcuda and e.facts.gpus:
-        if known and not listed:
+        if sound and not listed:
             fix = "With MIG on, create an instance. Otherwise check the permissions of /dev/nvidia*."
-            yield INIT_FAILED(f"NVML shows {count(len(known), 'GPU')}, but CUDA finds none.", seen, fix)
+            yield INIT_FAILED(f"NVML shows {count(len(sound), 'GPU')}, but CUDA finds none.", seen, fix)
         return
-    cards = len(known) or system.nvidia_cards
+    cards = len(sound) or system.nvidia_cards
     if not cards:
         return
-    if system.container and (known or system.kernel_module):
+    if system.container and (sound or system.kernel_module):
+        kind, summary = NO_GPU_IN_CONTAINER, "The host has {}, but this container cannot use any."
         fix = (
             "Start it with `docker run --gpus all` or `apptainer run --nv`, with `compute` among "
             "NVIDIA_DRIVER_CAPABILITIES."
         )
-        yield NO_GPU_IN_CONTAINER(
-            f"The host has {count(cards, 'NVIDIA GPU')}, but this container cannot use any.", seen, fix
-        )
-        return
-    fix = "Install the NVIDIA driver, with its libcuda, and reboot. With Secure Boot on, its module must be signed."
-    if system.wsl:
-        fix = "Install the NVIDIA driver in Windows, and none inside WSL."
-    yield MISSING(f"This machine has {count(cards, 'NVIDIA GPU')}, but no working driver.", seen, fix)
+    else:
+        kind, summary = MISSING, "This machine has {}, but no working driver."
+        fix = "Install the NVIDIA driver, with its libcuda, and reboot. With Secure Boot on, its module must be signed."
+        if system.wsl:
+            fix = "Install the NVIDIA driver in Windows, and none inside WSL."
+    needs: list[str | SetVariable] = [fix]
+    if e.options.targets and not e.gpus_wanted:
+        needs += [
+            "If this machine only builds the environment, hide its GPUs:",
+            SetVariable("CUDA_VISIBLE_DEVICES", ""),
+        ]
+    loading = e.step(steps.LOAD_LIBCUDA)
+    yield kind(summary.format(count(cards, "NVIDIA GPU")), seen, *needs, cites=[loading] if loading.failed else [])
 
 
 @rule
-def new_enough(e: Evidence) -> Iterator[Finding]:
+def new_enough(e: Evidence) -> Iterator[Detection]:
     """Only the major version counts, and the libcuda that loads is judged, so forward compatibility is healthy."""
     needed = numbers(e.torch.cuda)[:1]
     if not needed:
         return
-    floor = cuda.OLDEST_DRIVER.get(needed[0])
+    driver, target, floor = e.facts.driver, e.options.target_driver, cuda.OLDEST_DRIVER.get(needed[0])
     where = " in Windows" if e.facts.system.wsl else ""
-    upgrade = (
-        f"Upgrade the driver{where} to {floor or 'a newer one'}{' or later' if floor else ''}, or install a torch "
-        "that it can run:"
-    )
+    wanted = f"{floor} or later" if floor else "a newer one"
+    needs = Advice(f"Upgrade the driver{where} to {wanted}, or install a torch that it can run:"), TorchForGpus()
     built = f"torch {e.torch.version} is built for CUDA {e.torch.cuda}"
-    driver, target = e.facts.driver, e.options.target_driver
     for gpu in e.facts.assigned:
-        if () < numbers(driver.cuda) < needed and not e.proven("torch", gpu.device):
-            seen: list[str | None] = [built, f"driver {driver.version or driver.libcuda} supports CUDA {driver.cuda}"]
-            yield TOO_OLD(
-                "The driver is too old for this torch.",
-                seen,
-                lines(upgrade, fixes.torch_for_gpus(e)),
-                device=gpu.device,
-            )
-    if target and floor and numbers(target) + (999,) * (len(numbers(target)) == 1) < numbers(floor):
+        if () < numbers(driver.cuda) < needed and not e.torch_proven(gpu.device):
+            seen = [built, f"driver {driver.version or driver.libcuda} supports CUDA {driver.cuda}"]
+            yield TOO_OLD("The driver is too old for this torch.", seen, *needs, device=gpu.device)
+    # A bare branch, such as 525, stands for its newest release.
+    if target and floor and numbers(target) < numbers(floor)[: len(numbers(target))]:
+        seen = [f"{built}, which needs driver {floor}"]
         bridged = "compat" in (driver.libcuda or "") and numbers(driver.cuda) >= needed
-        seen = [
-            f"{built}, which needs driver {floor}",
-            f"{driver.libcuda} bridges that on data-centre GPUs only" if bridged else None,
-        ]
-        fix = lines(upgrade, fixes.torch_for_gpus(e))
-        yield TOO_OLD(
-            f"Driver {target} is too old for this torch.",
-            seen,
-            fix,
-            device="target",
-            severity="warning" if bridged else None,
-        )
+        if bridged:
+            seen.append(f"{driver.libcuda} bridges that on data-centre GPUs only")
+        summary = f"Driver {target} is too old for this torch."
+        yield TOO_OLD(summary, seen, *needs, device="target", severity="warning" if bridged else "error")
 
 
 @rule
-def supports_target(e: Evidence) -> Iterator[Finding]:
+def supports_target(e: Evidence) -> Iterator[Detection]:
     target = e.options.target_driver
-    for card in e.cards:
-        if not target or card.device.startswith("cuda:"):
-            continue
-        first = cuda.FIRST_RELEASE.get(card.sm)
+    if not target:
+        return
+    for card in e.target_cards:
+        first, last = cuda.FIRST_RELEASE.get(card.sm), cuda.last_branch(card.sm)
         # A driver may know a GPU a little before the toolkit does, so two minor versions are let pass.
         if first and () < card.driver_cuda < (first[0], first[1] - 2):
-            seen = f"{card.name} came with CUDA {dotted(first)}; that driver supports {dotted(card.driver_cuda)}"
             yield WRONG_FOR_GPU(
                 f"Driver {target} is older than {DEVICES}.",
-                [seen],
+                [f"{card.name} came with CUDA {dotted(first)}; that driver supports {dotted(card.driver_cuda)}"],
                 "Check the version with nvidia-smi on that machine.",
                 device=card.device,
             )
-        elif card.sm < cuda.LEGACY_BELOW_SM and numbers(target)[0] > cuda.LAST_LEGACY_BRANCH:
-            seen = f"branch {cuda.LAST_LEGACY_BRANCH} is the last for {card.name}"
+        elif last and numbers(target)[0] > last:
             yield WRONG_FOR_GPU(
                 f"Driver {target} no longer supports {DEVICES}.",
-                [seen],
-                f"Stay on branch {cuda.LAST_LEGACY_BRANCH}.",
+                [f"branch {last} is the last for {card.name}"],
+                f"Stay on branch {last}.",
                 device=card.device,
             )
 
 
 @rule
-def forced_jit(e: Evidence) -> Iterator[Finding]:
-    if e.facts.environment.get("CUDA_FORCE_PTX_JIT") != "1":
+def forced_jit(e: Evidence) -> Iterator[Detection]:
+    if e.facts.variable("CUDA_FORCE_PTX_JIT") != "1":
         return
     has_ptx = any(arch.startswith("compute") for arch in e.torch.archs)
     for gpu in e.facts.assigned:
-        if not e.proven("torch", gpu.device):
-            summary = "CUDA_FORCE_PTX_JIT=1 makes the driver ignore all machine code."
-            fix = command("unset", "CUDA_FORCE_PTX_JIT")
+        if not e.torch_proven(gpu.device):
             yield NO_MACHINE_CODE(
-                summary, [None if has_ptx else "torch has no PTX to fall back on"], fix, device=gpu.device
+                "CUDA_FORCE_PTX_JIT=1 makes the driver ignore all machine code.",
+                [] if has_ptx else ["torch has no PTX to fall back on"],
+                SetVariable("CUDA_FORCE_PTX_JIT", None),
+                device=gpu.device,
             )

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from ...model.facts import Gpu
-from ...model.report import Finding
+from ...model.facts import Gpu, Xid
+from ...model.needs import Advice, NodeRepair
 from ...model.units import listing
+from ...probes.cuda import codes
 from ...probes.plurals import count
-from ...repair import commands as fixes
 from ..evidence import Evidence
-from ..registry import DEVICES, Kind, rule
+from ..registry import DEVICES, Detection, Kind, rule
 
 #: Events that point at the hardware or its firmware. The rest (13, 31, 43, ...) are mostly a program's own bugs.
 #: Source: NVIDIA's Xid catalogue.
@@ -17,8 +17,14 @@ HARDWARE_XIDS = {
     79: "fallen off the bus", 92: "high rate of single-bit ECC errors", 95: "uncontained ECC error",
     119: "GSP timeout", 120: "GSP error", 140: "unrecovered ECC error",
 }  # fmt: skip
+RESET = NodeRepair("Reset the GPU with nvidia-smi --gpu-reset, or reboot.")
 
-LOST = Kind("gpu-lost", "error", "gpu", "A GPU has fallen off the bus. A warning if this task does not use it.")
+LOST = Kind(
+    "gpu-lost",
+    "error",
+    "gpu",
+    "A GPU has fallen off the bus, or NVML cannot reach it. A warning if this task does not use it.",
+)
 REMAP_FAILED = Kind("gpu-remap-failed", "error", "gpu", "Bad memory rows could not be remapped.")
 ECC = Kind("gpu-ecc-errors", "error", "gpu", "Uncorrected memory errors since the driver was loaded.", (REMAP_FAILED,))
 NEEDS_RESET = Kind(
@@ -39,89 +45,110 @@ SLOWDOWN = Kind("gpu-slowdown", "warning", "gpu", "Heat or power keeps the clock
 BUSY = Kind("gpu-unavailable", "error", "gpu", "The GPU is in prohibited mode, or in exclusive mode and taken.")
 
 
-def _ours(e: Evidence) -> Iterator[tuple[Gpu, str]]:
+def _ours(e: Evidence) -> list[Gpu]:
     """Other jobs' GPUs are not our concern, unless CUDA cannot start and nobody knows which are whose."""
-    cannot_start = e.facts.driver.init_code not in (0, 100) and not e.hidden_on_purpose and not e.about_elsewhere
-    for number, gpu in enumerate(e.facts.gpus):
-        if gpu.assigned or cannot_start:
-            yield gpu, gpu.device or f"GPU {gpu.bus or number}"
+    cannot_start = e.facts.driver.init_code not in (0, codes.NO_DEVICE) and not e.hidden_on_purpose
+    return list(e.facts.gpus) if cannot_start else e.facts.assigned
+
+
+def _does_without(e: Evidence, lost: Gpu) -> bool:
+    """Whether this task has all its GPUs, so that the lost one is somebody else's, or is lost only to NVML."""
+    if lost.device:
+        return not lost.assigned
+    if e.hidden_on_purpose:
+        return not e.facts.visible and (e.facts.variable("CUDA_VISIBLE_DEVICES") is not None or bool(e.facts.job))
+    unknown_to_nvml = [gpu for gpu in e.facts.visible if gpu.index is None]
+    if len(unknown_to_nvml) >= sum(gpu.lost for gpu in e.facts.gpus):
+        return True  # CUDA still has it, and the probes judge it
+    return bool(e.facts.visible) and len(e.facts.visible) == len(e.facts.listed_devices)
 
 
 @rule
-def lost(e: Evidence) -> Iterator[Finding]:
+def lost(e: Evidence) -> Iterator[Detection]:
     for gpu in e.facts.gpus:
-        if gpu.lost and not e.about_elsewhere:
-            chosen = "CUDA_VISIBLE_DEVICES" in e.facts.environment and (e.facts.visible or e.hidden_on_purpose)
-            fix = fixes.for_the_administrator(
-                e, "Power the machine off and on. If it recurs, check the card's power and seating."
-            )
+        if gpu.lost:
             yield LOST(
-                f"{DEVICES if gpu.device else 'A GPU'} has fallen off the bus.",
-                ["NVML: GPU is lost"],
-                fix,
-                device=gpu.device,
-                severity="warning" if not gpu.assigned and (chosen or gpu.device) else None,
+                f"{DEVICES} has fallen off the bus, or does not answer.",
+                [f"{gpu.label}: NVML says {gpu.nvml_error or 'GPU is lost'}"],
+                NodeRepair("Power the machine off and on. If it recurs, check the card's power and seating."),
+                device=gpu.label,
+                severity="warning" if _does_without(e, gpu) else "error",
             )
 
 
 @rule
-def health(e: Evidence) -> Iterator[Finding]:
-    reset = fixes.for_the_administrator(e, "Reset the GPU with nvidia-smi --gpu-reset, or reboot.")
-    for gpu, name in _ours(e):
+def health(e: Evidence) -> Iterator[Detection]:
+    for gpu in _ours(e):
+        name = gpu.label
         if gpu.remap_failed:
-            fix = fixes.for_the_administrator(e, "The card has to be replaced.")
-            yield REMAP_FAILED(
-                f"{DEVICES} has bad memory that cannot be remapped.",
-                [f"{name}: a row remapping failed"],
-                fix,
-                device=name,
-            )
+            summary, seen = f"{DEVICES} has bad memory that cannot be remapped.", f"{name}: a row remapping failed"
+            yield REMAP_FAILED(summary, [seen], NodeRepair("The card has to be replaced."), device=name)
         if gpu.ecc_errors:
             seen = f"{name}: {count(gpu.ecc_errors, 'uncorrected ECC error')} since the driver was loaded"
-            yield ECC(f"{DEVICES} has had memory errors that ECC could not correct.", [seen], reset, device=name)
+            yield ECC(f"{DEVICES} has had memory errors that ECC could not correct.", [seen], RESET, device=name)
         if gpu.recovery:
-            yield NEEDS_RESET(
-                f"{DEVICES} needs a {gpu.recovery}.",
-                [f"{name}: the driver asks for a {gpu.recovery}"],
-                reset,
-                device=name,
-            )
+            seen = f"{name}: the driver asks for a {gpu.recovery}"
+            yield NEEDS_RESET(f"{DEVICES} needs a {gpu.recovery}.", [seen], RESET, device=name)
         if gpu.remap_pending:
-            yield REMAP_PENDING(
-                f"{DEVICES} has bad memory waiting to be remapped.",
-                [f"{name}: a remapping is pending"],
-                reset,
-                device=name,
-            )
+            seen = f"{name}: a remapping is pending"
+            yield REMAP_PENDING(f"{DEVICES} has bad memory waiting to be remapped.", [seen], RESET, device=name)
         if gpu.slowdown:
-            fix = fixes.for_the_administrator(e, "Check its cooling and its power supply.")
-            yield SLOWDOWN(
-                f"{DEVICES} is being slowed down.", [f"{name}: {listing(list(gpu.slowdown))}"], fix, device=name
-            )
-        events = [xid for xid in e.facts.system.xids if xid.bus == gpu.bus and xid.code in HARDWARE_XIDS]
-        if events:
-            ago = [
-                f"{name}: Xid {xid.code} ({HARDWARE_XIDS[xid.code]}), {count(xid.minutes_ago, 'minute')} ago"
-                for xid in events
-            ]
-            yield XID(f"{DEVICES} logged a hardware error recently.", ago, reset, device=name)
+            seen, need = f"{name}: {listing(list(gpu.slowdown))}", NodeRepair("Check its cooling and its power supply.")
+            yield SLOWDOWN(f"{DEVICES} is being slowed down.", [seen], need, device=name)
+
+
+def _may_be_ours(e: Evidence) -> bool:
+    """Of an event on a bus where NVML shows no GPU: one that has vanished, or one of another job or container."""
+    if e.hidden_on_purpose and not e.facts.visible:
+        return False
+    if not e.facts.assigned or any(gpu.bus is None for gpu in e.facts.gpus if gpu.lost or gpu.assigned):
+        return True
+    job = e.facts.job
+    return not (e.facts.listed_devices or e.facts.system.container or (job and job.scheduled))
 
 
 @rule
-def available(e: Evidence) -> Iterator[Finding]:
-    for gpu in e.facts.assigned:
-        # Where NVML hides the tenant, the refusal of our own context shows it.
-        refused = any(probe.device == gpu.device and probe.detail.endswith("UNAVAILABLE (46)") for probe in e.probes)
-        if gpu.compute_mode == "prohibited":
-            fix = fixes.lines("Allow compute on it:", fixes.command("sudo", "nvidia-smi", "--compute-mode=DEFAULT"))
-            yield BUSY(
-                f"{DEVICES} admits no process.", [f"{gpu.device}: compute mode is prohibited"], fix, device=gpu.device
+def kernel_log(e: Evidence) -> Iterator[Detection]:
+    on_bus: dict[str, list[Xid]] = {}
+    for xid in e.facts.system.xids:
+        if xid.code in HARDWARE_XIDS:
+            on_bus.setdefault(xid.bus, []).append(xid)
+    for bus, events in on_bus.items():
+        known = any(gpu.bus == bus for gpu in e.facts.gpus)
+        names = [gpu.label for gpu in _ours(e) if gpu.bus == bus]
+        if not known and _may_be_ours(e):
+            names = [f"GPU {bus}"]
+        lost_without_bus = not known and any(gpu.lost and not gpu.bus for gpu in e.facts.gpus)
+        for name in names:
+            yield XID(
+                f"{DEVICES} logged a hardware error recently.",
+                [
+                    f"{name}: Xid {xid.code} ({HARDWARE_XIDS[xid.code]}), {count(xid.minutes_ago, 'minute')} ago"
+                    for xid in events
+                ],
+                RESET,
+                device=name,
+                follows=[LOST.on_any_device] if lost_without_bus else None,
             )
-        elif gpu.compute_mode == "exclusive" and (gpu.occupied or refused):
-            fix = "Wait for that process to end, or choose another GPU with CUDA_VISIBLE_DEVICES."
+
+
+@rule
+def available(e: Evidence) -> Iterator[Detection]:
+    """Only a refusal counts in exclusive mode: the process that holds the GPU may be an MPS server, which shares it."""
+    for gpu in e.facts.assigned:
+        refusals = [probe for probe in e.probes if probe.device == gpu.device and e.refused(probe)]
+        if gpu.compute_mode == "prohibited":
+            yield BUSY(
+                f"{DEVICES} admits no process.",
+                [f"{gpu.device}: compute mode is prohibited"],
+                Advice("Allow compute on it:", (("sudo", "nvidia-smi", "--compute-mode=DEFAULT"),)),
+                device=gpu.device,
+            )
+        elif refusals:
             yield BUSY(
                 f"{DEVICES} is taken by another process.",
-                [f"{gpu.device}: compute mode is exclusive"],
-                fix,
+                [f"{gpu.device}: compute mode is exclusive", refusals[0].detail],
+                "Wait for that process to end, or choose another GPU with CUDA_VISIBLE_DEVICES.",
                 device=gpu.device,
+                cites=refusals,
             )

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from ... import wording
-from ...model.report import Finding
+from ...model.facts import Package
+from ...model.report import Probe
+from ...model.routes import CPU
 from ...model.units import GIB, MIB, parse_memory, size
-from ..evidence import Evidence, by_device, describe, starved
-from ..registry import DEVICES, Kind, rule
+from ..evidence import Evidence, starved
+from ..quoting import by_device, describe
+from ..registry import DEVICES, Detection, Kind, rule
 from . import gpu, kernels
 
 #: Importing a CUDA torch and opening a context takes about this much host memory, before any data.
@@ -42,7 +45,6 @@ UNDER_PRESSURE = Kind(
     "error",
     "memory",
     "With GPU memory short, torch or a library gave garbage and not an out-of-memory error (--deep).",
-    kernels.GPU_FAULTS,
 )
 RAM_LIMIT = Kind("memory-host-limit", "warning", "memory", "The cgroup allows under 2 GiB of host memory.")
 SMALL_SHM = Kind(
@@ -51,20 +53,16 @@ SMALL_SHM = Kind(
 
 
 @rule
-def free_memory(e: Evidence) -> Iterator[Finding]:
+def free_memory(e: Evidence) -> Iterator[Detection]:
     wanted = e.options.min_free_memory
     for each in e.facts.assigned:
         free, total, device = each.memory_free, each.memory_total or 0, each.device
         seen = [f"{device}: {wording.memory(each.memory, total)}"]
         if free is None:
             if wanted:
-                reason = [e.facts.unknown.get("gpus.memory_free") or e.facts.unknown.get("driver.version")]
-                yield UNREADABLE(
-                    f"The free memory of {DEVICES} cannot be read.",
-                    reason,
-                    "Leave out --min-free-memory here.",
-                    device=device,
-                )
+                reason = e.facts.why_unknown("gpus.memory_free") or e.facts.why_unknown("driver.version")
+                summary = f"The free memory of {DEVICES} cannot be read."
+                yield UNREADABLE(summary, [reason], "Leave out --min-free-memory here.", device=device)
         elif wanted and free < parse_memory(wanted, total):
             fix = ELSEWHERE if each.occupied else "Nobody else is using it: ask for less, or for a larger GPU."
             yield BELOW_MINIMUM(f"{DEVICES} has less than {wanted} of memory free.", seen, fix, device=device)
@@ -76,42 +74,47 @@ def free_memory(e: Evidence) -> Iterator[Finding]:
 
 
 @rule
-def out_of_memory(e: Evidence) -> Iterator[Finding]:
+def out_of_memory(e: Evidence) -> Iterator[Detection]:
     for device, probes in by_device([probe for probe in e.probes if starved(probe)]).items():
-        fix = "Give the job more host memory." if device == "cpu" else ELSEWHERE
-        yield EXHAUSTED(f"Even a small probe ran out of memory on {DEVICES}.", describe(probes[:1]), fix, device=device)
+        fix = "Give the job more host memory." if device == CPU else ELSEWHERE
+        summary = f"Even a small probe ran out of memory on {DEVICES}."
+        yield EXHAUSTED(summary, describe(probes[:1]), fix, device=device, cites=probes)
+
+
+def only_under_pressure(e: Evidence, package: Package) -> list[Probe]:
+    """The failures with memory squeezed, of operations that are right with plenty."""
+    failures = e.failures(package)
+    anyway = {(probe.op, probe.device) for probe in failures if probe.phase == "repeated"}
+    return [probe for probe in failures if probe.phase == "squeezed" and (probe.op, probe.device) not in anyway]
 
 
 @rule
-def under_pressure(e: Evidence) -> Iterator[Finding]:
+def under_pressure(e: Evidence) -> Iterator[Detection]:
     for package in e.facts.packages:
-        failures = e.failures(package.module or "")
-        anyway = {(probe.op, probe.device) for probe in failures if probe.phase == "repeated"}
-        squeezed = [probe for probe in failures if probe.phase == "squeezed" and (probe.op, probe.device) not in anyway]
-        for device, probes in by_device(squeezed).items():
-            summary = f"{package.name} goes wrong, without saying that memory ran out, when {DEVICES} is nearly full."
-            fix = "Keep some memory free: do not share the GPU, and use a smaller batch. Report it to the library too."
-            yield UNDER_PRESSURE(summary, describe(probes), fix, device=device, package=package.name)
+        for device, probes in by_device(only_under_pressure(e, package)).items():
+            yield UNDER_PRESSURE(
+                f"{package.name} goes wrong, without saying that memory ran out, when {DEVICES} is nearly full.",
+                describe(probes),
+                "Keep some memory free: do not share the GPU, and use a smaller batch. Report it to the library too.",
+                device=device,
+                package=package.name,
+                follows=kernels.gpu_causes(e, probes),
+                cites=probes,
+            )
 
 
 @rule
-def host_limits(e: Evidence) -> Iterator[Finding]:
+def host_limits(e: Evidence) -> Iterator[Detection]:
     system = e.facts.system
-    if e.about_elsewhere:
-        return
     if system.memory_limit is not None and system.memory_limit < LEAST_RAM:
-        fix = "Ask for more: --mem with Slurm, --memory with Docker."
         yield RAM_LIMIT(
             f"This job may use only {size(system.memory_limit)} of host memory.",
             ["past its cgroup's limit, it is killed with no message"],
-            fix,
+            "Ask for more: --mem with Slurm, --memory with Docker.",
         )
     if system.shm_free is not None and system.shm_free < LEAST_SHM:
-        fix = (
-            "Start the container with --shm-size=8g or --ipc=host."
-            if system.container
-            else "Delete stale files in /dev/shm, or mount it larger."
-        )
-        yield SMALL_SHM(
-            "DataLoader workers may die with a bus error.", [f"/dev/shm has {size(system.shm_free)} free"], fix
-        )
+        fix = "Delete stale files in /dev/shm, or mount it larger."
+        if system.container:
+            fix = "Start the container with --shm-size=8g or --ipc=host."
+        seen = [f"/dev/shm has {size(system.shm_free)} free"]
+        yield SMALL_SHM("DataLoader workers may die with a bus error.", seen, fix)

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator
 
 from ... import wording
-from ...checking.plan import TRIAL_BUILD
+from ...model import steps
 from ...model.facts import Compiler, CudaToolkit
-from ...model.report import Finding
+from ...model.needs import HostCompiler, MatchingArchList, MatchingToolkit
+from ...model.routes import TRIAL_BUILD, Toolchain
 from ...model.units import numbers
 from ...probes.cuda.architectures import runs
-from ...repair import commands as fixes
-from ...repair.commands import command
 from ...tables import cuda
 from ..evidence import Evidence
-from ..registry import DEVICES, Kind, rule
+from ..registry import DEVICES, Causes, Detection, Kind, rule
 from . import architectures
 
 MISSING = Kind(
@@ -47,7 +46,7 @@ NO_TARGET = Kind(
     "warning",
     "toolkit",
     "nvcc cannot compile for a GPU.",
-    (OTHER_VERSION, architectures.TORCH_ARCH),
+    (OTHER_VERSION, architectures.TORCH_ARCH.of("torch")),
 )
 ARCH_LIST = Kind("arch-list-wrong", "warning", "toolkit", "TORCH_CUDA_ARCH_LIST is malformed, or leaves a GPU out.")
 NO_PYTHON_HEADERS = Kind(
@@ -58,7 +57,6 @@ BUILD_FAILED = Kind(
     "warning",
     "toolkit",
     "Our kernels did not build with NVRTC, nvcc, the C++ compiler, or as a torch extension.",
-    (BAD_COMPILER, OTHER_VERSION, BAD_HOME, ARCH_LIST, NO_PYTHON_HEADERS),
 )
 
 #: Source: named_arches in torch's cpp_extension.py.
@@ -71,79 +69,79 @@ _NAMED = {
 
 
 @rule
-def right_toolkit(e: Evidence) -> Iterator[Finding]:
-    toolkit = e.facts.toolkit.selected
-    if not e.torch.cuda or e.step("find toolkits").status != "passed":
+def right_toolkit(e: Evidence) -> Iterator[Detection]:
+    toolkit, need = e.facts.toolkit.selected, MatchingToolkit()
+    if not e.torch.cuda or not e.step(steps.FIND_TOOLKITS).passed:
         return
-    fix = fixes.matching_toolkit(e)
-    if not toolkit or not e.facts.toolkit.compiler:
-        summary = (
-            f"There is no {'C++ compiler' if toolkit else 'CUDA toolkit'}. Wheels work; building from source will not."
-        )
-        yield MISSING(summary, fix="Install g++." if toolkit else fix)
+    if not toolkit:
+        yield MISSING("There is no CUDA toolkit. Wheels work; building from source will not.", (), need)
         return
-    chosen = f"torch takes {toolkit.home} for the toolkit (from {toolkit.origin})"
+    if not e.facts.toolkit.compiler:
+        yield MISSING("There is no C++ compiler. Wheels work; building from source will not.", (), "Install g++.")
+        return
+    seen = [f"torch takes {toolkit.home} for the toolkit (from {toolkit.origin})"]
+    same_major = numbers(toolkit.version)[:1] == numbers(e.torch.cuda)[:1]
     if not toolkit.nvcc and toolkit.origin == "default":  # a runtime-only image
-        yield MISSING("There is no nvcc. Wheels work; building from source will not.", [chosen], fix)
-    elif not toolkit.version or (not toolkit.headers and numbers(toolkit.version)[0] == numbers(e.torch.cuda)[0]):
-        lacks = "working nvcc" if not toolkit.version else "cuda_runtime.h"
-        yield BAD_HOME(f"Extensions will not build: the toolkit has no {lacks}.", [chosen], fix)
+        yield MISSING("There is no nvcc. Wheels work; building from source will not.", seen, need)
+    elif not toolkit.version:
+        yield BAD_HOME("Extensions will not build: the toolkit has no working nvcc.", seen, need)
+    elif same_major and not toolkit.headers:
+        yield BAD_HOME("Extensions will not build: the toolkit has no cuda_runtime.h.", seen, need)
     elif numbers(toolkit.version) != numbers(e.torch.cuda):
-        seen = [chosen, f"its nvcc is {toolkit.version}; torch is built with CUDA {e.torch.cuda}"]
-        if numbers(toolkit.version)[0] != numbers(e.torch.cuda)[0]:
-            yield OTHER_VERSION("Extensions will not build: nvcc is another CUDA than torch's.", seen, fix)
+        seen.append(f"its nvcc is {toolkit.version}; torch is built with CUDA {e.torch.cuda}")
+        if same_major:
+            summary = "nvcc differs from torch's CUDA in its minor version, which builds only warn of."
+            yield OTHER_VERSION(summary, seen, severity="info")
         else:
-            yield OTHER_VERSION(
-                "nvcc differs from torch's CUDA in its minor version, which builds only warn of.", seen, severity="info"
-            )
-    on_path = next((other for other in e.facts.toolkit.others if other.origin == "PATH"), None)
-    if on_path and toolkit.version and on_path.version and on_path.version != toolkit.version:
-        seen = [f"{toolkit.origin} has nvcc {toolkit.version}", f"PATH has nvcc {on_path.version}, in {on_path.home}"]
-        yield TWO_TOOLKITS(
-            "torch and CMake would build with different toolkits.", seen, f'  export PATH="${toolkit.origin}/bin:$PATH"'
-        )
-
-
-def _newest_allowed(compiler: Compiler, toolkit: CudaToolkit, by_torch: bool) -> int | None:
-    if compiler.family == "clang" and by_torch:
-        return cuda.TORCH_MAX_CLANG.get(numbers(toolkit.version)[:2], toolkit.max_clang)
-    return {"gcc": toolkit.max_gcc, "clang": toolkit.max_clang}.get(compiler.family)
+            yield OTHER_VERSION("Extensions will not build: nvcc is another CUDA than torch's.", seen, need)
 
 
 @rule
-def right_compiler(e: Evidence) -> Iterator[Finding]:
-    tools, variables = e.facts.toolkit, e.facts.environment
-    waived = "allow-unsupported-compiler" in variables.get("NVCC_PREPEND_FLAGS", "") + variables.get(
-        "NVCC_APPEND_FLAGS", ""
+def one_toolkit(e: Evidence) -> Iterator[Detection]:
+    toolkit = e.facts.toolkit.selected
+    on_path = next((other for other in e.facts.toolkit.others if other.origin == "PATH"), None)
+    if e.torch.cuda and toolkit and toolkit.version and on_path and on_path.version not in (None, toolkit.version):
+        seen = [f"{toolkit.origin} has nvcc {toolkit.version}", f"PATH has nvcc {on_path.version}, in {on_path.home}"]
+        yield TWO_TOOLKITS("torch and CMake would build with different toolkits.", seen, MatchingToolkit(on_path=True))
+
+
+def _too_new(compiler: Compiler | None, toolkit: CudaToolkit, judge: str) -> Detection | None:
+    """`judge` is nvcc or torch, which has a table of its own."""
+    if not compiler:
+        return None
+    newest = {"gcc": toolkit.max_gcc, "clang": toolkit.max_clang}.get(compiler.family)
+    if compiler.family == "clang" and judge == "torch":
+        newest = cuda.TORCH_MAX_CLANG.get(numbers(toolkit.version)[:2], newest)
+    if not newest or numbers(compiler.version)[:1] <= (newest,):
+        return None
+    limit = f"with CUDA {toolkit.version}, {judge} takes up to {newest}"
+    return BAD_COMPILER(
+        "Extensions will not build: the compiler is too new.",
+        [f"{compiler.command} is {compiler.family} {compiler.version}; {limit}"],
+        HostCompiler(compiler.family, newest, "older"),
     )
-    by_nvcc = None if waived or e.step("build nvcc").status == "passed" else tools.nvcc_compiler
-    by_torch = (
-        None if "TORCH_DONT_CHECK_COMPILER_ABI" in variables or numbers(e.torch.version) < (1, 12) else tools.compiler
-    )
-    for judge, compiler in (("nvcc", by_nvcc), ("torch", by_torch)):
-        if compiler and tools.selected and e.torch.cuda:
-            newest = _newest_allowed(compiler, tools.selected, judge == "torch")
-            if newest and numbers(compiler.version)[:1] > (newest,):
-                seen = [
-                    f"{compiler.command} is {compiler.family} {compiler.version}; with CUDA {tools.selected.version}, "
-                    f"{judge} takes up to {newest}"
-                ]
-                yield BAD_COMPILER(
-                    "Extensions will not build: the compiler is too new.",
-                    seen,
-                    fixes.older_compiler(compiler.family, newest),
-                )
-                return
-    compiler = tools.compiler
-    if (
-        compiler
-        and compiler.family == "gcc"
-        and numbers(e.torch.version) >= (2, 13)
-        and () < numbers(compiler.version) < (11,)
-    ):
-        seen = [f"{compiler.command} is gcc {compiler.version}; torch {e.torch.version} needs C++20, and so gcc 11"]
-        fix = fixes.lines("Install gcc 11 or later, and select it:", command("export", "CC=gcc-11", "CXX=g++-11"))
-        yield BAD_COMPILER("Extensions will not build: the compiler is too old.", seen, fix)
+
+
+def _too_old(compiler: Compiler | None, torch: str | None) -> Detection | None:
+    if compiler and compiler.family == "gcc" and numbers(torch) >= (2, 13) and () < numbers(compiler.version) < (11,):
+        seen = [f"{compiler.command} is gcc {compiler.version}; torch {torch} needs C++20, and so gcc 11"]
+        return BAD_COMPILER(
+            "Extensions will not build: the compiler is too old.", seen, HostCompiler("gcc", 11, "later")
+        )
+    return None
+
+
+@rule
+def right_compiler(e: Evidence) -> Iterator[Detection]:
+    tools, found = e.facts.toolkit, None
+    if tools.selected and e.torch.cuda:
+        flags = f"{e.facts.variable('NVCC_PREPEND_FLAGS')} {e.facts.variable('NVCC_APPEND_FLAGS')}"
+        if "allow-unsupported-compiler" not in flags and not e.step(steps.building("nvcc")).passed:
+            found = _too_new(tools.nvcc_compiler, tools.selected, "nvcc")
+        if e.facts.variable("TORCH_DONT_CHECK_COMPILER_ABI") is None and numbers(e.torch.version) >= (1, 12):
+            found = found or _too_new(tools.compiler, tools.selected, "torch")
+    if found := found or _too_old(tools.compiler, e.torch.version):
+        yield found
 
 
 def _targets_of(arch_list: str) -> list[str] | None:
@@ -155,70 +153,68 @@ def _targets_of(arch_list: str) -> list[str] | None:
         found = re.fullmatch(r"(\d\d?)\.(\da?)(\+PTX)?", entry)
         if not found:
             return None
-        targets += [f"{kind}_{found[1]}{found[2]}" for kind in ("sm", "compute")[: 2 if found[3] else 1]]
+        targets.append(f"sm_{found[1]}{found[2]}")
+        if found[3]:
+            targets.append(f"compute_{found[1]}{found[2]}")
     return targets
 
 
 @rule
-def right_targets(e: Evidence) -> Iterator[Finding]:
+def right_targets(e: Evidence) -> Iterator[Detection]:
     if not e.torch.cuda:
         return
-    value, toolkit, trial = (
-        e.facts.environment.get("TORCH_CUDA_ARCH_LIST", ""),
-        e.facts.toolkit.selected,
-        e.facts.package(TRIAL_BUILD),
-    )
-    fix, seen = command("export", f"TORCH_CUDA_ARCH_LIST={fixes.arch_list(e)}"), [f"TORCH_CUDA_ARCH_LIST={value!r}"]
+    value, toolkit = e.facts.variable("TORCH_CUDA_ARCH_LIST") or "", e.facts.toolkit.selected
+    seen, trial = [f"TORCH_CUDA_ARCH_LIST={value!r}"], e.facts.package(TRIAL_BUILD)
     targets = [] if value in ("", "native") else _targets_of(value)
     if targets is None:
-        yield ARCH_LIST("Extensions will not build: torch cannot read TORCH_CUDA_ARCH_LIST.", seen, fix)
-    elif trial and trial.binaries[0].targets:
-        targets = list(trial.binaries[0].targets)
+        yield ARCH_LIST("Extensions will not build: torch cannot read TORCH_CUDA_ARCH_LIST.", seen, MatchingArchList())
+    elif trial and trial.targets:
+        targets = trial.targets
         seen.append(f"the trial build holds {', '.join(targets)}")
-    highest = max(e.torch_sms, default=999)
     for card in e.cards:
+        default_target = min(card.sm, max(e.torch.sms, default=card.sm))  # torch builds for nothing past its own
         if targets and not any(runs(target, card.sm) for target in targets):
-            yield ARCH_LIST(
-                f"Extensions built here will have no code for {DEVICES}.",
-                [*seen, f"{card.name} needs sm_{card.sm}"],
-                fix,
-                device=card.device,
-            )
-        elif (
-            not targets and toolkit and toolkit.targets and min(card.sm, highest) not in toolkit.targets
-        ):  # torch caps it
-            known = (
-                f"nvcc {toolkit.version} knows sm_{toolkit.targets[0]} to sm_{toolkit.targets[-1]}; {card.name} is "
-                f"sm_{card.sm}"
-            )
-            yield NO_TARGET(
-                f"nvcc cannot compile for {DEVICES}.", [known], fixes.matching_toolkit(e), device=card.device
-            )
+            summary = f"Extensions built here will have no code for {DEVICES}."
+            yield ARCH_LIST(summary, [*seen, f"{card.name} needs sm_{card.sm}"], MatchingArchList(), device=card.device)
+        elif not targets and toolkit and toolkit.targets and default_target not in toolkit.targets:
+            known = f"nvcc {toolkit.version} knows sm_{toolkit.targets[0]} to sm_{toolkit.targets[-1]}"
+            lacking = [f"{known}; {card.name} is sm_{card.sm}"]
+            yield NO_TARGET(f"nvcc cannot compile for {DEVICES}.", lacking, MatchingToolkit(), device=card.device)
 
 
 @rule
-def python_headers(e: Evidence) -> Iterator[Finding]:
+def python_headers(e: Evidence) -> Iterator[Detection]:
     python = e.facts.python
     if python.headers is False and e.facts.toolkit.compiler and e.facts.torch:
         minor = ".".join((python.version or "3").split(".")[:2])
-        fix = f"Install the system's python{minor}-dev or python{minor}-devel package."
         yield NO_PYTHON_HEADERS(
-            "Extensions will not build: Python.h is missing.", [f"{python.executable} has no headers"], fix
+            "Extensions will not build: Python.h is missing.",
+            [f"{python.executable} has no headers"],
+            f"Install the system's python{minor}-dev or python{minor}-devel package.",
         )
 
 
+#: Toolchain -> what to call it, what to do when it fails, and what would make it fail.
+_BUILDS: dict[Toolchain, tuple[str, str, Causes]] = {
+    "nvrtc": ("NVRTC", "Reinstall the package that it came with. torch uses it too.", ()),
+    "nvcc": (
+        "nvcc",
+        "Repair or reinstall the CUDA toolkit, and check the compiler that CC names.",
+        (BAD_COMPILER, BAD_HOME),
+    ),
+    "host": ("The C++ compiler", "Repair the compiler, or select another with CXX.", ()),
+    "extension": (
+        "A torch extension build",
+        "The line above is the first error of the build. Any source package would meet it too.",
+        (BAD_COMPILER, OTHER_VERSION, BAD_HOME, ARCH_LIST, NO_PYTHON_HEADERS),
+    ),
+}
+
+
 @rule
-def builds(e: Evidence) -> Iterator[Finding]:
-    advice = {
-        "nvrtc": ("NVRTC", "Reinstall the package that it came with. torch uses it too."),
-        "nvcc": ("nvcc", "Repair or reinstall the CUDA toolkit, and check the compiler that CC names."),
-        "host": ("The C++ compiler", "Repair the compiler, or select another with CXX."),
-        "extension": (
-            "A torch extension build",
-            "The line above is the first error of the build. Any source package would meet it too.",
-        ),
-    }
-    for route, (tool, fix) in advice.items():
-        step = e.step(f"build {route}")
+def builds(e: Evidence) -> Iterator[Detection]:
+    for toolchain, (tool, fix, causes) in _BUILDS.items():
+        step = e.step(steps.building(toolchain))
         if step.status in ("error", "crashed"):
-            yield BUILD_FAILED(f"{tool} fails on our kernels.", wording.step_failure(step)[:1], fix)
+            seen = wording.step_failure(step)[:1]
+            yield BUILD_FAILED(f"{tool} fails on our kernels.", seen, fix, follows=causes, cites=[step])

@@ -7,8 +7,8 @@ from ... import wording
 from ...model import codec
 from ...model.facts import Facts, Gpu
 from ...model.report import Probe, Report
+from ...model.routes import CORE_OPS
 from ...model.units import listing
-from ...probes.catalog import CORE_OPS
 
 MARKS = {
     "mismatch": "WRONG",

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import mmcv.ops
 
-from ...ops.case import Case
-from ...routes.conventions import dense_fps
-from ...routes.tensors import Tensors
+from ...api import (
+    FPS,
+    NMS,
+    Case,
+    Probe,
+    Tensors,
+    dense_fps,
+)
 
 
 def nms(case: Case, given: Tensors) -> Tensors:
     return {"keep": mmcv.ops.nms(given["boxes"].view(-1, 4), given["scores"], 0.5)[1]}
 
 
-FUNCTIONS = {"nms": nms, "fps": dense_fps(lambda points, samples: mmcv.ops.furthest_point_sample(points, samples))}
+def furthest(points: Any, samples: int) -> Any:
+    return mmcv.ops.furthest_point_sample(points, samples)  # looked up late, since old versions lack it
+
+
+PROBES = {"nms": Probe(NMS, nms), "fps": Probe(FPS, dense_fps(furthest))}

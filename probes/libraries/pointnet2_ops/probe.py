@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from pointnet2_ops.pointnet2_utils import furthest_point_sample
 
-from ...routes.conventions import dense_fps
+from ...api import (
+    FPS,
+    Probe,
+    dense_fps,
+)
 
-FUNCTIONS = {"fps": dense_fps(furthest_point_sample)}
+PROBES = {"fps": Probe(FPS, dense_fps(furthest_point_sample))}

@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import pyg_lib
 
-from ...ops.case import Case
-from ...routes.conventions import scatter
-from ...routes.tensors import Function, Tensors
+from ...api import (
+    FPS,
+    RANDOM_WALK,
+    SCATTER_MAX,
+    SCATTER_MIN,
+    Case,
+    Probe,
+    Tensors,
+    scatter,
+)
 
 pyg_lib.cuda_version()  # a missing libpyg is only a warning on import; this makes it an error
 
@@ -20,7 +27,7 @@ def fps(case: Case, given: Tensors) -> Tensors:
     return {"picked": pyg_lib.ops.fps(given["points"].view(-1, 3), given["ptr"], ratio, random_start)}
 
 
-FUNCTIONS: dict[str, Function] = {"random_walk": random_walk, "fps": fps}
-FUNCTIONS.update(
-    {op: scatter(getattr(pyg_lib.ops, op)) for op in ("scatter_max", "scatter_min") if op in dir(pyg_lib.ops)}
-)
+PROBES = {"random_walk": Probe(RANDOM_WALK, random_walk), "fps": Probe(FPS, fps)}
+if hasattr(pyg_lib.ops, "scatter_max"):
+    PROBES["scatter_max"] = Probe(SCATTER_MAX, scatter(pyg_lib.ops.scatter_max))
+    PROBES["scatter_min"] = Probe(SCATTER_MIN, scatter(pyg_lib.ops.scatter_min))

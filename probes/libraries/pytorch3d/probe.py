@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from pytorch3d.ops import sample_farthest_points
 
-from ...routes.conventions import dense_fps
+from ...api import (
+    FPS,
+    Probe,
+    dense_fps,
+)
 
-FUNCTIONS = {"fps": dense_fps(lambda points, samples: sample_farthest_points(points, K=samples)[1])}
+PROBES = {"fps": Probe(FPS, dense_fps(lambda points, samples: sample_farthest_points(points, K=samples)[1]))}

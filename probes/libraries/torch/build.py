@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import warnings
-from typing import Any, Callable
+from typing import Callable, TypeVar
+
+from ...worker.results import TorchBuild
+
+T = TypeVar("T")
 
 
-def act_as_script() -> None:
-    """From here on, import what a script in the current folder would, and write nothing into the environment."""
-    sys.path.insert(0, os.getcwd())
-    sys.dont_write_bytecode = True
-    os.environ.update(SPCONV_DISABLE_JIT="1", CUMM_DISABLE_JIT="1")  # editable installs of these compile on import
-    os.environ["PYG_HOME"] = os.environ["TMPDIR"]  # where PyG 2.5 keeps the code that it generates
+def load(as_script: bool, variables: dict[str, str]) -> None:
+    """Import torch and do nothing else: this process is about to be forked.
 
-
-def load() -> None:
-    """Import torch and do nothing else: this process is about to be forked."""
-    import gc
-
-    act_as_script()
+    With `as_script`, imports from here on find what a script in the current folder would.
+    """
+    if as_script:
+        sys.path.insert(0, os.getcwd())
+    os.environ.update(variables)
+    sys.dont_write_bytecode = True  # nothing is written into the environment
     gc.disable()  # collecting is a tenth of the import's time, and after a fork it copies every page it visits
     import torch
 
@@ -30,9 +31,18 @@ def load() -> None:
     warnings.simplefilter("ignore")
 
 
-def describe() -> dict[str, Any]:
-    """Run in a fork, since some of these start CUDA. `unknown` has the reason for each fact that failed."""
+def describe() -> TorchBuild:
+    """Run in a fork, since some of these start CUDA."""
     import torch
+
+    unknown: dict[str, str] = {}
+
+    def attempt(fact: str, read: Callable[[], T]) -> T | None:
+        try:
+            return read()
+        except Exception as error:
+            unknown[f"torch.{fact}"] = f"{type(error).__name__}: {error}"
+            return None
 
     def nccl() -> str | None:
         if not hasattr(torch._C, "_nccl_version"):
@@ -44,17 +54,13 @@ def describe() -> dict[str, Any]:
         numpy = sys.modules.get("numpy")
         return bool(torch.from_numpy(numpy.ones(2)).numpy().sum() == 2) if numpy else None
 
-    readers: dict[str, Callable[[], Any]] = {
-        "archs": lambda: (getattr(torch._C, "_cuda_getArchFlags", str)() or "").split(),
-        "cxx11_abi": lambda: bool(torch._C._GLIBCXX_USE_CXX11_ABI),
-        "cudnn": torch.backends.cudnn.version,
-        "nccl": nccl,
-        "numpy_bridge": numpy_bridge,
-    }
-    facts, unknown = {"version": str(torch.__version__), "cuda": torch.version.cuda}, {}
-    for name, read in readers.items():
-        try:
-            facts[name] = read()
-        except Exception as error:
-            unknown[f"torch.{name}"] = f"{type(error).__name__}: {error}"
-    return {"facts": facts, "unknown": unknown}
+    return TorchBuild(
+        version=str(torch.__version__),
+        cuda=torch.version.cuda,
+        archs=attempt("archs", lambda: (getattr(torch._C, "_cuda_getArchFlags", str)() or "").split()),
+        cxx11_abi=attempt("cxx11_abi", lambda: bool(torch._C._GLIBCXX_USE_CXX11_ABI)),
+        cudnn=attempt("cudnn", torch.backends.cudnn.version),
+        nccl=attempt("nccl", nccl),
+        numpy_bridge=attempt("numpy_bridge", numpy_bridge),
+        unknown=unknown,
+    )

@@ -1,13 +1,20 @@
-"""The `torch` route: the same operations, from torch's own kernels."""
+"""torch: the same operations, from torch's own kernels."""
 
 from __future__ import annotations
 
 import torch
 
-from ...ops.case import Case
-from ...ops.random_walk import draw
-from ...routes.tensors import TensorRoute, Tensors
-from ...worker.protocol import Skip
+from ...api import (
+    FPS,
+    RANDOM_WALK,
+    SCATTER_MAX,
+    SCATTER_MIN,
+    Case,
+    Probe,
+    Skip,
+    Tensors,
+    draw,
+)
 
 
 def random_walk(case: Case, given: Tensors) -> Tensors:
@@ -53,7 +60,10 @@ def fps(case: Case, given: Tensors) -> Tensors:
     return {"picked": torch.cat(picked)}
 
 
-def create(ordinal: int | None) -> TensorRoute:
-    return TensorRoute(
-        ordinal, {"random_walk": random_walk, "scatter_max": scatter, "scatter_min": scatter, "fps": fps}
-    )
+EXACT = True  # these follow our kernels step by step
+PROBES = {
+    "random_walk": Probe(RANDOM_WALK, random_walk),
+    "scatter_max": Probe(SCATTER_MAX, scatter),
+    "scatter_min": Probe(SCATTER_MIN, scatter),
+    "fps": Probe(FPS, fps),
+}

@@ -5,8 +5,13 @@ from __future__ import annotations
 import torch
 import torch_cluster
 
-from ...ops.case import Case
-from ...routes.tensors import Tensors
+from ...api import (
+    FPS,
+    RANDOM_WALK,
+    Case,
+    Probe,
+    Tensors,
+)
 
 
 def random_walk(case: Case, given: Tensors) -> Tensors:
@@ -20,4 +25,4 @@ def fps(case: Case, given: Tensors) -> Tensors:
     return {"picked": torch_cluster.fps(given["points"].view(-1, 3), batch, ratio=ratio, random_start=random_start)}
 
 
-FUNCTIONS = {"random_walk": random_walk, "fps": fps}
+PROBES = {"random_walk": Probe(RANDOM_WALK, random_walk), "fps": Probe(FPS, fps)}

@@ -7,8 +7,14 @@ from typing import Any
 import torch_geometric.typing
 from torch_geometric.nn import MessagePassing
 
-from ...ops.case import Case
-from ...routes.tensors import Tensors
+from ...api import (
+    Case,
+    Op,
+    Probe,
+    Tensors,
+    floats,
+    ints,
+)
 
 DISABLED = [
     name
@@ -26,4 +32,8 @@ def message_passing(case: Case, given: Tensors) -> Tensors:
     return {"x": Largest(aggr="max")(given["x"][:, None], given["edge_index"].view(2, -1))}
 
 
-FUNCTIONS = {"message_passing": message_passing}
+# The cycle 0 -> 1 -> 2 -> 0 and an edge 0 -> 2. Each node takes the largest value sent to it.
+_GRAPH = {"edge_index": ints([0, 1, 2, 0, 1, 2, 0, 2]), "x": floats([1, 10, 100])}
+MESSAGE_PASSING = Op(Case("cycle with a chord", _GRAPH, {}, {"x": floats([100, 1, 10])}))
+
+PROBES = {"message_passing": Probe(MESSAGE_PASSING, message_passing)}

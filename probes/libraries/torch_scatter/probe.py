@@ -7,9 +7,15 @@ from typing import Any, Callable
 import torch
 import torch_scatter
 
-from ...ops.case import Case
-from ...routes.conventions import scatter
-from ...routes.tensors import Function, Tensors
+from ...api import (
+    SCATTER_MAX,
+    SCATTER_MIN,
+    Case,
+    Function,
+    Probe,
+    Tensors,
+    scatter,
+)
 
 
 def segment(call: Callable[..., Any], csr: bool) -> Function:
@@ -28,11 +34,11 @@ def segment(call: Callable[..., Any], csr: bool) -> Function:
     return function
 
 
-FUNCTIONS = {
-    "scatter_max": scatter(torch_scatter.scatter_max),
-    "scatter_min": scatter(torch_scatter.scatter_min),
-    "segment_max_coo": segment(torch_scatter.segment_max_coo, csr=False),
-    "segment_min_coo": segment(torch_scatter.segment_min_coo, csr=False),
-    "segment_max_csr": segment(torch_scatter.segment_max_csr, csr=True),
-    "segment_min_csr": segment(torch_scatter.segment_min_csr, csr=True),
+PROBES = {
+    "scatter_max": Probe(SCATTER_MAX, scatter(torch_scatter.scatter_max)),
+    "scatter_min": Probe(SCATTER_MIN, scatter(torch_scatter.scatter_min)),
+    "segment_max_coo": Probe(SCATTER_MAX, segment(torch_scatter.segment_max_coo, csr=False)),
+    "segment_min_coo": Probe(SCATTER_MIN, segment(torch_scatter.segment_min_coo, csr=False)),
+    "segment_max_csr": Probe(SCATTER_MAX, segment(torch_scatter.segment_max_csr, csr=True)),
+    "segment_min_csr": Probe(SCATTER_MIN, segment(torch_scatter.segment_min_csr, csr=True)),
 }

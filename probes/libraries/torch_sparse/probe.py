@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from torch_sparse import SparseTensor
 
-from ...ops.case import Case
-from ...routes.tensors import Tensors
-
-AVOIDS = ("dead ends",)  # there its walk takes another node's edge, or reads out of bounds
+from ...api import (
+    RANDOM_WALK,
+    Case,
+    Op,
+    Probe,
+    Tensors,
+    floats,
+    ints,
+)
 
 
 def random_walk(case: Case, given: Tensors) -> Tensors:
@@ -20,4 +25,12 @@ def spmm(case: Case, given: Tensors) -> Tensors:
     return {"product": matrix.matmul(given["x"][:, None])}
 
 
-FUNCTIONS = {"random_walk": random_walk, "spmm": spmm}
+# The cycle 0 -> 1 -> 2 -> 0.
+_CYCLE = {"row": ints([0, 1, 2]), "col": ints([1, 2, 0]), "weight": floats([2, 3, 4]), "x": floats([1, 10, 100])}
+SPMM = Op(Case("weighted cycle", _CYCLE, {}, {"product": floats([20, 300, 4])}))
+
+PROBES = {
+    # At a dead end its walk takes another node's edge, or reads out of bounds.
+    "random_walk": Probe(RANDOM_WALK, random_walk, avoids=("dead ends",)),
+    "spmm": Probe(SPMM, spmm),
+}

@@ -8,9 +8,15 @@ import torch
 import torchsparse
 import torchsparse.nn
 
-from ...ops.case import Case
-from ...routes.conventions import all_ones, by_site
-from ...routes.tensors import Tensors
+from ...api import (
+    SPARSE_CONV,
+    STRIDED_CONV,
+    Case,
+    Probe,
+    Tensors,
+    all_ones,
+    by_site,
+)
 
 # 2.1 moved the batch index from the last column to the first, and began to divide strided coordinates.
 BATCH_LAST = torchsparse.__version__.startswith(("1.", "2.0"))
@@ -35,4 +41,4 @@ def convolve(case: Case, given: Tensors) -> Tensors:
     return by_site(*map(torch.cat, zip(*(_convolve(case, sites[part], features[part]) for part in parts))))
 
 
-FUNCTIONS = {"sparse_conv": convolve, "strided_conv": convolve}
+PROBES = {"sparse_conv": Probe(SPARSE_CONV, convolve), "strided_conv": Probe(STRIDED_CONV, convolve)}

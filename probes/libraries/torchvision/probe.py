@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import torchvision
 
-from ...ops.case import Case
-from ...routes.tensors import Tensors
+from ...api import (
+    NMS,
+    Case,
+    Probe,
+    Tensors,
+)
 
 
 def nms(case: Case, given: Tensors) -> Tensors:
     return {"keep": torchvision.ops.nms(given["boxes"].view(-1, 4), given["scores"], 0.5)}
 
 
-FUNCTIONS = {"nms": nms}
+PROBES = {"nms": Probe(NMS, nms)}

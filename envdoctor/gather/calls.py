@@ -1,0 +1,64 @@
+"""Every call that the doctor makes into a worker of its own interpreter. See probes/worker/calls.py.
+
+Reading a fact can hang or crash too, on a dead network disk or a wedged driver. A Survey arrives as a list.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..model.facts import Binary, Gpu, GpuMemory, Inventory, System, Toolkit
+from ..probes.worker.results import Survey
+
+
+class SystemReading(NamedTuple):
+    system: System
+    unknown: dict[str, str]
+
+
+class NvmlReading(NamedTuple):
+    code: int | None  # what nvmlInit returned
+    version: str | None
+    gpus: dict[str, Gpu]  # by UUID
+    unknown: dict[str, str]
+
+
+def read_system() -> SystemReading:
+    from . import system
+
+    return SystemReading(*system.read())
+
+
+def read_nvml() -> NvmlReading:
+    from . import nvml
+
+    return nvml.read()
+
+
+def read_gpu_memory(uuid: str) -> GpuMemory:
+    from . import nvml
+
+    return nvml.memory(uuid)
+
+
+def scan_packages(survey: Survey, required: Sequence[str]) -> Inventory:
+    from . import packages
+
+    return packages.read(Survey(*survey), required)
+
+
+def audit_file(survey: Survey, path: str) -> Binary:
+    from . import packages
+
+    return packages.audit_file(Survey(*survey), path)
+
+
+def find_toolkits(prefix: str) -> Toolkit:
+    from . import toolkit
+
+    return toolkit.read(prefix)
+
+
+def find_nvrtc(path: list[str], prefix: str, own_path: list[str]) -> list[str]:
+    from . import toolkit
+
+    return toolkit.find_nvrtc(path, prefix, own_path)

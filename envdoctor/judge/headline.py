@@ -1,0 +1,63 @@
+"""The verdict in a sentence. It claims only what was checked."""
+
+from ..model.report import Finding, Report
+from ..model.units import listing
+from ..probes.plurals import count
+from .evidence import Evidence, InputEvidence
+
+_CULPRITS = {"driver": "the driver", "gpu": "the GPU or its driver", "system": "the system's set-up"}
+
+
+def of_check(e: Evidence, report: Report, gaps: list[str]) -> str:
+    if e.tested:
+        coverage = f"{count(len(e.tested), 'GPU')} tested."
+    elif e.is_static:
+        coverage = "A static answer: no GPU was tested, and nothing was run."
+    else:
+        coverage = "No GPU was tested."
+    if report.verdict == "fail":
+        errors = [finding for finding in report.findings if finding.severity == "error"]
+        culprits = listing(list(dict.fromkeys(map(_culprit, errors))))
+        return f"{_what_is_sound(e, errors)}At fault: {culprits}. {coverage}"
+    if report.verdict == "incomplete":
+        return f"No fault found, but the check is not complete ({listing(list(dict.fromkeys(gaps)))}). {coverage}"
+    if report.verdict == "warn":
+        warnings = sum(finding.severity == "warning" for finding in report.findings)
+        return f"No error found, and {count(warnings, 'warning')}. {coverage}"
+    if report.ignored:
+        return f"No fault found, but for {count(len(report.ignored), 'ignored finding')}. {coverage}"
+    return f"No fault found. {coverage}"
+
+
+def _culprit(error: Finding) -> str:
+    if error.package and error.layer in ("torch", "extension"):
+        return error.package
+    return _CULPRITS.get(error.layer, error.layer)
+
+
+def _what_is_sound(e: Evidence, errors: list[Finding]) -> str:
+    layers = {error.layer for error in errors}
+    if not e.tested or not layers <= {"torch", "extension"} or not all(e.proven("nvrtc", gpu) for gpu in e.tested):
+        return ""
+    if "torch" not in layers and all(map(e.torch_proven, e.tested)):
+        return "The GPU, driver and torch are sound. "
+    return "The GPU and driver are sound. "
+
+
+def of_inputs(e: InputEvidence, report: Report) -> str:
+    if e.script:
+        tally = f"{count(e.script.checked, 'input')} checked, {e.script.skipped:,} skipped as traced or unreadable."
+        return {
+            "stopped": "The script was stopped at its first invalid input.",
+            "finished": f"No invalid input. {tally}",
+            "raised": f"The script failed, and no invalid input was seen before that. {tally}",
+            "exited": f"The script failed, and no invalid input was seen before that. {tally}",
+            "unknown": "The script has not reached its end.",
+        }[e.script.ending]
+    if report.verdict == "fail":
+        errors = sum(finding.severity == "error" for finding in report.findings)
+        return f"The data has {count(errors, 'kind')} of error."
+    if report.verdict == "incomplete":
+        return "Not everything could be checked."
+    checked = sum(bool(file.recognised) for file in e.files)
+    return f"No invalid input in what was recognised, in {count(checked, 'file')}."

@@ -1,0 +1,44 @@
+"""With --require, only torch, the required packages and what they use can stop a job."""
+
+from ..gather import manifests
+from ..model.facts import Package, canonical
+from ..model.manifest import reached
+from .evidence import Evidence
+
+_FATAL_FAULTS = ("truncated", "library", "symbol", "abi", "version", "shadowed-symbol")
+
+
+def needed(e: Evidence) -> set[str] | None:
+    """Their names, in canonical spelling. None without --require, when every package counts."""
+    if not e.options.require:
+        return None
+    names: set[str] = set()
+    queue = ["torch", *e.options.require]
+    for name in queue:
+        if canonical(name) not in names:
+            names.add(canonical(name))
+            if package := e.facts.package(name):
+                names |= package.names
+                queue += _used_by(e, package)
+    return names
+
+
+def _used_by(e: Evidence, package: Package) -> list[str]:
+    used = list(package.depends_on)
+    if manifest := manifests.of(package):
+        used += manifest.needs
+        for backend in manifest.backends:
+            installed = e.facts.package(backend.module)
+            dropped = reached(package.version, backend.until) or backend.module in package.disabled
+            if installed and not dropped and _loads(e, installed):
+                used.append(backend.module)
+    return used
+
+
+def _loads(e: Evidence, package: Package) -> bool:
+    """A library does without a back end that cannot be imported."""
+    step = e.import_of(package)
+    if step.status != "skipped":
+        return step.passed
+    faults = [fault for binary in package.binaries for fault in binary.faults if fault.kind in _FATAL_FAULTS]
+    return bool(package.binaries) and not faults

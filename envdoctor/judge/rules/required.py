@@ -1,0 +1,56 @@
+"""Each package that --require names is there and, unless the check is --quick, imports."""
+
+from collections.abc import Iterator
+
+from ...model import steps
+from ...model.facts import Package
+from ...model.needs import Advice, Install
+from .. import safeguards
+from ..evidence import Evidence
+from ..registry import Detection, Kind, rule
+from . import install, libraries
+
+MISSING = Kind(
+    "package-missing",
+    "error",
+    "extension",
+    "A package named with --require is not installed, or only its metadata is left.",
+    (install.NO_TORCH,),
+)
+
+
+@rule
+def required(e: Evidence) -> Iterator[Detection]:
+    examined = f"examined: {e.facts.python.executable}"
+    for name in e.options.require:
+        package = e.facts.package(name)
+        if not e.step(steps.SCAN_PACKAGES).passed:
+            yield install.UNVERIFIED(
+                f"{name} is required, and the installed packages could not be read.",
+                (),
+                safeguards.REPORT_IT,
+                follows=[install.UNUSABLE, safeguards.INTERRUPTED, safeguards.TIMED_OUT, safeguards.STEP_FAILED],
+            )
+        elif not package:
+            name = "torch" if name.lower() == "torch" else name
+            yield MISSING(f"{name} is required, and not installed.", [examined], Install(name), package=name)
+        elif package.files_missing:
+            uninstall = Advice(f"Uninstall {package.name}, which removes that metadata. Then:")
+            seen = [f"{package.location} has its metadata, and none of its modules", examined]
+            summary = f"{name} is required, and its files are gone."
+            yield MISSING(summary, seen, uninstall, Install(package.name), package=package.name)
+        elif e.options.depth != "quick" and package.imported_as:
+            yield from _imported(e, package)
+
+
+def _imported(e: Evidence, package: Package) -> Iterator[Detection]:
+    step = e.import_of(package)
+    if step.status == "skipped":
+        torch_failed = [kind.of("torch") for kind in (install.NO_TORCH, libraries.TORCH_IMPORT, safeguards.TIMED_OUT)]
+        yield install.UNVERIFIED(
+            f"{package.name} is required, and was not imported.",
+            [f"{step.name}: {step.detail}"] if step.detail else [],
+            "Check it where it can be imported. --quick asks only for its files.",
+            package=package.name,
+            follows=[*torch_failed, install.OLD_PYTHON, safeguards.INTERRUPTED],
+        )

@@ -1,0 +1,125 @@
+"""What is known of a library without importing it: the keys of probes/libraries/<name>/manifest.toml."""
+
+import re
+from dataclasses import dataclass, field
+
+from .facts import Package, canonical
+from .units import numbers
+
+
+def reached(version: str | None, since: str | None) -> bool:
+    """Whether a version is `since` or later. A checkout with no version counts as the newest; None is never."""
+    return since is not None and (not version or numbers(version) >= numbers(since))
+
+
+@dataclass(frozen=True)
+class Releases:
+    """Some releases of the library: from `since`, before `until`, and of one distribution if that is named."""
+
+    distribution: str | None = None
+    since: str = "0"
+    until: str | None = None
+
+    def include(self, package: Package) -> bool:
+        in_range = reached(package.version, self.since) and not reached(package.version, self.until)
+        return in_range and self.distribution in (None, package.name)
+
+
+@dataclass(frozen=True)
+class Operation:
+    since: str = "0"  # the library gained it in this version
+    gpu_only_since: str | None = None  # from this version on, it has no CPU code
+
+
+@dataclass(frozen=True)
+class ProbeInfo:
+    """What the probe.py beside the manifest can do."""
+
+    ops: dict[str, Operation]
+    since: str = "0"  # the first version that it can drive
+    import_needs_gpu_since: str | None = None
+    default_stream_only: bool = False  # the library launches there, whatever torch's current stream is
+    compiles_on_first_use: bool = False  # so its first call on a GPU may take minutes
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Another library, which this one uses if it is there and does without if it is not."""
+
+    module: str
+    until: str | None = None  # from this version of ours on, it is ignored
+    successor: str = ""  # the import name of what is used in its place
+    successor_since: str = "0"
+    provides: str = ""  # what fails with neither, in words
+
+
+@dataclass(frozen=True)
+class Source:
+    """What pip needs in order to build some releases. {version} stands for the installed version."""
+
+    url: str
+    releases: Releases = field(default_factory=Releases)
+
+
+@dataclass(frozen=True)
+class InstallInfo:
+    """Where builds of the library come from."""
+
+    #: The first that fits is taken. With none, pip builds the index's source distribution.
+    sources: tuple[Source, ...] = ()
+    #: What has to be changed in a clone before it builds rightly.
+    build_note: str | None = None
+    conda: str | None = None  # its name on conda-forge
+    #: A page of wheels for each torch. {torch} stands for 2.4.0, and {cuda} for cu121 or cpu.
+    wheel_page: str | None = None
+    wheel_page_newest_torch: str = "0"
+    #: The version that PyTorch's own index has for the first release of each minor version of torch.
+    released_with_torch: dict[str, str] = field(default_factory=dict)
+    #: The CUDA versions that have a distribution of their own, called <name>-cu121 and so on.
+    cuda_variants: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OldestGpu:
+    sm: int
+    since: str = "0"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    module: str  # its import name, which is the folder's name
+    title: str = ""  # what people call it, if not that
+    #: A pattern for the distributions that provide it, if there is more than the one of its own name.
+    distributions: str | None = None
+    #: Patterns for distributions that come with it. Reports list their versions.
+    companions: tuple[str, ...] = ()
+    #: Patterns for the binaries that it cannot work without. Empty where none of them links to torch.
+    binaries: tuple[str, ...] = ("*",)
+    #: It ships x_cpu.so beside x_cuda.so, and loads only the second.
+    prefers_cuda_binaries: bool = False
+    #: Its import raises if it was built for another major version of CUDA than torch.
+    refuses_other_cuda: bool = False
+    pure_python: tuple[Releases, ...] = ()  # these come without compiled operations
+    cpu_only: tuple[Releases, ...] = ()  # as published, these have no GPU code
+    numpy_2_since: str | None = None  # earlier versions do not work with NumPy 2
+    oldest_gpu: OldestGpu | None = None
+    #: Set before any import, so that this library compiles and writes nothing. {scratch} is a temporary folder.
+    import_variables: dict[str, str] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()  # other libraries that it cannot do without
+    backends: tuple[Backend, ...] = ()
+    probe: ProbeInfo | None = None
+    install: InstallInfo = field(default_factory=InstallInfo)
+
+    @property
+    def distribution(self) -> str:
+        return canonical(self.module)
+
+    def provided_by(self, distribution: str) -> bool:
+        return (
+            bool(re.fullmatch(self.distributions, distribution))
+            if self.distributions
+            else distribution == self.distribution
+        )
+
+    def comes_with(self, distribution: str) -> bool:
+        return any(re.fullmatch(pattern, distribution) for pattern in self.companions)

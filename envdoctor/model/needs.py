@@ -1,0 +1,128 @@
+"""What it would take to clear a finding. A rule states needs, and repair/ turns all of them into commands together."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Something for the user to do. Each command is a list of words."""
+
+    text: str
+    commands: tuple[tuple[str, ...], ...] = ()
+    kind: Literal["advice"] = "advice"
+
+
+@dataclass(frozen=True)
+class NodeRepair:
+    """Something for the machine's administrator to do. Jobs should keep off the node until then."""
+
+    text: str
+    kind: Literal["node-repair"] = "node-repair"
+
+
+@dataclass(frozen=True)
+class SetVariable:
+    """An environment variable must have this value, or be unset if that is null."""
+
+    variable: str
+    value: str | None
+    kind: Literal["set-variable"] = "set-variable"
+
+
+@dataclass(frozen=True)
+class TorchForGpus:
+    """A build of torch that fits the GPUs, the driver and Python."""
+
+    kind: Literal["torch-for-gpus"] = "torch-for-gpus"
+
+
+@dataclass(frozen=True)
+class MatchingBuild:
+    """A sound copy of an installed package, built for this torch. With `gpu_code`, the one there lacks a GPU's code."""
+
+    package: str
+    gpu_code: bool = False
+    kind: Literal["matching-build"] = "matching-build"
+
+
+@dataclass(frozen=True)
+class SourceBuild:
+    """An installed package must be compiled on this machine."""
+
+    package: str
+    kind: Literal["source-build"] = "source-build"
+
+
+@dataclass(frozen=True)
+class Install:
+    """A package must be installed. `versions` is a specifier such as <2.8."""
+
+    package: str
+    versions: str = ""
+    kind: Literal["install"] = "install"
+
+
+@dataclass(frozen=True)
+class SingleCopy:
+    """Of the copies or variants of a package, only one may be left."""
+
+    package: str
+    kind: Literal["single-copy"] = "single-copy"
+
+
+@dataclass(frozen=True)
+class MatchingNumpy:
+    """NumPy 1, for a package that was built before NumPy 2."""
+
+    package: str
+    kind: Literal["matching-numpy"] = "matching-numpy"
+
+
+@dataclass(frozen=True)
+class NewerLibstdcxx:
+    """A libstdc++ as new as the compiler that built the packages."""
+
+    kind: Literal["newer-libstdcxx"] = "newer-libstdcxx"
+
+
+@dataclass(frozen=True)
+class MatchingToolkit:
+    """The CUDA toolkit that goes with torch. With `on_path`, it is there already, and must come first on PATH."""
+
+    on_path: bool = False
+    kind: Literal["matching-toolkit"] = "matching-toolkit"
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    """A compiler of this major version, or one that is `otherwise` older or later."""
+
+    family: str
+    version: int
+    otherwise: Literal["older", "later"]
+    kind: Literal["host-compiler"] = "host-compiler"
+
+
+@dataclass(frozen=True)
+class MatchingArchList:
+    """A TORCH_CUDA_ARCH_LIST that covers the GPUs."""
+
+    kind: Literal["matching-arch-list"] = "matching-arch-list"
+
+
+Need = (
+    Advice
+    | NodeRepair
+    | SetVariable
+    | TorchForGpus
+    | MatchingBuild
+    | SourceBuild
+    | Install
+    | SingleCopy
+    | MatchingNumpy
+    | NewerLibstdcxx
+    | MatchingToolkit
+    | HostCompiler
+    | MatchingArchList
+)

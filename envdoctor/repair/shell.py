@@ -1,0 +1,46 @@
+"""The lines of a fix: shell commands for the examined interpreter and its installer. None is ever run here."""
+
+import shlex
+
+from ..model.facts import Facts
+
+
+def lines(*parts: str | None) -> str:
+    return "\n".join(filter(None, parts))
+
+
+def command(*words: str, **variables: str) -> str:
+    """One line of a fix. Every word is quoted, since names and paths come from the examined environment."""
+    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    return "  " + " ".join([*settings, shlex.join(words)])
+
+
+def export(**variables: str) -> str:
+    return command("export", *(f"{name}={value}" for name, value in variables.items()))
+
+
+class Installers:
+    """pip, uv and conda, aimed at the examined environment."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts, self.python = facts, facts.python
+
+    def bare_pip(self, verb: str, *words: str, **variables: str) -> str:
+        """For a fix whose earlier lines have made sure that there is a pip."""
+        if self.python.installer == "uv":
+            without_yes = [word for word in words if word != "-y"]
+            return command("uv", "pip", verb, "--python", self.python.executable, *without_yes, **variables)
+        return command(self.python.executable, "-m", "pip", verb, *words, **variables)
+
+    def pip(self, verb: str, *words: str) -> str:
+        if self.python.installer == "none":
+            return lines(command(self.python.executable, "-m", "ensurepip"), self.bare_pip(verb, *words))
+        return self.bare_pip(verb, *words)
+
+    def conda(self, *words: str) -> str:
+        tool, prefix = self.python.conda or "conda", self.python.prefix or ""
+        return command(tool, "install", "-p", prefix, "-c", "conda-forge", *words)
+
+    def from_conda(self, name: str) -> bool:
+        package = self.facts.package(name)
+        return bool(self.python.conda and package and package.installer == "conda")
