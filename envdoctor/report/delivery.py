@@ -3,33 +3,20 @@
 import contextlib
 import os
 import shutil
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..model import codec
-from ..model.errors import UsageError
+from ..model.errors import ResourceError, UsageError
 from ..model.facts import Job
 from ..model.report import Report
-from . import store
+from . import outputs, store, streams
+from .streams import write
+
+__all__ = ["WIDTH", "Delivery", "ReportOptions", "in_colour", "write"]
 
 WIDTH = 100  # where there is no terminal to ask
-_SUFFIXES = {
-    ".json": "json",
-    ".md": "markdown",
-    ".markdown": "markdown",
-    ".txt": "text",
-    ".log": "text",
-}
-
-
-def write(text: str, descriptor: int = 1) -> None:
-    """In one write, so that the tasks of a job do not interleave. A reader that has left is no error."""
-    data = text.encode(sys.stdout.encoding if sys.stdout else "utf-8", errors="replace")
-    with contextlib.suppress(BrokenPipeError):
-        while data:
-            data = data[os.write(descriptor, data) :]
 
 
 def in_colour(descriptor: int = 1) -> bool:
@@ -48,14 +35,10 @@ class Delivery:
     """Made before the work starts, so that a bad --output is refused at once."""
 
     def __init__(self, options: ReportOptions, job: Job | None = None, inputs: Sequence[str] = ()) -> None:
+        """`inputs` are what the command reads, which no output may replace. Words that name no file do no harm."""
         self.form, self.redact = options.form, options.redact
-        self.files: dict[Path, str] = {}
-        for template in options.outputs:
-            path = store.expand(template, job)
-            chosen = _SUFFIXES.get(path.suffix.lower(), self.form)
-            if chosen is None or path.is_dir():
-                raise UsageError(f"--output {template}: name a file that ends in .json, .md or .txt, or give --format")
-            self.files[path] = chosen
+        #: The format of each --output. Some may be streams, which store.save appends to.
+        self.files = dict(outputs.choose(template, self.form, job, inputs) for template in options.outputs)
 
     def safe(self, report: Report, keep_node: bool, to_paste: bool = False) -> Report:
         from .redaction import redacted
@@ -78,17 +61,36 @@ class Delivery:
             return text.render(report, WIDTH)
         return text.render(report, shutil.get_terminal_size((WIDTH, 24)).columns, in_colour(descriptor))
 
+    def _save_to(self, paths: Iterable[Path], report: Report) -> None:
+        """One output that fails does not cost the others."""
+        failures = []
+        for path in paths:
+            try:
+                store.save(path, self.render(report, self.files[path]))
+            except (UsageError, ResourceError) as failure:
+                failures.append(failure)
+        if failures:
+            raise failures[0]
+
     def save_draft(self, report: Report) -> None:
-        """Save a report that a later one will replace, in case this process is killed first."""
-        self.save(report)
+        """Save a report that a later one will replace, in case this process is killed first.
+
+        Streams get none, since nothing can be taken back from them. A failure is left for the last save to report.
+        """
+        with contextlib.suppress(UsageError, ResourceError):
+            self._save_to([path for path in self.files if not streams.is_stream(path)], report)
 
     def save(self, report: Report) -> None:
-        for path, form in self.files.items():
-            store.save(path, self.render(report, form))
+        self._save_to(self.files, report)
 
     def deliver(self, report: Report, printed: str | None = None, descriptor: int = 1) -> None:
         """Files come first, since a launcher may end this task at any time. The report is printed even if they fail."""
+        paths = list(self.files)
+        form = self.form or "text"
+        if printed is None:
+            # The stream that we print to needs no second copy.
+            paths = [path for path in paths if self.files[path] != form or not streams.is_open_as(path, descriptor)]
         try:
-            self.save(report)
+            self._save_to(paths, report)
         finally:
-            write(self.render(report, self.form or "text", descriptor) if printed is None else printed, descriptor)
+            write(self.render(report, form, descriptor) if printed is None else printed, descriptor)

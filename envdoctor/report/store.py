@@ -1,7 +1,7 @@
 """Saves reports without ever showing half of one, and loads them from JSON or from a pasted issue."""
 
 import base64
-import contextlib
+import errno
 import io
 import json
 import os
@@ -11,14 +11,22 @@ from pathlib import Path
 from typing import Any
 
 from ..model import codec
-from ..model.errors import UsageError
-from ..model.facts import Job
+from ..model.errors import ResourceError, UsageError
 from ..model.report import SCHEMA, Report
+from . import streams
+from .replacing import replace_file
 
 #: A report of 64 GPUs and every library takes under 2 MiB.
 LARGEST = 32 << 20
 #: Starts the line of a Markdown report that holds the JSON, where plain JSON would not fit.
 PACKED = "envdoctor-zlib:"
+#: With these, the machine is at fault and not the name that the user gave.
+_EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+
+def _failure(subject: str, error: OSError) -> Exception:
+    kind = ResourceError if error.errno in _EXHAUSTED else UsageError
+    return kind(f"{subject}: {error.strerror}")
 
 
 def load(path: str | os.PathLike[str]) -> Report:
@@ -31,7 +39,7 @@ def open_input(path: str | os.PathLike[str]) -> io.BufferedReader:
     try:
         return open(0, "rb", closefd=False) if path == "-" else open(path, "rb")
     except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
+        raise _failure(str(path), error) from None
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -75,38 +83,13 @@ def _parse(text: str) -> dict[str, Any]:
     return dict(value)
 
 
-def expand(template: str, job: Job | None) -> Path:
-    """Fill in {job}, {host} and {rank}. Where tasks would share a name, the rank is added to it."""
-    values = (
-        {"job": job.id, "host": job.node, "rank": str(job.rank)}
-        if job
-        else {"job": "none", "host": os.uname().nodename.partition(".")[0], "rank": "0"}
-    )
-    if unknown := set(re.findall(r"\{(\w*)\}", template)) - set(values):
-        raise UsageError(f"--output knows {{job}}, {{host}} and {{rank}}, but not {{{min(unknown)}}}")
-    path = Path(os.path.expanduser(re.sub(r"\{(\w+)\}", lambda found: values[found[1]].replace("/", "_"), template)))
-    distinct = not job or job.size == 1 or "{rank}" in template or ("{host}" in template and job.local_size == 1)
-    return path if distinct or not job else path.with_name(f"{path.stem}-{job.rank}{path.suffix}")
-
-
 def save(path: Path, text: str) -> None:
-    """Write beside the target and rename, which is atomic on a shared file system too."""
+    """Replace a file, or append to a stream."""
     data = text.encode(errors="replace")
     try:
-        if path.exists() and not path.is_file():  # /dev/stdout, or a pipe
-            path.write_bytes(data)
-            return
-        path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".envdoctor-{os.urandom(8).hex()}.part")
-        try:
-            with open(partial, "xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(partial, path)
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                partial.unlink()
+        if streams.is_stream(path):
+            streams.append(path, data)
+        else:
+            replace_file(path, data)
     except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        raise _failure(f"cannot write {path}", error) from None
