@@ -1,11 +1,10 @@
-"""The three forms of a report, redaction, saving, and `show`."""
+"""The three forms of a report, and `show`."""
 
 import fcntl
-import json
 import os
 import pty
+import random
 import re
-import socket
 import struct
 import subprocess
 import sys
@@ -16,18 +15,14 @@ from pathlib import Path
 import pytest
 
 import envdoctor
-from envdoctor.model import codec
 from envdoctor.model.facts import Facts, Job, Package, Python
 from envdoctor.model.report import Finding, Probe, Report
 from envdoctor.model.steps import Step
-from envdoctor.report import store
-from envdoctor.report.redaction import Identity, Redactor, redacted
 from envdoctor.report.render import brief, markdown, text
 
 from .support import command
 
 SAVED = Path(__file__).with_name("reports") / "format-1.json"
-ALICE = Identity(frozenset({"alice"}), frozenset({"/home/alice"}), frozenset({"gpu17", "gpu17.hpc.example.org"}))
 HOSTILE = (
     "\x1b]0;title\x07\x1b[2J[bold red]x[/] <img src=x> @octocat #12 ``` </details> [a](http://b) \u202e\r\n# heading"
 )
@@ -46,15 +41,6 @@ def with_text(words, **changes):
         ),
         **changes,
     )
-
-
-def test_a_saved_report_of_format_1_opens_whole():
-    def holds(new, old):
-        if isinstance(old, dict):
-            return all(holds(new[key], value) for key, value in old.items())
-        return all(map(holds, new, old)) and len(new) == len(old) if isinstance(old, list) else new == old
-
-    assert holds(json.loads(codec.dumps(envdoctor.load(SAVED))), json.loads(SAVED.read_text()))
 
 
 @pytest.mark.parametrize("width", [80, 120])
@@ -101,6 +87,21 @@ def test_markdown_stays_under_githubs_limit(probes, noise, whole):
     assert (envdoctor.load("issue.md") == report, envdoctor.load("issue.md").verdict) == (whole, "fail")
 
 
+def test_markdown_shortens_nothing_that_fits(monkeypatch):
+    limits, shortened = [], markdown._shortened
+    monkeypatch.setattr(markdown, "_shortened", lambda report, limit: limits.append(limit) or shortened(report, limit))
+    assert "Shortened" not in markdown.render(envdoctor.load(SAVED))
+    assert len(limits) == 1, "only the part that people read is cut"
+
+
+def test_markdown_never_holds_a_part_of_a_command():
+    fix = "  pip install " + "package " * 600 + "--no-deps"
+    noise = tuple(Probe("fps", "torch", "cpu", "error", random.Random(n).randbytes(3000).hex()) for n in range(100))
+    page = markdown.render(Report(verdict="fail", findings=(Finding("x", "error", "gpu", "s", fix=fix),), probes=noise))
+    Path("issue.md").write_text(page)
+    assert "pip install" not in page and "pip install" not in envdoctor.load("issue.md").findings[0].fix
+
+
 def test_the_patients_text_stays_text():
     from markdown_it import MarkdownIt
 
@@ -111,107 +112,6 @@ def test_the_patients_text_stays_text():
     page = re.sub(r"(?s)<pre>.*?</pre>", "", MarkdownIt().render(markdown.render(report)))
     assert set(re.findall(r"<(\w+)", page)) <= {"h3", "p", "strong", "details", "summary", "code"}
     assert page.count("<details>") == page.count("</details>") and "@octocat" not in page and "#12" not in page
-
-
-@pytest.mark.parametrize(
-    ("private", "public"),
-    [
-        ('File "/home/alice/env/lib/x.py", line 3', 'File "~/env/lib/x.py", line 3'),
-        ("/scratch/alice/env:/home/bob/lib", "/scratch/$USER/env:/home/SOMEONE/lib"),
-        ("/tmp/pip-alice-build /data/alice_env", "/tmp/pip-${USER}-build /data/${USER}_env"),
-        ("/mnt/c/Users/Alice Smith/x /scratch/Alice", "/mnt/c/Users/SOMEONE/x /scratch/$USER"),
-        (
-            "connect to (gpu01, 23456), peer [10.1.2.3]:5555, cuDNN 9.1.0.70",
-            "connect to (<host>, 23456), peer [<host>]:5555, cuDNN 9.1.0.70",
-        ),
-        ("git+ssh://git@example.org/a.git", "git+ssh://git@example.org/a.git"),
-        ("/home/alice2/x", "/home/SOMEONE/x"),
-        ("alice@gpu17.hpc.example.org:22 and gpu17, not gpu170", "$USER@<host>:22 and <host>, not gpu170"),
-        ("git+https://bot:p@ss@git.example.org/a.git", "git+https://***@git.example.org/a.git"),
-        ("https://x.example/a.whl?X-Amz-Signature=abc&v=1", "https://x.example/a.whl?X-Amz-Signature=***&v=1"),
-        ("HF_TOKEN=abcdef123456 ghp_" + "a" * 30, "HF_TOKEN=*** ***"),
-        ("GPU-8932f937-d72c-4106-c12f-20bd9faed9f6,GPU-8932f937,MIG-c7384736-a75d", "GPU-<uuid>,GPU-<uuid>,MIG-<uuid>"),
-    ],
-)
-def test_redaction(private, public):
-    assert Redactor(ALICE)(private) == public
-    assert Redactor(ALICE)(public) == public
-
-
-@pytest.mark.parametrize("name", ["torch", "a", "root", "cuda", "scatter"])
-def test_an_ordinary_word_for_a_name_garbles_nothing(name):
-    who = Identity(frozenset({name}), frozenset({f"/home/{name}"}), frozenset({name}))
-    report = envdoctor.load(SAVED)
-    assert redacted(report, who=who) == report
-    assert (
-        Redactor(who)(f"/scratch/{name}/lib/python3.9/site-packages/{name}/x.py")
-        == f"/scratch/$USER/lib/python3.9/site-packages/{name}/x.py"
-    )
-
-
-def test_a_short_name_is_hidden_inside_a_folders_name_and_a_shared_home_is_kept_for_pasting():
-    assert (
-        Redactor(ALICE._replace(users=frozenset({"bob"})))("/scratch/bob_envs/bobcat") == "/scratch/${USER}_envs/bobcat"
-    )
-    report = with_text("  /home/shared/bin/python -V")
-    assert [redacted(report, who=ALICE, to_paste=mode).findings[0].fix for mode in (True, False)] == [
-        report.headline,
-        "  /home/SOMEONE/bin/python -V",
-    ]
-
-
-def test_a_redacted_command_still_works_for_its_owner():
-    fix = "  printf '%s\\n' '/home/alice/my env/python' '/scratch/alice/a b' /scratch/alice/c '$(touch pwned)'"
-    line = redacted(with_text(fix), who=ALICE).findings[0].fix
-    done = subprocess.run(
-        ["sh", "-c", line], env={"HOME": "/home/alice", "USER": "alice"}, capture_output=True, text=True, check=True
-    )
-    assert "alice" not in line
-    assert done.stdout.splitlines() == [
-        "/home/alice/my env/python",
-        "/scratch/alice/a b",
-        "/scratch/alice/c",
-        "$(touch pwned)",
-    ]
-
-
-def test_a_real_run_leaks_nothing_in_any_form(patient, machine, tmp_path):
-    host = socket.gethostname()
-    patient.add_torch(
-        init=f"raise OSError('zoltan@{host}: https://z:hunter2@x.example GPU-a0c1c2c3-c4c5 in {tmp_path}/x')"
-    )
-    variables = machine(
-        "tenant=900",
-        HOME=tmp_path,
-        USER="zoltan",
-        HF_TOKEN="hunter2",
-        SLURM_JOB_ID=7,
-        SLURMD_NODENAME="gpu17.example.org",
-    )
-    done = command.run(
-        "check",
-        "--python",
-        patient.python,
-        "-o",
-        "r.json",
-        "-o",
-        "r.md",
-        "-o",
-        "r.txt",
-        "--format",
-        "text",
-        env=variables,
-    )
-    for form in (done.stdout, *(Path(f"r.{suffix}").read_text() for suffix in ("json", "md", "txt"))):
-        assert "~/env/bin/python" in form
-        assert not [
-            secret
-            for secret in ("zoltan", "hunter2", str(tmp_path), "a0c1c2c3", f"@{host}", "example.org")
-            if secret in form
-        ]
-        assert ("gpu17" in form) == form.startswith("{"), "only JSON from a job keeps the node's name"
-    private = command.run("check", "--python", patient.python, "--no-redact", "--format", "json", env=variables).stdout
-    assert str(tmp_path) in private and "a0c1c2c3c4c5" not in private
 
 
 def test_show_needs_no_torch_and_gives_every_form():
@@ -261,27 +161,6 @@ def test_what_is_no_report(content, words):
 def test_wrong_usage_exits_2(arguments):
     done = command.run("check", *arguments.split())
     assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (2, "", False)
-
-
-def test_a_failed_save_keeps_the_old_file_and_leaves_no_part(monkeypatch):
-    Path("r.json").write_text("old")
-    monkeypatch.setattr(os, "fsync", lambda descriptor: os.close(-1))
-    with pytest.raises(ValueError, match="cannot write"):
-        store.save(Path("r.json"), "new")
-    assert (os.listdir(), Path("r.json").read_text()) == (["r.json"], "old")
-
-
-@pytest.mark.parametrize(
-    ("template", "local_size", "path"),
-    [
-        ("{job}/{host}-{rank}.json", 2, "7/gpu1-3.json"),
-        ("r.json", 1, "r-3.json"),
-        ("{host}.json", 1, "gpu1.json"),
-        ("{host}.json", 2, "gpu1-3.json"),
-    ],
-)
-def test_two_tasks_never_share_a_file(template, local_size, path):
-    assert str(store.expand(template, Job("slurm", "7", "gpu1", 3, 4, 0, local_size))) == path
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])

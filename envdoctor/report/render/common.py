@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ... import wording
 from ...model import codec
-from ...model.facts import Facts, Gpu
+from ...model.facts import Driver, Facts, Gpu, System, Torch
 from ...model.report import Probe, Report
 from ...model.units import listing
 from ...probes.catalog import CORE_OPS
+from .. import fixes
 
 MARKS = {
     "mismatch": "WRONG",
@@ -22,19 +24,49 @@ HEADS = (*map(wording.op_name, CORE_OPS), "other")
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_MULTILINE = ("fix", "detail", "trace")
+_MULTILINE = ("detail", "trace")
+_MOST_INPUTS = 20
+
+#: A mark for each of HEADS, or the reason why the whole row was skipped.
+Cells = tuple[str, ...] | str
+
+
+class Row(NamedTuple):
+    """A row of the grid of probes. Only the first row of a device names it."""
+
+    device: str
+    route: str
+    cells: Cells
+
+
+def without_escapes(text: str) -> str:
+    return _ESCAPES.sub("", text)
 
 
 def inert(text: str, multiline: bool = False) -> str:
     """Without terminal escapes, control characters or changes of writing direction."""
     if text.isprintable():
         return text
-    text = _CONTROLS.sub(" ", _ESCAPES.sub("", text))
+    text = _CONTROLS.sub(" ", without_escapes(text))
     return text if multiline else text.replace("\n", " ")
 
 
+def inert_fix(fix: str) -> str:
+    """A command that cannot be shown as it is would act on something else."""
+    lines = fix.split("\n")
+    shown = [inert(line) for line in lines]
+    if all(inert(line) == line and fixes.is_whole(line) for line in lines if fixes.is_command(line)):
+        return "\n".join(shown)
+    return fixes.commented_out(shown)
+
+
 def tamed(report: Report) -> Report:
-    return codec.map_text(report, lambda field, text: inert(text, field in _MULTILINE))
+    """With every text made inert."""
+
+    def tame(field: str, text: str) -> str:
+        return inert_fix(text) if field == "fix" else inert(text, field in _MULTILINE)
+
+    return codec.map_text(report, tame)
 
 
 def span(devices: list[str]) -> str:
@@ -46,122 +78,129 @@ def span(devices: list[str]) -> str:
     return f"cuda:{ordinals[0]}-{ordinals[-1]}" if run else "cuda:" + ",".join(ordinals)
 
 
-def fact_rows(report: Report, facts: Facts) -> Iterator[tuple[str, str]]:
-    system, driver, torch, tools = facts.system, facts.driver, facts.torch, facts.toolkit
-    yield (
-        "System",
-        ", ".join(
-            filter(None, [system.os, system.machine, system.libc, "WSL2" * system.wsl, "container" * system.container])
-        )
-        or "unknown",
-    )
-    yield "Python", f"{facts.python.version or 'unknown'}  {facts.python.executable}"
+def _joined(*parts: str | None) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def _system(system: System) -> str:
+    parts = [system.os, system.machine, system.libc]
+    if system.wsl:
+        parts.append("WSL2")
+    if system.container:
+        parts.append("container")
+    return _joined(*parts) or "unknown"
+
+
+def _driver(driver: Driver, why_unknown: str | None) -> str:
     if driver.version or driver.libcuda:
-        yield (
-            "Driver",
-            f"{driver.version or 'version unknown'} (CUDA {driver.cuda or '?'})  {driver.libcuda or 'no libcuda'}",
-        )
-    else:
-        absent = "cannot open shared object" in facts.unknown.get("driver.libcuda", "cannot open shared object")
-        yield "Driver", "none found" if absent else f"unknown: {facts.unknown['driver.libcuda']}"
-    nvcc = (
-        f"nvcc {tools.selected.version} in {tools.selected.home}"
-        if tools.selected and tools.selected.version
-        else "no nvcc"
-    )
-    compiler = (
-        f"{tools.compiler.family} {tools.compiler.version or ''}".strip() if tools.compiler else "no C++ compiler"
-    )
-    nvrtc = next(
-        (
-            step.detail.partition(",")[0]
-            for step in report.steps
-            if step.name == "build nvrtc" and step.status == "passed"
-        ),
-        None,
-    )
-    yield (
-        "Toolkit",
-        f"unknown: {facts.unknown['toolkit']}"
-        if "toolkit" in facts.unknown
-        else ", ".join(filter(None, [nvcc, compiler, nvrtc])),
-    )
-    if torch:
-        build = (
-            f"CUDA {torch.cuda}"
-            if torch.cuda
-            else f"ROCm {torch.hip}"
-            if torch.hip
-            else "CPU build"
-            if torch.version
-            else None
-        )
-        archs = " ".join(arch.replace("sm_", "").replace("compute_", "ptx") for arch in torch.archs)
-        yield "torch", ", ".join(filter(None, [torch.version or "version unknown", build, archs and f"sm {archs}"]))
-    else:
-        yield "torch", f"unknown: {facts.unknown['packages']}" if "packages" in facts.unknown else "not installed"
-    extensions = [
-        f"{p.name} {p.version or ''}".strip()
-        for p in facts.packages
-        if (p.binaries or p.module) and p.module != "torch"
+        return f"{driver.version or 'version unknown'} (CUDA {driver.cuda or '?'})  {driver.libcuda or 'no libcuda'}"
+    if why_unknown is None or "cannot open shared object" in why_unknown:
+        return "none found"
+    return f"unknown: {why_unknown}"
+
+
+def _toolkit(report: Report, facts: Facts) -> str:
+    if "toolkit" in facts.unknown:
+        return f"unknown: {facts.unknown['toolkit']}"
+    toolkit, compiler = facts.toolkit.selected, facts.toolkit.compiler
+    parts = [
+        f"nvcc {toolkit.version} in {toolkit.home}" if toolkit and toolkit.version else "no nvcc",
+        f"{compiler.family} {compiler.version or ''}".strip() if compiler else "no C++ compiler",
     ]
-    if extensions:
-        yield "Libraries", ", ".join(extensions)
+    for step in report.steps:
+        if step.name == "build nvrtc" and step.status == "passed":
+            parts.append(step.detail.partition(",")[0])
+    return _joined(*parts)
+
+
+def _torch(torch: Torch | None, why_unknown: str | None) -> str:
+    if not torch:
+        return "not installed" if why_unknown is None else f"unknown: {why_unknown}"
+    parts = [torch.version or "version unknown"]
+    if torch.cuda:
+        parts.append(f"CUDA {torch.cuda}")
+    elif torch.hip:
+        parts.append(f"ROCm {torch.hip}")
+    elif torch.version:
+        parts.append("CPU build")
+    if torch.archs:
+        parts.append("sm " + " ".join(arch.replace("sm_", "").replace("compute_", "ptx") for arch in torch.archs))
+    return _joined(*parts)
+
+
+def _gpu(gpu: Gpu) -> str:
+    text = f"{wording.gpu_name(gpu)}, {wording.memory(gpu.memory, gpu.memory_total)}"
+    return text if gpu.assigned else f"{text}, left to another task"
+
+
+def fact_rows(report: Report, facts: Facts) -> Iterator[tuple[str, str]]:
+    yield "System", _system(facts.system)
+    yield "Python", f"{facts.python.version or 'unknown'}  {facts.python.executable}"
+    yield "Driver", _driver(facts.driver, facts.unknown.get("driver.libcuda"))
+    yield "Toolkit", _toolkit(report, facts)
+    yield "torch", _torch(facts.torch, facts.unknown.get("packages"))
+    libraries = [
+        f"{package.name} {package.version or ''}".strip()
+        for package in facts.packages
+        if (package.binaries or package.module) and package.module != "torch"
+    ]
+    if libraries:
+        yield "Libraries", _joined(*libraries)
     alike: dict[str, list[str]] = {}
     for gpu in facts.visible:
-        alike.setdefault(_describe(gpu), []).append(gpu.device or "")
+        alike.setdefault(_gpu(gpu), []).append(gpu.device or "")
     for text, devices in alike.items():
         yield span(devices), text
-    if report.options.targets or report.options.target_driver:
-        yield (
-            "Target",
-            ", ".join(
-                [
-                    *report.options.targets,
-                    *([f"driver {report.options.target_driver}"] if report.options.target_driver else []),
-                ]
-            ),
-        )
+    targets = list(report.options.targets)
+    if report.options.target_driver:
+        targets.append(f"driver {report.options.target_driver}")
+    if targets:
+        yield "Target", _joined(*targets)
 
 
-def _describe(gpu: Gpu) -> str:
-    return (
-        f"{wording.gpu_name(gpu)}, "
-        f"{wording.memory(gpu.memory, gpu.memory_total)}{'' if gpu.assigned else ', left to another task'}"
-    )
+def _worst_mark(probes: list[Probe]) -> str:
+    statuses = {probe.status for probe in probes}
+    return next((mark for status, mark in MARKS.items() if status in statuses), "-")
 
 
-def _cell(probes: list[Probe]) -> str:
-    return next((mark for status, mark in MARKS.items() if any(probe.status == status for probe in probes)), "-")
+def _cells(route: str, probes: list[Probe], passed_steps: set[str]) -> Cells:
+    if all(probe.status == "skipped" for probe in probes):
+        reason = probes[0].detail.partition("\n")[0]
+        if reason == "no GPU" and f"build {route}" in passed_steps:
+            return "compiled, not run"
+        return f"skipped: {reason}"
+    core = [_worst_mark([probe for probe in probes if probe.op == op]) for op in CORE_OPS]
+    return (*core, _worst_mark([probe for probe in probes if probe.op not in CORE_OPS]))
 
 
-def grid(report: Report) -> list[tuple[str, str, tuple[str, ...] | str]]:
-    """Rows of (device, route, cells or the reason for a skip). Devices with the same results share their rows."""
+def _device_label(report: Report, devices: list[str]) -> str:
+    """With no GPU, the GPU routes are recorded as skipped on a cuda:0 that does not exist."""
+    if report.facts and devices[0] not in ("cpu", *(gpu.device for gpu in report.facts.gpus)):
+        return "no GPU"
+    return span(devices)
+
+
+def grid(report: Report) -> list[Row]:
+    """Devices with the same results share their rows."""
     by_device: dict[str, dict[str, list[Probe]]] = {}
     for probe in report.probes:
         if probe.op != "squeeze":
             route = wording.op_name(probe.op) if probe.route == "driver" else probe.route
             by_device.setdefault(probe.device, {}).setdefault(route, []).append(probe)
-    notes = {step.name: step.detail for step in report.steps if step.status == "passed"}
-    alike: dict[tuple[tuple[str, tuple[str, ...] | str], ...], list[str]] = {}
+
+    passed_steps = {step.name for step in report.steps if step.status == "passed"}
+    alike: dict[tuple[tuple[str, Cells], ...], list[str]] = {}
     for device, routes in by_device.items():
-        rows: list[tuple[str, tuple[str, ...] | str]] = []
-        for route, probes in routes.items():
-            if all(probe.status == "skipped" for probe in probes):
-                built = probes[0].detail == "no GPU" and f"build {route}" in notes
-                rows.append(
-                    (route, "compiled, not run" if built else f"skipped: {probes[0].detail.partition(chr(10))[0]}")
-                )
-            else:
-                core = [_cell([probe for probe in probes if probe.op == op]) for op in CORE_OPS]
-                rows.append((route, (*core, _cell([probe for probe in probes if probe.op not in CORE_OPS]))))
-        alike.setdefault(tuple(rows), []).append(device)
-    real = {gpu.device for gpu in report.facts.gpus} | {"cpu"} if report.facts else set(by_device)
-    return [
-        ((span(devices) if devices[0] in real else "no GPU") if number == 0 else "", route, cells)
-        for rows_of, devices in alike.items()
-        for number, (route, cells) in enumerate(rows_of)
-    ]
+        results = tuple((route, _cells(route, probes, passed_steps)) for route, probes in routes.items())
+        alike.setdefault(results, []).append(device)
+
+    rows = []
+    for results, devices in alike.items():
+        label = _device_label(report, devices)
+        for route, cells in results:
+            rows.append(Row(label, route, cells))
+            label = ""
+    return rows
 
 
 def remarks(report: Report) -> Iterator[str]:
@@ -173,9 +212,10 @@ def remarks(report: Report) -> Iterator[str]:
     if report.ignored:
         names = [":".join(filter(None, [finding.id, finding.package])) for finding in report.ignored]
         yield f"Ignored: {listing(names)}."
-    for each in report.inputs[:20]:
-        yield f"{each.path}: {listing(list(each.recognised)) or 'nothing recognised'}" + (
-            f". Not checked: {listing(list(each.unrecognised), 5)}" if each.unrecognised else ""
-        )
-    if len(report.inputs) > 20:
-        yield f"And {len(report.inputs) - 20:,} more files."
+    for file in report.inputs[:_MOST_INPUTS]:
+        line = f"{file.path}: {listing(list(file.recognised)) or 'nothing recognised'}"
+        if file.unrecognised:
+            line += f". Not checked: {listing(list(file.unrecognised), 5)}"
+        yield line
+    if len(report.inputs) > _MOST_INPUTS:
+        yield f"And {len(report.inputs) - _MOST_INPUTS:,} more files."

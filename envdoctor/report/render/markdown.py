@@ -9,6 +9,7 @@ from dataclasses import replace
 from ...model import codec
 from ...model.facts import Facts
 from ...model.report import Cause, Finding, Report
+from ...model.secrets import shorten
 from ...model.units import size
 from ..store import PACKED
 from . import common
@@ -35,8 +36,12 @@ def _folded(title: str, body: str) -> str:
 
 def _item(label: str, item: Finding | Cause) -> Iterator[str]:
     yield f"**{label}** {prose(item.id)} ({item.layer}): {prose(item.summary)}"
-    known = [f"Known: {item.upstream}"] if isinstance(item, Cause) and item.upstream else []
-    yield fenced([*item.evidence, *known, *(["Fix:", item.fix] if item.fix else [])])
+    lines = list(item.evidence)
+    if isinstance(item, Cause) and item.upstream:
+        lines.append(f"Known: {item.upstream}")
+    if item.fix:
+        lines += ["Fix:", item.fix]
+    yield fenced(lines)
 
 
 def _table(rows: Iterable[tuple[str, str]]) -> list[str]:
@@ -102,28 +107,54 @@ def _blocks(report: Report) -> Iterator[str]:
     yield _folded("Failed steps", fenced(failed))
 
 
+def _length(text: str) -> int:
+    """As a browser counts it, where an emoji is two."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _shortened(report: Report, limit: int) -> Report:
+    """With no text longer than `limit`. A fix is whole or absent, since a part of a command does something else."""
+
+    def cut(field: str, text: str) -> str:
+        if len(text) <= limit:
+            return text
+        return "Left out for its length." if field == "fix" else shorten(text, limit - 4) + " ..."
+
+    return codec.map_text(report, cut)
+
+
+def _ever_shorter(report: Report) -> Iterator[Report]:
+    """The report, and then with less and less of the detail that matters least."""
+    yield report
+    report = _shortened(report, 300)
+    yield report
+    failed = tuple(probe for probe in report.probes if probe.failed)
+    report = replace(report, probes=failed[:50], inputs=(), ranks=())
+    yield report
+    yield replace(report, findings=report.findings[:10], ignored=(), steps=(), probes=(), facts=None)
+
+
 def _attachment(report: Report, room: int) -> str:
-    """Plain JSON if it fits, else compressed, else with less and less of the detail that matters least."""
-    shortened = codec.map_text(report, lambda _, text: text[:300])
-    failures = replace(shortened, probes=tuple(p for p in shortened.probes if p.failed)[:50], inputs=(), ranks=())
-    core = replace(failures, findings=failures.findings[:10], ignored=(), steps=(), probes=(), facts=None)
-    for number, candidate in enumerate((report, shortened, failures, core)):
+    """Plain JSON if it fits, else compressed, else shortened."""
+    for candidate in _ever_shorter(report):
         text = codec.dumps(candidate, compact=True).replace("`", "\\u0060").replace("<", "\\u003c")
+        language = "json"
         if len(text) > room:
             text = PACKED + base64.b64encode(zlib.compress(text.encode(), 9)).decode()
+            language = "text"
         if len(text) <= room:
-            title = f"{'Shortened report' if number else 'Report'} for <code>envdoctor show</code>"
-            return _folded(title, fenced([text], "json" if text[0] == "{" else "text"))
+            title = "Report" if candidate is report else "Shortened report"
+            return _folded(f"{title} for <code>envdoctor show</code>", fenced([text], language))
     return ""
 
 
 def render(report: Report) -> str:
     blocks, room = [], LIMIT // 2
-    for block in filter(None, _blocks(codec.map_text(common.tamed(report), lambda _, text: text[:4000]))):
-        room -= len(block.encode("utf-16")) // 2
+    for block in filter(None, _blocks(_shortened(common.tamed(report), 4000))):
+        room -= _length(block)
         if room < 0:
             blocks.append("The rest is in the attached report.")
             break
         blocks.append(block)
     body = "\n\n".join(blocks)
-    return f"{body}\n\n{_attachment(report, LIMIT - 200 - len(body.encode('utf-16')) // 2)}\n"
+    return f"{body}\n\n{_attachment(report, LIMIT - 200 - _length(body))}\n"

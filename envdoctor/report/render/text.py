@@ -30,7 +30,8 @@ class Page:
             text, self.width, initial_indent=indent, subsequent_indent=indent if rest is None else rest,
             break_long_words=False, break_on_hyphens=False,
         ) or [indent]  # fmt: skip
-        yield ((self.paint(first, style) if style else first) + lines[0][len(first) :]).rstrip()
+        start = self.paint(first, style) if style else first
+        yield (start + lines[0][len(first) :]).rstrip()
         yield from lines[1:]
 
     def item(self, label: str, item: Finding | Cause, action: str = "Fix") -> Iterator[str]:
@@ -42,12 +43,21 @@ class Page:
             yield from self.wrap(line, "  - ", style="dim")
         if isinstance(item, Cause) and item.upstream:
             yield from self.wrap(item.upstream, "  Known: ", "  ", "bold")
-        for number, line in enumerate(item.fix.splitlines()):
+        yield from self.fix(item.fix, f"  {action}:")
+
+    def fix(self, fix: str, heading: str) -> Iterator[str]:
+        lines = fix.splitlines()
+        if not lines:
+            return
+        if lines[0].startswith("  "):
+            yield self.paint(heading, "bold")
+        else:
+            yield from self.wrap(lines.pop(0), f"{heading} ", "  ", "bold")
+        for line in lines:
             if line.startswith("  "):
-                yield from [self.paint(f"  {action}:", "bold")] * (number == 0)
                 yield "  " + self.paint(line, "cyan")
             else:
-                yield from self.wrap(line, f"  {action}: ", "  ", "bold") if number == 0 else self.wrap(line, "  ")
+                yield from self.wrap(line, "  ")
 
 
 def _facts(page: Page, report: Report) -> Iterator[str]:
@@ -57,30 +67,32 @@ def _facts(page: Page, report: Report) -> Iterator[str]:
         yield from page.wrap(text, label.ljust(width), style="bold")
 
 
+def _column_widths(rows: list[tuple[str, ...]]) -> list[int]:
+    """The last column, for other operations, is left out where it is empty."""
+    if not rows:
+        return []
+    widths = [max(map(len, column)) + 2 for column in zip(common.HEADS, *rows, strict=True)]
+    return widths[:-1] if all(cells[-1] == "-" for cells in rows) else widths
+
+
 def _grid(page: Page, report: Report) -> Iterator[str]:
     rows = common.grid(report)
     if not rows:
         return
-    device_width, route_width = (max(len(row[column]) for row in rows) + 2 for column in (0, 1))
-    full = [cells for _, _, cells in rows if not isinstance(cells, str)]
-    heads = common.HEADS if any(cells[-1] != "-" for cells in full) else common.HEADS[:-1]
-    widths = (
-        [max(len(head), *(len(cells[column]) for cells in full)) + 2 for column, head in enumerate(heads)]
-        if full
-        else []
-    )
-    if full:
-        yield " " * (device_width + route_width) + page.paint("".join(map(str.ljust, heads, widths)).rstrip(), "dim")
-    for device, route, cells in rows:
-        start = device.ljust(device_width) + route.ljust(route_width)
-        if isinstance(cells, str):
-            yield from page.wrap(cells, start)
-        else:
-            painted = (
-                page.paint(cell, cell if cell in _STYLES else "red") + " " * (width - len(cell))
-                for cell, width in zip(cells, widths, strict=False)
-            )
-            yield (start + "".join(painted)).rstrip()
+    device_width = max(len(row.device) for row in rows) + 2
+    route_width = max(len(row.route) for row in rows) + 2
+    widths = _column_widths([row.cells for row in rows if not isinstance(row.cells, str)])
+    if widths:
+        heads = "".join(map(str.ljust, common.HEADS, widths)).rstrip()
+        yield " " * (device_width + route_width) + page.paint(heads, "dim")
+    for row in rows:
+        line = row.device.ljust(device_width) + row.route.ljust(route_width)
+        if isinstance(row.cells, str):
+            yield from page.wrap(row.cells, line)
+            continue
+        for cell, width in zip(row.cells, widths, strict=False):
+            line += page.paint(cell, cell if cell in _STYLES else "red") + " " * (width - len(cell))
+        yield line.rstrip()
 
 
 def _log_error(page: Page, report: Report) -> Iterator[str]:
@@ -88,6 +100,14 @@ def _log_error(page: Page, report: Report) -> Iterator[str]:
         where = f", in {report.error.library}" if report.error.library else ""
         yield page.paint(f"First error (line {report.error.line}{where})", "bold")
         yield from page.wrap(report.error.text, "  ")
+
+
+def _verdict(page: Page, report: Report) -> Iterator[str]:
+    label = "" if report.command == "explain" else f"{report.verdict.upper()}  "
+    # A no-break space keeps the unit on the same line as its number.
+    sentence = f"{report.headline} ({report.seconds:.1f}\u00a0s)"
+    for line in page.wrap(sentence, label, style=report.verdict if label else None):
+        yield line.replace("\u00a0s)", " s)")
 
 
 def findings(report: Report, width: int, colour: bool) -> str:
@@ -102,8 +122,6 @@ def render(report: Report, width: int = 80, colour: bool = False) -> str:
     blocks += [page.item(finding.severity, finding) for finding in report.findings]
     blocks.append(_log_error(page, report))
     blocks += [page.item(cause.state, cause, "Next") for cause in report.causes]
-    label = "" if report.command == "explain" else f"{report.verdict.upper()}  "
-    blocks.append(
-        page.wrap(f"{report.headline} ({report.seconds:.1f}\u00a0s)", label, style=report.verdict if label else None)
-    )
-    return "\n\n".join(filter(None, map("\n".join, blocks))).replace("\u00a0s)", " s)") + "\n"
+    blocks.append(_verdict(page, report))
+    paragraphs = ["\n".join(block) for block in blocks]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
