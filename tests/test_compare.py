@@ -10,7 +10,9 @@ import envdoctor
 from envdoctor.model import codec
 from envdoctor.model.facts import Job
 from envdoctor.model.report import Probe, Rank
-from envdoctor.report.render import markdown
+from envdoctor.report.compare import compare
+from envdoctor.report.redaction import redacted
+from envdoctor.report.render import comparison, markdown
 
 from .support import command
 from .test_reports import SAVED
@@ -101,3 +103,20 @@ def test_reports_with_no_node_go_by_file_name_and_a_failing_majority_is_not_the_
     lines = command.run("compare", ".").stdout.splitlines()
     assert lines == ["b.json is the reference (pass).", "a.json and c.json (fail): fps wrong on cuda:0 (nvrtc)"]
     assert command.run("compare", "a.json").returncode == command.run("compare", "a.json", "none.json").returncode == 2
+
+
+def test_a_failed_report_with_no_node_name_is_named_by_its_file(node):
+    for number in (1, 2, 3):
+        save(f"job/task-{number}.md", redacted(node(number, wrong="cuda:0" if number == 2 else None)))
+    assert command.run("compare", "job", "--bad-nodes").stdout == "task-2.md\n"
+    assert compare(["job/task-1.md", "job/task-2.md"]).bad_nodes == ("task-2.md",)
+    assert compare(["job/task-1.md", "job/task-3.md"]).bad_nodes == ()
+
+
+def test_only_real_nodes_are_offered_to_sbatch(node):
+    save("a/report.md", redacted(node(1)))
+    save("b;c/report.md", redacted(node(2, wrong="cuda:0")))
+    save("d/report.json", node(3, wrong="cuda:0"))
+    result = compare([str(Path.cwd())])
+    assert result.bad_nodes == ("gpu3", "b_c/report.md")
+    assert comparison.lines(result)[-1].endswith("sbatch --exclude=gpu3")

@@ -4,19 +4,22 @@ from collections.abc import Iterator
 
 from ...model.units import listing
 from ...probes.plurals import count
-from ..compare import ABSENT, Comparison, Difference
+from ..compare import ABSENT, Comparison, Contrast
 from .common import inert
 
+_WIDEST_COLUMN = 36
+_MOST_CHANGES = 10
 
-def _change(difference: Difference) -> str:
-    if difference.here in ("error", "warning"):
-        return difference.what
-    if difference.here == ABSENT:
-        return f"no {difference.what}"
-    if difference.usual == ABSENT:
-        what, on, where = difference.what.partition(" on ")
-        return f"{what} {difference.here}{on}{where}"
-    return f"{difference.what} {difference.here} (not {difference.usual})"
+
+def _change(contrast: Contrast) -> str:
+    if contrast.here in ("error", "warning"):
+        return contrast.what
+    if contrast.here == ABSENT:
+        return f"no {contrast.what}"
+    if contrast.usual == ABSENT:
+        what, on, where = contrast.what.partition(" on ")
+        return f"{what} {contrast.here}{on}{where}"
+    return f"{contrast.what} {contrast.here} (not {contrast.usual})"
 
 
 def _pair(comparison: Comparison) -> Iterator[str]:
@@ -25,28 +28,35 @@ def _pair(comparison: Comparison) -> Iterator[str]:
         yield f"{first.members[0]} and {second.members[0]} agree in everything that matters ({first.verdict})."
         return
     rows = [("", first.members[0], second.members[0])]
-    rows += [("verdict", first.verdict, second.verdict)] * (first.verdict != second.verdict)
+    if first.verdict != second.verdict:
+        rows.append(("verdict", first.verdict, second.verdict))
     rows += [(each.what, each.usual, each.here) for each in second.differences]
-    widths = [min(36, max(len(row[column]) for row in rows)) for column in (0, 1)]
+    what_width = min(_WIDEST_COLUMN, max(len(what) for what, _, _ in rows))
+    usual_width = min(_WIDEST_COLUMN, max(len(usual) for _, usual, _ in rows))
     for what, usual, here in rows:
-        if len(what) > widths[0]:
+        if len(what) > what_width:
             yield what
-        yield f"{what * (len(what) <= widths[0]):{widths[0]}}  {usual:{widths[1]}}  {here}"
+            what = ""
+        yield f"{what:{what_width}}  {usual:{usual_width}}  {here}"
 
 
 def _many(comparison: Comparison) -> Iterator[str]:
     usual, *odd = comparison.groups
-    size = len(usual.members)
-    subject = (
-        f"{'' if odd else 'All '}{count(size, 'node')} agree" if size > 1 else f"{usual.members[0]} is the reference"
-    )
-    yield f"{subject} ({usual.verdict})."
+    if len(usual.members) == 1:
+        yield f"{usual.members[0]} is the reference ({usual.verdict})."
+    elif odd:
+        yield f"{count(len(usual.members), 'node')} agree ({usual.verdict})."
+    else:
+        yield f"All {count(len(usual.members), 'node')} agree ({usual.verdict})."
     for group in odd:
-        changes = [_change(difference) for difference in group.differences]
-        shown = changes[:10] + [f"{len(changes) - 10} more"] * (len(changes) > 10)
-        yield f"{listing(list(group.members), 20)} ({group.verdict}): {', '.join(shown) or 'only the verdict differs'}"
-    if comparison.bad_nodes:
-        yield f"To keep jobs off the nodes that did not pass: sbatch --exclude={','.join(comparison.bad_nodes)}"
+        changes = [_change(contrast) for contrast in group.differences]
+        if len(changes) > _MOST_CHANGES:
+            changes[_MOST_CHANGES:] = [f"{len(changes) - _MOST_CHANGES} more"]
+        members = listing(list(group.members), 20)
+        yield f"{members} ({group.verdict}): {', '.join(changes) or 'only the verdict differs'}"
+    nodes = [name for name in comparison.bad_nodes if name not in comparison.bad_reports]
+    if nodes:
+        yield f"To keep jobs off the nodes that did not pass: sbatch --exclude={','.join(nodes)}"
 
 
 def unreadable(comparison: Comparison) -> list[str]:
