@@ -3,36 +3,20 @@
 import gzip
 import html
 import json
+import signal
 from pathlib import Path
 
 import pytest
 
-from envdoctor.explain import logs
-from envdoctor.explain.causes import CAUSES
-from envdoctor.explain.diagnosis import diagnose
-from envdoctor.explain.phrases import Phrase, Vocabulary
-from envdoctor.explain.signatures import SIGNATURES
-from envdoctor.judge import KINDS
+from envdoctor.explain import logs, reading
 
+from .explain_logs import diagnosed, trace
 from .support import command
 
 NO_IMAGE = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
 ASSERT = "../aten/src/ATen/native/cuda/Loss.cu:250: nll_loss_forward: block: [0,0,0], thread: [3,0,0] Assertion `t >= 0 && t < n_classes` failed.\n"
 OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {}. GPU 0 has a total capacity of 23.65 GiB of which {} is free. Of the allocated memory {} is allocated by PyTorch"
 PYG_WARNING = "/env/lib/python3.10/site-packages/torch_geometric/typing.py:86: UserWarning: An issue occurred while importing 'torch-scatter'. Disabling its usage. Stacktrace: _scatter_cuda.so: undefined symbol: _ZN2at4_ops5zeros\n"
-
-
-def trace(message, *frames):
-    lines = [
-        f'  File "/env/lib/python3.10/site-packages/{frame}", line 7, in forward\n    return step(x)\n'
-        for frame in frames
-    ]
-    return f'Traceback (most recent call last):\n  File "/srv/torch_cluster_demo/train.py", line 9, in <module>\n    main()\n{"".join(lines)}{message}\n'
-
-
-def diagnosed(log):
-    Path("job.log").write_bytes(log if isinstance(log, bytes) else log.encode())
-    return diagnose(logs.scan("job.log"))
 
 
 @pytest.mark.parametrize(
@@ -144,6 +128,8 @@ def each_line(change):
     "save",
     [
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r\r\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: text.encode("utf-16-be"),
         lambda text: text.encode("utf-8-sig"),
@@ -185,21 +171,87 @@ def test_any_prefix_and_a_notebooks_json():
 def test_an_error_and_its_frames_across_the_edge_of_a_chunk():
     filler = "epoch 1 loss 0.5 error_rate 0.1 on cuda:0\n"
     for shift in range(6):
-        lines = logs.CHUNK // len(filler) - shift
+        lines = reading.CHUNK // len(filler) - shift
         found = diagnosed(filler * lines + trace(NO_IMAGE, "torch_scatter/scatter.py") + filler * 9)
         assert (found.error.line, found.error.library) == (lines + 6, "torch_scatter")
         assert diagnosed(filler * lines + trace("KeyError: 3") + filler).error.line == lines + 4
 
 
-def test_the_tables_hang_together():
-    used = {cause for signature in SIGNATURES for cause in f"{signature.causes} {signature.in_extension}".split()}
-    assert used == set(CAUSES)
-    assert {kind for cause in CAUSES.values() for kind in cause.findings.split()} <= set(KINDS)
-    for text in (text for signature in SIGNATURES for text in signature.phrases.split("|")):
-        example = text.replace("*", "xyz").replace("$", "").lower()
-        assert (
-            Phrase(text).words and Vocabulary(example).allows(Phrase(text)) and Phrase(text).pattern.search(example)
-        ), text
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("steps", [3, reading.CHUNK // 4])
+def test_the_line_number_with_any_line_ends(line_end, steps):
+    log = "step 1\n" * steps + trace(NO_IMAGE, "torch_scatter/scatter.py")
+    found = diagnosed(log.replace("\n", line_end))
+    assert (found.error.line, found.error.library) == (steps + 6, "torch_scatter")
+
+
+@pytest.mark.parametrize("redraws", [3, reading.CHUNK // 4])
+def test_a_progress_bar_is_one_line_however_often_it_is_drawn(redraws):
+    bar = "\r 10%|#   | 1/10" * redraws
+    assert diagnosed(f"{bar}\n{trace(NO_IMAGE)}").error.line == 5
+    assert diagnosed(f"start\n{bar}\rKilled\r{bar}\n").error.line == 2
+
+
+@pytest.fixture
+def hang_guard():
+    """Ends a test that never would: the search of a regular expression can be interrupted only by a signal."""
+    usual = signal.signal(signal.SIGVTALRM, lambda *_: pytest.fail("a regular expression is backtracking"))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 10)
+    yield
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    signal.signal(signal.SIGVTALRM, usual)
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *"aA7_/\\.- \t[(|>#'&:\r\né",
+        "QUJD/+9x", "a/", "a.", "a.py/", "/torch/", "-packages", "_cuda", "Error", "pid=", "1%|", "&#1", "\x1b[1",
+    ],
+)  # fmt: skip
+def test_a_long_run_inside_a_traceback(unit, hang_guard):
+    run = unit * (16000 // len(unit))
+    error = OOM.format("2.00 GiB", "1.10 GiB", "21.9 GiB")
+    assert diagnosed(trace(error).replace("main()", run)).causes[0] == "out-of-memory"
+    assert diagnosed(trace(f"{error} {run}")).causes[0] == "out-of-memory"
+    assert diagnosed(trace("KeyError: 1").replace("main()", "x " + run)).causes == ()
+
+
+def test_a_line_that_keeps_beginning_a_phrase_with_several_stars(hang_guard):
+    log = "compute capability\n" + "no kernel for " * 4000 + "\n" + trace(NO_IMAGE)
+    assert diagnosed(log).signature == "no-kernel-image"
+
+
+def test_a_number_too_long_for_an_html_entity():
+    assert diagnosed(f"&lt; &#{'9' * 5000};\n{NO_IMAGE}").error.line == 2
+
+
+@pytest.mark.parametrize("secret", ["https://me:Zq8Zq8Zq8Zq8@host/x", "--password Zq8Zq8Zq8Zq8"])
+@pytest.mark.parametrize("error", ["ValueError: no", NO_IMAGE])
+def test_a_quoted_line_is_never_cut_inside_a_secret(secret, error):
+    """Redaction finds a secret by what stands around it, so the quote has all of that or none of the secret."""
+
+    def check(log):
+        quote = diagnosed(log).error.text
+        assert secret in quote or "Z" not in quote
+        assert quote and len(quote) <= logs.LONGEST_QUOTE
+
+    for inside in range(len(secret) + 1):
+        for cut in (logs.LONGEST_QUOTE, logs.REACH):
+            check(trace(f"{error} ".ljust(cut - inside - 1, ".") + f" {secret} and more"))
+        check(trace(f"{secret} ".ljust(logs.REACH + inside - 15, ".") + f" {NO_IMAGE}"))
+        check(trace(" " * (logs.REACH - len(error) - inside - 1) + f"{error} {secret} {NO_IMAGE}"))
+
+
+def test_a_chunk_never_ends_a_quote_inside_a_secret():
+    line = f" {NO_IMAGE} https://me:Zq8Zq8".rjust(2 * reading.CHUNK, ".") + "Zq8@host/x\n"
+    assert diagnosed(line).error.text == NO_IMAGE.partition("error: ")[2]
+
+
+def test_a_password_across_the_end_of_the_quote_stays_out_of_the_markdown():
+    log = trace(f"{NO_IMAGE} ".ljust(logs.LONGEST_QUOTE - 20, ".") + " https://me:Zq8Zq8Zq8Zq8@host/x")
+    markdown = command.run("explain", "--no-check", "--format", "markdown", input=log).stdout
+    assert NO_IMAGE in markdown and "Zq8" not in markdown
 
 
 def test_the_command_reads_standard_input_and_exits_0():
@@ -218,7 +270,7 @@ def test_what_cannot_be_read_is_refused():
     Path("job.gz").write_bytes(gzip.compress(b"x"))
     with open("huge.log", "w") as file:
         file.write("x")
-        file.truncate(logs.LARGEST + 1)
+        file.truncate(reading.LARGEST + 1)
     for name, words in (("job.gz", "compressed"), ("huge.log", "over 1 GiB"), ("none.log", "No such file")):
         done = command.run("explain", "--no-check", name)
         assert (done.returncode, words in done.stderr) == (2, True)

@@ -1,118 +1,90 @@
-"""Chooses the first real error among a log's candidates, and orders its causes by what the log itself shows."""
+"""Chooses the first real error among a log's hits, and orders its causes by what the log itself shows."""
 
-import re
+import math
 from typing import NamedTuple
 
 from ..model.report import LogError
+from . import catalog, sizes
+from .catalog import LEVELS, Catalog, Signature
+from .frames import Frames
 from .logs import Hit
-from .signatures import COMPILED, EXTENSIONS, INSTALLED, Level
-
-_LIBRARIES = {name.lower(): name for name in (*EXTENSIONS, "torch_geometric")}
-_FRAME = re.compile(r"[^\s\"']*[/\\][^\s\"']+\.(?:pyx?|so|cu|cpp|hpp|h)\b")
-#: A call into some package's own compiled module, or a path where such packages keep them.
-_OWN_KERNEL = re.compile(
-    r"(?<!torch)\.?\b(?:_C|_ext|\w+_cuda|\w+_ext|_backend|ext_module)\.\w+\(|[/\\]ops[/\\]\w|\w\.cpython-[\w-]+\.so"
-)
-_ALIASES = {"libpyg": "pyg_lib", "cumm": "spconv", "flash_attn_2_cuda": "flash_attn"}
-_UNITS = {"K": 2**-20, "M": 2**-10, "G": 1, "T": 2**10, "P": 2**20, "E": 2**30}
-#: No GPU has this many GiB, and no honest batch asks for them.
-ABSURD_GIB = 1000
 
 
 class Diagnosis(NamedTuple):
     error: LogError | None = None
     causes: tuple[str, ...] = ()
     upstream: str | None = None
+    signature: str | None = None  # the id of the one that won
 
 
-def _frames(hit: Hit) -> str:
-    """The traceback that ends at this line. An assert is printed before its traceback, so look ahead for that."""
-    _, header, frames = hit.before.rpartition("most recent call last")
-    if header and not re.search(r"^\W*[\w.]+(?:Error|Exception): .*\n(?:.*\n){6}", frames, re.MULTILINE):
-        return frames
-    if "Assertion" in hit.text:
-        return re.split(r"\w(?:Error|Exception): ", hit.after.partition("most recent call last")[2])[0]
-    return "\n".join(line for line in hit.before.splitlines()[-12:] if "File " in line)
+class _Candidate(NamedTuple):
+    hit: Hit
+    signature: Signature | None
+    frames: Frames
+    depth: float  # of the library that the signature is only for; infinite if it is for all
 
 
-def _libraries(hit: Hit) -> list[str]:
-    """Those that the line or its frames name, the innermost first."""
-    # Only what follows site-packages counts: an environment or a project may be named after a library.
-    paths = [re.split(r"-packages[/\\]", path)[-1] for path in _FRAME.findall(_frames(hit))]
-    line = re.sub(r"\S*-packages[/\\]", "", hit.text)
-    words = [word for text in (line, *reversed(paths)) for word in re.findall(r"\w+", text.lower().replace("-", "_"))]
-    return list(dict.fromkeys(_ALIASES.get(word, _LIBRARIES[word]) for word in words if word in _LIBRARIES))
-
-
-def _applies(hit: Hit) -> bool:
-    wanted = hit.signature.library.split() if hit.signature else []
-    if wanted == [INSTALLED]:  # in the user's own code, the same message is more likely a typing mistake
-        callers = [path for path in _FRAME.findall(_frames(hit)) if not re.search(r"[/\\]torch[/\\]__init__", path)]
-        return "-packages" in "".join(callers[-1:])
-    if wanted == [COMPILED]:
-        return bool(
-            _libraries(hit) or re.search(r"\bops\b|unknown location|circular import|\w_cuda\.", _frames(hit) + hit.text)
-        )
-    return not wanted or any(name in wanted for name in _libraries(hit))
-
-
-def _first_real(hits: list[Hit]) -> Hit | None:
-    """An error beats whatever came before it: a log often has warnings, and tracebacks that were handled."""
-    errors = [hit for hit in hits if hit.level == Level.ERROR]
-    vague = [hit for hit in hits if hit.level == Level.VAGUE]
-    if not errors and vague and not vague[0].signature:
-        # The exception's message may go on below it, and say what it is there.
-        return next(
-            (hit for hit in vague[1:] if hit.line <= vague[0].line + 2 and not vague[0].text.partition(":")[2].strip()),
-            vague[0],
-        )
-    return next(iter(errors or vague or hits), None)
-
-
-def diagnose(found: list[Hit]) -> Diagnosis:
-    hits = list(filter(_applies, found))
-    first = _first_real(hits)
-    if not first:
+def diagnose(hits: list[Hit]) -> Diagnosis:
+    candidates = _in_order(_candidates(hits, catalog.load()))
+    if not candidates:
         return Diagnosis()
-    libraries = _libraries(first)
-    compiled = [name for name in libraries if name != "torch_geometric"]
-    error = LogError(first.line, first.text[:600], next(iter(compiled or libraries), None))
+    first = _first_real(candidates)
+    library = next(iter(first.frames.extensions or first.frames.libraries), None)
+    error = LogError(first.hit.line, first.hit.quote, library)
     if not first.signature:
         return Diagnosis(error)
-    last_frames = re.sub(r".*[/\\]torch[/\\].*\n.*", "", _frames(first))[-600:] + first.text
-    in_extension = bool(_runs_kernels(first, compiled) or _OWN_KERNEL.search(last_frames))
-    causes = ((in_extension and first.signature.in_extension) or first.signature.causes).split()
-    if "out-of-memory" in causes or "host-out-of-memory" in causes:
-        causes = _by_the_numbers(first.text + first.after[:400], causes, in_extension and "out-of-memory" in causes)
-    # Another line may single out one of these causes, as a warning about this GPU does for a missing kernel image.
-    named = [hit.signature.causes.split() for hit in hits if hit.signature and hit.line != first.line]
-    singled = [others[0] for others in named if others[0] in causes and len(others) < len(causes)]
-    return Diagnosis(error, tuple(dict.fromkeys([*singled[:1], *causes])), first.signature.upstream)
+    causes = first.signature.causes
+    in_extension = first.frames.in_extension()
+    if in_extension and first.signature.causes_in_extension:
+        causes = first.signature.causes_in_extension
+    causes = sizes.causes_by_size(first.hit.text + first.hit.after[:400], causes, in_extension)
+    elsewhere = [other.signature for other in candidates if other.signature and other.hit.row != first.hit.row]
+    return Diagnosis(error, _singled_out_first(causes, elsewhere), first.signature.upstream, first.hit.signature)
 
 
-def _runs_kernels(hit: Hit, compiled: list[str]) -> bool:
-    """Frameworks such as torchvision and mmcv also hold plain models and training loops. Those frames do not count."""
-    frameworks = ("torchvision", "mmcv", "mmdet3d", "pcdet", "detectron2", "deepspeed", "vllm", "apex", "torchaudio")
-    in_ops = re.search(
-        r"[/\\](?:ops|layers|extension|_extension|ext_loader|_custom_ops)\b|\.so\b", _frames(hit)[-500:] + hit.text
-    )
-    return any(name not in frameworks or in_ops for name in compiled)
+def _candidates(hits: list[Hit], known: Catalog) -> list[_Candidate]:
+    """The hits whose frames are what their signature asks for."""
+    candidates = []
+    for hit in hits:
+        signature = known.signatures[hit.signature] if hit.signature else None
+        frames = Frames(hit, known)
+        depth = frames.depth_of(signature.only_in) if signature and signature.only_in else math.inf
+        if depth is not None:
+            candidates.append(_Candidate(hit, signature, frames, depth))
+    return candidates
 
 
-def _gib(pattern: str, text: str) -> float | None:
-    found = re.search(pattern.replace("SIZE", r"(\d+(?:\.\d+)?) ?([KMGTPE]i?B|bytes)"), text)
-    return float(found[1]) * _UNITS.get(found[2][0], 2**-30) if found else None
+def _in_order(candidates: list[_Candidate]) -> list[_Candidate]:
+    """By row, and on one row by the precedence that Signature describes. An exception as such comes last."""
+    overridden = {
+        (hit.row, hit.level, loser)
+        for hit, signature, _, _ in candidates
+        if signature
+        for loser in (*signature.overrides, signature.refines)
+    }
+
+    def place(candidate: _Candidate) -> tuple[int, int, bool, bool, float]:
+        hit, signature, _, depth = candidate
+        gives_way = signature is None or signature.catch_all or (hit.row, hit.level, hit.signature) in overridden
+        return hit.row, LEVELS.index(hit.level), signature is None, gives_way, depth
+
+    return sorted(candidates, key=place)
 
 
-def _by_the_numbers(text: str, causes: list[str], in_extension: bool) -> list[str]:
-    asked = _gib(r"[Tt]ried to allocate (?:more than )?SIZE", text) or 0
-    total = _gib(r"SIZE total capacity", text) or _gib(r"total capac\w+ of SIZE", text)
-    ours = _gib(r"SIZE already allocated", text) or _gib(r"SIZE is allocated by PyTorch", text) or 0
-    free = _gib(r"SIZE (?:is )?free", text)
-    if in_extension and asked > (total or 16):  # an extension whose kernel never ran computes sizes from garbage
-        return ["extension-missing-arch", "size-from-data", *(causes if asked < ABSURD_GIB else [])]
-    if asked >= ABSURD_GIB:
-        return ["size-from-data", "extension-missing-arch"]
-    if total and free is not None and ours + free + asked < total / 2:
-        return ["gpu-shared", "out-of-memory"]
+def _first_real(candidates: list[_Candidate]) -> _Candidate:
+    """An error beats whatever came before it: a log often has warnings, and tracebacks that were handled."""
+    gravest = min((candidate.hit.level for candidate in candidates), key=LEVELS.index)
+    first, *later = (candidate for candidate in candidates if candidate.hit.level == gravest)
+    has_no_message = gravest == "vague" and not first.signature and not first.hit.text.partition(":")[2].strip()
+    if has_no_message and later and later[0].hit.row <= first.hit.row + 2:
+        return later[0]  # the message is below the exception's name
+    return first
+
+
+def _singled_out_first(causes: tuple[str, ...], elsewhere: list[Signature]) -> tuple[str, ...]:
+    """Another line may single out one of the causes, as a warning about this GPU does for a missing kernel image."""
+    for signature in elsewhere:
+        likeliest = signature.causes[0]
+        if likeliest in causes and len(signature.causes) < len(causes):
+            return (likeliest, *(cause for cause in causes if cause != likeliest))
     return causes

@@ -1,175 +1,160 @@
-"""Reads a log as people save it, and picks out every line that could be its error."""
+"""Picks out every line of a log that could be its error.
 
-import html
-import io
-import json
-import os
+A row is the text between two line ends of any kind. A progress bar draws many rows on one line, with a CR between
+them, and an error may be printed as the last. So the search works on rows, and lines are counted for the reader.
+"""
+
+import functools
+import itertools
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..model.errors import UsageError
-from ..report import store
-from .phrases import Phrase, Vocabulary, without_colour
-from .signatures import SIGNATURES, Level, Signature
+from ..model.secrets import shorten
+from . import catalog, lines, reading
+from .catalog import Level
+from .phrases import Phrase, Vocabulary
 
-CHUNK, CONTEXT = 1 << 19, 1 << 14
-#: Reading takes about 10 s for this much.
-LARGEST = 1 << 30
+#: How much of the log a hit keeps on either side of its row, for the traceback.
+CONTEXT = 1 << 14
+#: How much of a long row is looked at on either side of a match.
+REACH = 2000
+LONGEST_QUOTE = 600
 #: Matches of one phrase that are looked at in one chunk, should they all be harmless.
 MOST_TRIES = 20
 
-#: What launchers, schedulers, loggers, pip and issue trackers put before each line.
-_PREFIXES = (
-    r">+(?=\s|$)|[|│]|`{1,3}",  # a quotation, a box or a fence
-    r"\[[^\]\n]{0,60}\]:?",  # [rank0]: and the like
-    r"\([\w .=,-]*pid=[^)\n]*\)",  # Ray
-    r"\d{1,5}:(?=\s)",  # srun --label
-    r"#\d+ [\d.]+|[\w.-]+\s+\|(?=\s)|std(?:out|err) [FP]",  # Docker and Kubernetes
-    r"E(?=\s{3})",  # pytest
-    r"\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,+Z-]+|\d\d:\d\d:\d\d[\d.,]*",
-    r"[\w :]{0,40}\d+%\|.{0,200}?\| \S+ \[[^\]]*\]",  # a progress bar
-)
-_PREFIX = re.compile(rf"(?:\s*(?:{'|'.join(_PREFIXES)})){{0,8}}\s*")
-#: A line of source code in a traceback, which may well quote an error's text.
-_CODE = re.compile(
-    r"(?:-*>|❱)?\s*\d+[\s│]{2}|-+> ?\d+\s"
-    r"""|(?:if|elif|except|raise|assert|return|print|warnings\.warn|#(?!\s?error))[\s(]|f?["']"""
-)
-_MILD = re.compile(
-    r"(?i)warn|\binfo\b|retry|skipping|falling back|recover|ignor|-laio|-lcufile|nvidia-smi: .*not found"
-)
-#: A warning or a note, as glog, c10d and TensorFlow mark one.
-_MILD_MARK = re.compile(r"(?:^|[\[\s])[WI](?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[(?:WARN|INFO)")
-_EXCEPTION = re.compile(
-    r"[\w.]*(?:Error|Exception|Interrupt|Iteration)(?::.*)?|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout): .*"
-)
-#: Raised only to pass on that something else failed.
-_MESSENGERS = re.compile(
-    r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException|Caught \w+ in"
-)
 _TRACEBACK = Phrase("most recent call last")
+_ROW = re.compile(r"[^\n]+")
 
 
 class Hit(NamedTuple):
-    line: int
+    signature: str | None  # its id, or None for a Python exception as such
+    phrase: str | None
     level: Level
-    row: int  # in SIGNATURES; past its end for an exception that no signature knows
-    text: str
-    before: str  # the log around it
+    row: int
+    line: int
+    quote: str  # for the report: unlike the fields below, it never begins or ends inside a secret
+    text: str  # the row, without its prefixes
+    before: str
     after: str
 
-    @property
-    def signature(self) -> Signature | None:
-        return SIGNATURES[self.row] if self.row < len(SIGNATURES) else None
 
-
-def bare(line: str) -> str:
-    """Without its prefixes, and without a progress bar that it was printed over."""
-    line = line.strip("\r").rpartition("\r")[2]
-    prefix = _PREFIX.match(line)
-    return line[prefix.end() if prefix else 0 :].rstrip(" \t│`")
-
-
-def _chunks(path: str) -> Iterator[str]:
-    with store.open_input(path) as file:
-        head = file.peek(4)[:4]
-        if head.startswith(
-            (b"\x1f\x8b", b"PK\x03", b"\xfd7z", b"BZh9", b"\x28\xb5\x2f", b"\x7fELF", b"\x89PNG", b"\xff\xd8", b"%PDF")
-        ):
-            raise UsageError(
-                f"{path} is compressed or is not text. Unpack it, as in: zcat job.log.gz | envdoctor explain -"
-            )
-        encoding = json.detect_encoding(head) if head.strip(b"\0") else "utf-8"
-        text, total = io.TextIOWrapper(file, encoding, errors="replace", newline=""), 0
-        while chunk := text.read(CHUNK) + text.readline(CHUNK):
-            total += len(chunk)
-            if max(total, os.fstat(file.fileno()).st_size) > LARGEST:
-                raise UsageError(
-                    f"{path} is over {LARGEST >> 30} GiB. Give its end: tail -c 100M LOG | envdoctor explain -"
-                )
-            yield chunk
+class _Search(NamedTuple):
+    signature: str
+    phrase: Phrase
+    level: Level
 
 
 def scan(path: str) -> list[Hit]:
-    """The first serious match of each signature, or else its first mild one, and the first Python exception."""
-    pending = [(row, Phrase(text)) for row, signature in enumerate(SIGNATURES) for text in signature.phrases.split("|")]
-    hits: list[Hit] = []
-    exception, previous, lines_before = None, "", 0
-    for chunk in _chunks(path):
-        chunk = without_colour(chunk.replace("\0", ""))  # NULs are what UTF-16 appended to a plain log looks like
-        words = Vocabulary(chunk)
-        likely = [(row, phrase) for row, phrase in pending if words.allows(phrase)]
-        wants_exception = (not exception or exception.level == Level.WARNING) and (
-            words.allows(_TRACEBACK) or "most recent call last" in previous or (not previous and len(chunk) < CONTEXT)
-        )
-        if likely or wants_exception:
-            page = _Page(
-                previous,
-                html.unescape(chunk)
-                if "&" in chunk and re.search("&(?:lt|gt|amp|quot|#3[49]|#x27);", chunk)
-                else chunk,
-                lines_before,
-            )
-            for row, phrase in likely:
-                if hit := page.find(row, phrase):
-                    hits.append(hit)
-                    if hit.level == SIGNATURES[row].level:
-                        pending.remove((row, phrase))
-            exception = (page.first_exception() if wants_exception else None) or exception
-        previous, lines_before = chunk[-CONTEXT:], lines_before + chunk.count("\n")
-    return sorted(filter(None, [*hits, exception]))
+    """For each phrase, its first mild match and its first serious one. Also the first Python exception."""
+    known = catalog.load()
+    pending = [
+        _Search(name, Phrase(text), signature.level)
+        for name, signature in known.signatures.items()
+        for text in known.phrases(signature)
+    ]
+    found: dict[tuple[_Search, Level], Hit] = {}
+    exception: Hit | None = None
+    page = None
+    for chunk in reading.chunks(path):
+        page = _Page(chunk, page)
+        for search in [search for search in pending if page.words.allows(search.phrase)]:
+            if hit := page.find(search):
+                found.setdefault((search, hit.level), hit)
+                if hit.level == search.level:
+                    pending.remove(search)
+        if (not exception or exception.level == "warning") and page.may_have_exception():
+            exception = page.first_exception() or exception
+    hits = list(found.values())
+    if exception:
+        hits.append(exception)
+    if page and not page.lines_so_far:  # with no LF in the whole log, CR is what ends its lines
+        return [hit._replace(line=hit.row) for hit in hits]
+    return hits
 
 
 class _Page:
-    """One chunk, behind the end of the chunk before it."""
+    """One chunk, behind the end of the page before it."""
 
-    def __init__(self, previous: str, chunk: str, lines_before: int) -> None:
-        self.text, self.start, self.lines_before = previous + chunk, len(previous), lines_before
-        self.lower = self.text.encode("ascii", errors="replace").lower().decode()  # the same length, unlike str.lower
+    def __init__(self, chunk: reading.Chunk, previous: "_Page | None") -> None:
+        self.chunk = chunk
+        rows = chunk.text.replace("\r", "\n")
+        self.words = Vocabulary(rows)
+        self.overlap: str = previous.text[-CONTEXT:] if previous else ""
+        self.text: str = self.overlap + rows
+        self.lines_before: int = previous.lines_so_far if previous else 0
+        self.rows_before: int = previous.rows_so_far if previous else 0
+        self.lines_so_far: int = self.lines_before + chunk.text.count("\n")
+        self.rows_so_far: int = self.rows_before + rows.count("\n")
+        self.start = len(self.overlap)
 
-    def _line(self, at: int) -> tuple[int, int]:
-        reach = max(0, at - 2000)
-        start = max(self.text.rfind("\n", reach, at) + 1, self.text.rfind("\r", reach, at) + 1, reach)
-        end = re.compile(r"[^\r\n]{0,2000}").match(self.text, at)
-        return start, end.end() if end else at
+    @functools.cached_property
+    def lower(self) -> str:
+        return self.text.encode("ascii", errors="replace").lower().decode()  # the same length, unlike str.lower
 
-    def _hit(self, at: int, level: Level, row: int) -> Hit:
-        start, end = self._line(at)
-        number = self.lines_before + self.text.count("\n", self.start, at) + 1
+    def _row_around(self, at: int) -> tuple[int, int]:
+        earliest, latest = max(0, at - REACH), min(len(self.text), at + REACH)
+        start = self.text.rfind("\n", earliest, at) + 1
+        end = self.text.find("\n", at, latest)
+        return max(start, earliest), latest if end < 0 else end
+
+    def _quote(self, start: int, at: int, end: int) -> str:
+        """The row, or where its start is far from the match, the row from the match on."""
+        text = self.text[start:end]
+        goes_on = self.text[end] != "\n" if end < len(self.text) else not self.chunk.ends_a_line
+        if at - start == REACH or len(lines.own_part(self.text[start:at])) >= LONGEST_QUOTE:
+            text = self.text[at:end]
+        if goes_on:
+            text = shorten(text, len(text) - 1)  # its last word may be half of a secret
+        return shorten(lines.without_prefixes(text), LONGEST_QUOTE)
+
+    def _hit(self, start: int, at: int, level: Level, search: _Search | None = None) -> Hit:
+        end = self._row_around(at)[1]
         return Hit(
-            number,
-            level,
-            row,
-            bare(self.text[start:end]),
-            self.text[max(0, start - CONTEXT) : start],
-            self.text[end : end + CONTEXT],
+            signature=search.signature if search else None,
+            phrase=search.phrase.text if search else None,
+            level=level,
+            row=self.rows_before + self.text.count("\n", self.start, at) + 1,
+            line=self.lines_before + self.chunk.text.count("\n", 0, at - self.start) + 1,
+            quote=self._quote(start, at, end),
+            text=lines.without_prefixes(self.text[start:end]),
+            before=self.text[max(0, start - CONTEXT) : start],
+            after=self.text[end : end + CONTEXT],
         )
 
-    def find(self, row: int, phrase: Phrase) -> Hit | None:
+    def find(self, search: _Search) -> Hit | None:
+        """The first serious match, or else the first mild one."""
         mild = None
-        for _, found in zip(range(MOST_TRIES), phrase.pattern.finditer(self.lower, self.start), strict=False):
-            start, end = self._line(found.start())
-            lead = self.text[start : found.start()]
-            raised = re.search(r"\w(?:Error|Exception): |NCCL WARN", lead)
-            quoted = _CODE.match(bare(self.text[start:end])) and ('"' in lead or "'" in lead)
-            own = bare(lead + "x")[:-1]
-            if (not raised and (quoted or re.search(r"\s# ", lead))) or not phrase.starts_well(own):
+        for match in itertools.islice(search.phrase.pattern.finditer(self.lower, self.start), MOST_TRIES):
+            at = match.start()
+            start, end = self._row_around(at)
+            before, rest = self.text[start:at], self.text[at:end]
+            if lines.is_quoted_code(before, rest) or not search.phrase.may_follow(lines.own_part(before)):
                 continue
-            if raised or not (_MILD_MARK.search(lead) or _MILD.search(own + self.text[found.start() : end][:200])):
-                return self._hit(found.start(), SIGNATURES[row].level, row)
-            mild = mild or self._hit(found.start(), Level.WARNING, row)
+            if not lines.is_mild(before, rest):
+                return self._hit(start, at, search.level, search)
+            mild = mild or self._hit(start, at, "warning", search)
         return mild
 
+    def may_have_exception(self) -> bool:
+        """In a long log, only a traceback is believed. A short one may be an exception pasted on its own."""
+        is_short_log = not self.overlap and len(self.text) < CONTEXT
+        return is_short_log or self.words.allows(_TRACEBACK) or _TRACEBACK.text in self.overlap
+
     def first_exception(self) -> Hit | None:
-        header = _TRACEBACK.pattern.search(self.lower)
-        # Whatever stands before "Traceback" may well stand before the exception too.
-        margin = header.start() - self._line(header.start())[0] - len("Traceback (") if header else 0
-        messenger = None
-        for line in re.compile(r"[^\r\n]+").finditer(self.text, max(header.end() if header else 0, self.start)):
-            for text in (bare(line[0][:2000]), line[0][max(0, margin) : 2000].rstrip()):
-                if _EXCEPTION.fullmatch(text):
-                    if not _MESSENGERS.search(text):
-                        return self._hit(line.start(), Level.VAGUE, len(SIGNATURES))._replace(text=text)
-                    messenger = messenger or self._hit(line.start(), Level.WARNING, len(SIGNATURES))
-        return messenger
+        """One that only passes another on counts as a warning, and is given only if there is no other."""
+        begin, margin = self.start, 0
+        if header := _TRACEBACK.pattern.search(self.lower):
+            begin = max(begin, header.end())
+            # Whatever stands before "Traceback" may well stand before the exception too.
+            margin = max(0, header.start() - self._row_around(header.start())[0] - len("Traceback ("))
+        passed_on = None
+        for row in _ROW.finditer(self.text, begin):
+            text = row[0][:REACH]
+            for skipped, candidate in ((0, lines.without_prefixes(text)), (margin, text[margin:].rstrip())):
+                if not lines.is_exception(candidate):
+                    continue
+                at = row.start() + skipped
+                if not lines.only_passes_on(candidate):
+                    return self._hit(at, at, "vague")
+                passed_on = passed_on or self._hit(at, at, "warning")
+        return passed_on

@@ -1,34 +1,37 @@
-"""Finds phrases in text that may be 100 MB long, by first asking which words occur in it at all."""
+"""Finds phrases in text that may be 100 MB long, by first asking which words occur in it at all.
+
+A phrase is matched word by word, ignoring case, and punctuation other than `_`. In it, `*` stands for up to 300
+characters of the line, and `^` and `$` for the line's ends.
+"""
 
 import functools
 import re
 import string
 
-_LETTERS = string.ascii_letters.encode()
-_TO_WORDS = bytes(byte | 0x20 if byte in _LETTERS else byte if byte == 10 else 32 for byte in range(256))
 _DIGITS = string.digits.encode()
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-#: The escape character, as a notebook's JSON, a pager or a web page spells it.
-_ESCAPES = ("\\u001b[", "\\x1b[", "\\033[", "^[[", "\u241b[", "\ufffd[")
-_GAP = r"[^a-z0-9]{1,12}"
+_BETWEEN_WORDS = r"[^a-z0-9]{1,12}"
+#: A star inside a word or at its edge, and a star that stands for whole words, or for none.
+_ANY_TEXT = r"[^\n]{0,300}?"
+_ANY_WORDS = r"(?:[^\n]{0,300}?[^a-z0-9])??"
 
 
-def without_colour(text: str) -> str:
-    for spelling in _ESCAPES:
-        text = text.replace(spelling, "\x1b[") if spelling[0] in text else text
-    return _COLOUR.sub("", text) if "\x1b" in text else text
+def _letters_only() -> bytes:
+    """A table for bytes.translate that keeps line ends, puts letters in lower case, and makes the rest spaces."""
+    table = bytearray(b" " * 256)
+    for character in string.ascii_letters + "\n":
+        table[ord(character)] = ord(character.lower())
+    return bytes(table)
 
 
-def _words(text: str) -> list[bytes]:
-    lines = dict.fromkeys(text.encode("ascii", errors="replace").translate(_TO_WORDS, _DIGITS).split(b"\n"))
-    return b" ".join(lines).split()
+_LETTERS_ONLY = _letters_only()
 
 
 class Vocabulary:
     """A text's words, in lower case and without digits. Most lines of a log differ in digits alone, and count once."""
 
     def __init__(self, text: str) -> None:
-        self._in_order = _words(text)
+        lines = text.encode("ascii", errors="replace").translate(_LETTERS_ONLY, _DIGITS).split(b"\n")
+        self._in_order = b" ".join(dict.fromkeys(lines)).split()
         self._words = set(self._in_order)
 
     @functools.cached_property
@@ -40,24 +43,32 @@ class Vocabulary:
 
 
 class Phrase:
-    """The syntax is in signatures.py."""
-
     def __init__(self, text: str) -> None:
-        self.text = text = text.strip().lower()
-        pieces = [piece.translate(None, _DIGITS) for piece in re.findall(rb"[a-z0-9*]+", text.encode())]
-        self.words = frozenset(piece for piece in pieces if piece and b"*" not in piece)
-        self.longest_run = max(b" ".join(filter(None, pieces)).split(b"*"), key=len).strip()
+        self.text = text
+        self._pieces = re.findall(rb"[a-z*]+", text.lower().encode().translate(None, _DIGITS))
+        self.words = frozenset(piece for piece in self._pieces if b"*" not in piece)
+
+    @functools.cached_property
+    def longest_run(self) -> bytes:
+        """The longest part that has no star, spelled as a Vocabulary would."""
+        return max(b" ".join(self._pieces).split(b"*"), key=len).strip()
 
     @functools.cached_property
     def pattern(self) -> re.Pattern[str]:
-        """For lower-case text. It begins with plain letters where it can, which makes the search fast."""
-        body = (
-            _GAP.join(re.findall(r"[\w*]+", self.text))
-            .replace(f"{_GAP}*{_GAP}", "[^a-z0-9](?:*[^a-z0-9])?")
-            .replace("*", r"[^\n]{0,300}?")
-        )
-        return re.compile(body + (r"[^a-z0-9\n]*$" if self.text.endswith("$") else r"(?![a-z0-9])"), re.MULTILINE)
+        """For lower-case text. It begins with plain letters, which makes the search fast."""
+        words = " ".join(re.findall(r"[\w*]+", self.text.lower()))
+        pattern, *rest = re.split(r"((?<= )\* |\*)", words)  # then a star, what follows it, a star, and so on
+        for number, (star, literal) in enumerate(zip(rest[::2], rest[1::2], strict=True), start=1):
+            step = (_ANY_TEXT if star == "*" else _ANY_WORDS) + literal
+            if number < len(rest) // 2:
+                # Keep the first match, as an atomic group would. Else the work is multiplied by every further star.
+                step = rf"(?=({step}))(?:\{number})"
+            pattern += step
+        ending = r"[^a-z0-9\n]*$" if self.text.endswith("$") else r"(?![a-z0-9])"
+        return re.compile(pattern.replace(" ", _BETWEEN_WORDS) + ending, re.MULTILINE)
 
-    def starts_well(self, before: str) -> bool:
+    def may_follow(self, before: str) -> bool:
         """`before` is the line up to a match, without its prefixes."""
-        return not before.strip() if self.text.startswith("^") else not before[-1:].isalnum()
+        if self.text.startswith("^"):
+            return not before.strip()
+        return not before[-1:].isalnum()

@@ -1,0 +1,68 @@
+"""Tells what one line of a log is: a warning, quoted source code, or a Python exception."""
+
+import re
+
+#: What launchers, schedulers, loggers, pip and issue trackers put before each line.
+_PREFIXES = (
+    r">+(?=\s|$)|[|│]|`{1,3}",  # a quotation, a box or a fence
+    r"\[[^\]\n]{0,60}\]:?",  # [rank0]: and the like
+    r"\((?=[\w .=,-]*pid=)[^)\n]*\)",  # Ray
+    r"\d{1,5}:(?=\s)",  # srun --label
+    r"#\d+ [\d.]+|[\w.-]+\s+\|(?=\s)|std(?:out|err) [FP]",  # Docker and Kubernetes
+    r"E(?=\s{3})",  # pytest
+    r"\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,+Z-]+|\d\d:\d\d:\d\d[\d.,]*",
+    r"[\w :]{0,42}\d%\|.{0,200}?\| \S+ \[[^\]]{0,500}\]",  # a progress bar
+)
+_PREFIX = re.compile(rf"\s*(?:(?:{'|'.join(_PREFIXES)})\s*){{0,8}}")
+#: A line of source code in a traceback, which may well quote an error's text.
+_CODE = re.compile(
+    r"(?:-*>|❱)?\s*\d+[\s│]{2}|-+> ?\d+\s"
+    r"""|(?:if|elif|except|raise|assert|return|print|warnings\.warn|#(?!\s?error))[\s(]|f?["']"""
+)
+_COMMENT = re.compile(r"\s# ")
+_RAISED = re.compile(r"\w(?:Error|Exception): |NCCL WARN")
+_MILD_WORDS = re.compile(
+    r"(?i)warn|\binfo\b|retry|skipping|falling back|recover(?! this GPU)|ignor"
+    r"|-laio|-lcufile|nvidia-smi: .{0,80}not found"
+)
+#: A warning or a note, as glog, c10d and TensorFlow mark one.
+_MILD_MARK = re.compile(r"(?:^|[\[\s])[WI](?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[(?:WARN|INFO)")
+_EXCEPTION = re.compile(
+    r"[\w.]*(?:Error|Exception|Interrupt|Iteration)(?::.*)?|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout): .*"
+)
+_PASSES_ON = re.compile(
+    r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException|Caught \w+ in"
+)
+
+
+def without_prefixes(line: str) -> str:
+    return _PREFIX.sub("", line, count=1).rstrip(" \t│`")
+
+
+def own_part(before: str) -> str:
+    """What stands between a line's prefixes and a match. The `x` holds the match's place, so no space is lost."""
+    return without_prefixes(before + "x")[:-1]
+
+
+def is_quoted_code(before: str, rest: str) -> bool:
+    """Whether a match is in a string or a comment. The line is `before` the match, then the `rest`."""
+    if _RAISED.search(before):
+        return False
+    in_string = '"' in before or "'" in before
+    return bool(_COMMENT.search(before) or (in_string and _CODE.match(without_prefixes(before + rest))))
+
+
+def is_mild(before: str, rest: str) -> bool:
+    """Whether the line presents a match as something that the job survived."""
+    if _RAISED.search(before):
+        return False
+    return bool(_MILD_MARK.search(before) or _MILD_WORDS.search(own_part(before) + rest[:200]))
+
+
+def is_exception(text: str) -> bool:
+    return bool(_EXCEPTION.fullmatch(text))
+
+
+def only_passes_on(exception: str) -> bool:
+    """Whether it was raised only to say that something else failed."""
+    return bool(_PASSES_ON.search(exception))

@@ -1,0 +1,174 @@
+"""The data of `explain`: each signature's examples, the loading of the files, and a new library's folder."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from envdoctor.explain import catalog
+from envdoctor.explain.catalog import ANY_EXTENSION, COMPILED_CODE, INSTALLED_PACKAGE, CatalogError
+from envdoctor.explain.diagnosis import diagnose
+from envdoctor.explain.weighing import weigh
+from envdoctor.judge import KINDS
+from envdoctor.model.report import Finding, Report
+from envdoctor.probes import libraries
+
+from .explain_logs import diagnosed, scanned, trace
+
+KNOWN = catalog.load()
+EMPTY = "IndexError: max(): Expected reduction dim 0 to have non-zero size."
+
+
+def folder_in(place):
+    """A folder of site-packages that fits one entry of `only_in`."""
+    if place == INSTALLED_PACKAGE:
+        return "somepackage"
+    if place == COMPILED_CODE:
+        return "somepackage/ops"
+    return next(name for name, library in KNOWN.libraries.items() if place == name or place in library.kinds)
+
+
+def logs_with(example, signature):
+    if signature.only_in:
+        return [trace(example, f"{folder_in(place)}/module.py") for place in signature.only_in]
+    if signature.level == "error" and re.match(r"[\w.]+Error: ", example):
+        return [example, trace(example, "somepackage/module.py")]
+    return [example]
+
+
+@pytest.mark.parametrize("name", KNOWN.signatures)
+def test_a_signature_wins_each_of_its_examples_and_they_cover_its_phrases(name):
+    signature = KNOWN.signatures[name]
+    matched = set()
+    for example in signature.examples:
+        for log in logs_with(example, signature):
+            hits = scanned(log)
+            for found in (diagnose(hits), diagnose(hits[::-1])):  # so that no order decides it
+                assert (found.signature, found.causes[:1]) == (name, signature.causes[:1]), example
+            own = [hit for hit in hits if hit.signature == name]
+            matched |= {hit.phrase for hit in own}
+            if not re.search("(?i)warning|nvidia-smi: command", example):
+                assert signature.level in {hit.level for hit in own}, f"taken for a mere warning: {example}"
+    assert [phrase for phrase in signature.phrases if phrase not in matched and ANY_EXTENSION not in phrase] == []
+
+
+@pytest.mark.parametrize("name", [name for name, signature in KNOWN.signatures.items() if signature.only_in])
+def test_a_signature_for_some_libraries_stays_quiet_in_the_users_own_code(name):
+    for example in KNOWN.signatures[name].examples:
+        found = diagnosed(trace(example))
+        line_shows_it = found.error.library or re.search(r"\bops\b", example)
+        assert found.signature != name or line_shows_it, example
+
+
+def test_any_extension_may_be_the_missing_module():
+    for spelling, name in KNOWN.spellings.items():
+        found = diagnosed(f"ModuleNotFoundError: No module named '{spelling}'")
+        assert ("extension-missing" in found.causes or "extension-not-built" in found.causes) == KNOWN.is_a(
+            name, "extension"
+        ), spelling
+
+
+def test_the_innermost_library_decides_between_two_signatures():
+    assert diagnosed(trace(EMPTY, "pcdet/a.py", "torchsparse/b.py")).signature == "torchsparse-empty-reduction"
+    assert diagnosed(trace(EMPTY, "torchsparse/b.py", "pcdet/a.py")).signature == "pcdet-empty-reduction"
+
+
+def test_every_cause_is_used_and_names_real_findings():
+    used = {cause for row in KNOWN.signatures.values() for cause in row.causes + row.causes_in_extension}
+    assert used == set(KNOWN.causes)
+    assert {finding for cause in KNOWN.causes.values() for finding in cause.confirmed_by} - set(KINDS) == set()
+
+
+def test_a_library_with_signatures_of_its_own_is_named_nowhere_else():
+    names = set(libraries.having("signatures.toml")) - {"torch"}  # whose errors and causes are the subject of all
+    names |= {alias for name in names & set(KNOWN.libraries) for alias in KNOWN.libraries[name].aliases}
+    pattern = "|".join(rf"(?<![a-z]){name.replace('_', '[-_]')}(?![a-z])" for name in names)
+    for path in Path(catalog.FOLDER).rglob("*.*"):
+        if path.suffix in (".py", ".toml"):
+            assert re.findall(pattern, path.read_text(encoding="utf-8").lower()) == [], path
+
+
+NEW_LIBRARY = """
+[library]
+kinds = ['extension']
+aliases = ['voxel_core']
+confirms.extension-missing = ['package-shadowed']
+
+[causes.grid-too-fine]
+layer = 'data'
+summary = 'The grid has more cells than points.'
+
+[signatures.voxelkit-empty-reduction]
+refines = 'empty-reduction'
+only_in = ['voxelkit']
+causes = ['grid-too-fine', 'extension-missing']
+examples = ['IndexError: max(): Expected reduction dim 0 to have non-zero size.']
+"""
+
+
+@pytest.fixture
+def add_library(tmp_path, monkeypatch):
+    def add(text):
+        shutil.copytree(libraries.FOLDER, tmp_path / "libraries", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+        (tmp_path / "libraries/voxelkit").mkdir()
+        (tmp_path / "libraries/voxelkit/signatures.toml").write_text(text)
+        monkeypatch.setattr(libraries, "FOLDER", str(tmp_path / "libraries"))
+        catalog.load.cache_clear()
+
+    yield add
+    catalog.load.cache_clear()
+
+
+def test_a_new_library_is_one_folder(add_library):
+    log = trace(EMPTY, "voxel_core/grid.py")
+    assert diagnosed(log).causes == ("empty-tensor",)
+    add_library(NEW_LIBRARY)
+    found = diagnosed(log)
+    assert (found.error.library, found.causes[0]) == ("voxelkit", "grid-too-fine")
+    assert diagnosed(trace(EMPTY)).causes == ("empty-tensor",)
+    assert diagnosed("ModuleNotFoundError: No module named 'voxelkit'").causes == ("extension-missing",)
+    check = Report(verdict="fail", findings=(Finding("package-shadowed", "error", "extension", "Hidden."),))
+    assert [(cause.id, cause.state) for cause in weigh(found, check).causes] == [
+        ("extension-missing", "confirmed"),
+        ("grid-too-fine", "possible"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("only_in", "onlyin", "onlyin"),
+        ("aliases", "alias", "alias"),
+        ("summary", "sumary", "sumary"),
+        ("[signatures.", "[signature.", "unknown table 'signature'"),
+        ("['extension']", "['extention']", "extention"),
+        ("'data'", "'date'", "date"),
+        ("['grid-too-fine',", "['grid-to-fine',", "unknown cause 'grid-to-fine'"),
+        ("confirms.extension-missing", "confirms.missing", "unknown cause 'missing'"),
+        ("['voxelkit']", "['voxelkid']", "unknown library 'voxelkid'"),
+        ("['voxelkit']", "'voxelkit'", "expected a list"),
+        ("= 'empty-reduction'", "= 'empty'", "unknown signature 'empty'"),
+        ("only_in = ['voxelkit']", "overrides = ['empty']", "unknown signature 'empty'"),
+        ("refines = 'empty-reduction'", "", "needs phrases"),
+        ("examples =", "phrases =", "examples"),
+        ("voxelkit-empty-reduction", "killed", "already defined"),
+    ],
+)
+def test_a_typing_mistake_stops_the_loading(add_library, right, wrong, message):
+    add_library(NEW_LIBRARY.replace(right, wrong))
+    with pytest.raises(CatalogError, match=message):
+        catalog.load()
+
+
+@pytest.mark.parametrize(
+    ("finding", "package", "state"),
+    [
+        ("pyg-backend-disabled", "torch-geometric", "confirmed"),
+        ("package-rivals", "spconv-cu120", "possible"),
+    ],
+)
+def test_a_finding_about_a_front_end_confirms_but_not_one_about_another_extension(finding, package, state):
+    found = diagnosed("ModuleNotFoundError: No module named 'torch_sparse'")
+    check = Report(verdict="fail", findings=(Finding(finding, "error", "extension", "Broken.", package=package),))
+    assert weigh(found, check).causes[0].state == state
