@@ -141,6 +141,8 @@ def each_line(change):
             .replace('", line ', ":")
         ),
         html.escape,
+        lambda text: text.replace(" ", "\N{NO-BREAK SPACE}"),
+        lambda text: text.replace(" ", "&nbsp;"),
         each_line(lambda line: f"2026-03-01T10:00:00.123Z [rank2]: {line}"),
         each_line(lambda line: f"12: [2026-03-01 10:00:00,123] {line}"),
         each_line(lambda line: f"> {line}"),

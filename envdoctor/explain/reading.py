@@ -59,4 +59,4 @@ def _plain(text: str) -> str:
         text = _HTML_ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")  # a terminal adds a CR to a CRLF
-    return text
+    return text.replace("\N{NO-BREAK SPACE}", " ")  # as copied from a web page or a chat
