@@ -158,6 +158,7 @@ def test_the_doctor_on_its_oldest_python_and_a_patient_below_3_8(machine, tmp_pa
             tmp_path / "doctor",
             "install",
             "-q",
+            "typer",
             "rich",
             "packaging",
             "psutil",

@@ -1,86 +1,127 @@
 """envdoctor check"""
 
 import os
-from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Annotated, Any
 
-from ..checking.checkup import Checkup, depth_of
-from ..gather import job as jobs
-from ..model.options import Options
-from ..report.delivery import Delivery
-from ..report.render import brief
-from . import shared
-from .progress import on_terminal
-from .signals import stop_on_signals
+import typer
 
+from . import completion, shared
 
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add_python(parser)
-    add = parser.add_argument_group("how far to go").add_argument
-    add("--quick", action="store_true", help="never import torch: facts, the binary audit and our own kernels")
-    add("--deep", action="store_true", help="add repeats, memory pressure, GPU-to-GPU copies and a trial build")
-    add(
-        "--duration",
-        type=float,
-        default=Options.duration,
-        metavar="SECONDS",
-        help="the most that the repeats of --deep take (default: 60)",
-    )
-    add("--distributed", action="store_true", help="under srun or torchrun, add an all-reduce across the ranks")
-    add(
-        "--timeout",
-        type=float,
-        metavar="SECONDS",
-        help="for each step (default: 30 on a GPU, 180 for an import or a scan)",
-    )
-    add = parser.add_argument_group("what the job needs").add_argument
-    add("--min-gpus", type=int, default=0, metavar="N", help="fail if this task sees fewer")
-    add("--min-free-memory", metavar="SIZE", help="fail if a GPU has less free: 20GiB, 20G or 80%%")
-    add(
-        "--require",
-        action="append",
-        default=[],
-        metavar="PACKAGE",
-        help="fail if it is missing, and only warn of other extensions; repeatable",
-    )
-    add(
-        "--target",
-        action="append",
-        default=[],
-        metavar="GPU",
-        help="also judge for this GPU: h100, 'RTX 4090' or 9.0; repeatable",
-    )
-    add("--target-driver", metavar="VERSION", help="the driver there, such as 535.104.05")
-    add(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="ID[:PACKAGE]",
-        help="leave a finding out of the verdict; repeatable",
-    )
-    add("--strict", action="store_true", help="exit 1 on a warning too")
-    shared.add_report_options(parser)
+if TYPE_CHECKING:
+    from ..model.options import Options
+    from ..report.delivery import ReportOptions
 
 
-def main(args: Namespace) -> int:
+def _depth(name: str, help: str, **settings: Any) -> Any:
+    return typer.Option(name, help=help, show_default=False, rich_help_panel="How far to go", **settings)
+
+
+def _need(name: str, help: str, **settings: Any) -> Any:
+    return typer.Option(name, help=help, show_default=False, rich_help_panel="What the job needs", **settings)
+
+
+def check(
+    python: shared.Python = None,
+    quick: Annotated[
+        bool, _depth("--quick", "Never import torch: facts, the binary audit and our own kernels.")
+    ] = False,
+    deep: Annotated[
+        bool, _depth("--deep", "Add repeats, memory pressure, GPU-to-GPU copies and a trial build.")
+    ] = False,
+    duration: Annotated[
+        float | None,
+        _depth("--duration", "The most that the repeats of --deep take; 60 by default.", metavar="SECONDS"),
+    ] = None,
+    distributed: Annotated[
+        bool, _depth("--distributed", "Under srun or torchrun, add an all-reduce across the ranks.")
+    ] = False,
+    timeout: Annotated[
+        float | None,
+        _depth("--timeout", "For each step; by default 30 on a GPU, 180 for an import or a scan.", metavar="SECONDS"),
+    ] = None,
+    min_gpus: Annotated[int, _need("--min-gpus", "Fail if this task sees fewer.", metavar="N")] = 0,
+    min_free_memory: Annotated[
+        str | None, _need("--min-free-memory", "Fail if a GPU has less free: 20GiB, 20G or 80%.", metavar="SIZE")
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        _need(
+            "--require",
+            "Fail if it is missing, and only warn of other extensions. Repeatable.",
+            metavar="PACKAGE",
+            callback=shared.refuse_option_names,
+        ),
+    ] = None,
+    targets: Annotated[
+        list[str] | None,
+        _need(
+            "--target",
+            "Also judge for this GPU: h100, 'RTX 4090' or 9.0. Repeatable.",
+            metavar="GPU",
+            autocompletion=completion.targets,
+        ),
+    ] = None,
+    target_driver: Annotated[
+        str | None, _need("--target-driver", "The driver there, such as 535.104.05.", metavar="VERSION")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        _need(
+            "--ignore",
+            "Leave a finding out of the verdict. Repeatable.",
+            metavar="ID[:PACKAGE]",
+            autocompletion=completion.finding_ids,
+        ),
+    ] = None,
+    strict: Annotated[bool, _need("--strict", "Exit 1 on a warning too.")] = False,
+    form: shared.Format = None,
+    outputs: shared.Outputs = None,
+    no_redact: shared.NoRedact = False,
+) -> int:
+    """Test the GPUs, the driver, torch and its extensions against known answers.
+
+    \b
+    Examples:
+      envdoctor check --python ~/envs/gnn
+      envdoctor check --quick --target h100
+      srun envdoctor check --quick --min-gpus 8 || exit 1
+      envdoctor check --deep --output report.md
+
+    Exits 0 if no error was found, 1 on an error, 2 on wrong usage, and 3 if the check is incomplete.
+    """
+    from ..checking.checkup import depth_of
+    from ..model.options import Options
+
     options = Options(
-        depth=depth_of(args.quick, args.deep),
-        python_given=args.python is not None,
-        min_gpus=args.min_gpus,
-        min_free_memory=args.min_free_memory,
-        require=tuple(args.require),
-        targets=tuple(args.target),
-        target_driver=args.target_driver,
-        ignore=tuple(args.ignore),
-        strict=args.strict,
-        timeout=args.timeout,
-        duration=args.duration,
-        distributed=args.distributed,
+        depth=depth_of(quick, deep),
+        python_given=python is not None,
+        min_gpus=min_gpus,
+        min_free_memory=min_free_memory,
+        require=tuple(require or ()),
+        targets=tuple(targets or ()),
+        target_driver=target_driver,
+        ignore=tuple(ignore or ()),
+        strict=strict,
+        timeout=timeout,
+        duration=Options.duration if duration is None else duration,
+        distributed=distributed,
     )
+    return _check_and_print(options, python, shared.report_options(form, outputs, no_redact))
+
+
+def _check_and_print(options: "Options", python: str | None, report_options: "ReportOptions") -> int:
+    from ..checking.checkup import Checkup
+    from ..gather import job as jobs
+    from ..report.delivery import Delivery
+    from ..report.render import brief
+    from .progress import on_terminal
+    from .signals import stop_on_signals
+
     job = jobs.read(os.environ)
-    delivery = Delivery(shared.report_options(args), job)
+    delivery = Delivery(report_options, job)
     # Somebody at a terminal inside a one-task allocation wants the whole report.
-    as_task = job if job and not args.format and (job.size > 1 or not os.isatty(1)) else None
-    with Checkup(options, args.python) as checkup:
+    as_task = job if job and not report_options.form and (job.size > 1 or not os.isatty(1)) else None
+    with Checkup(options, python) as checkup:
         stop_on_signals(checkup.cancel)
         with on_terminal(not as_task) as progress:
             report = checkup.run(progress, before_rendezvous=delivery.save_draft)

@@ -2,37 +2,54 @@
 
 import contextlib
 import time
-from argparse import ArgumentParser, Namespace
+from typing import Annotated
 
-from ..gather import active_python
-from ..inputs import data as datafiles
-from ..report import stamp as reports
-from ..report.delivery import Delivery
-from ..workers.supervisor import Supervisor
+import typer
+
 from . import shared
-from .signals import stop_on_signals
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help=".pt, .pkl, .npy or .npz files, or folders of them")
-    parser.add_argument(
-        "--training", action="store_true", help="the data is for training, so a frame with no boxes is an error"
-    )
-    parser.add_argument(
-        "--num-classes", type=int, metavar="N", help="check labels against this, where a file does not say"
-    )
-    shared.add_python(parser)
-    shared.add_report_options(parser)
+def data(
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH", show_default=False, help=".pt, .pkl, .npy or .npz files, or folders of them."),
+    ],
+    training: Annotated[
+        bool, typer.Option("--training", help="The data is for training, so a frame with no boxes is an error.")
+    ] = False,
+    num_classes: Annotated[
+        int | None,
+        typer.Option(
+            "--num-classes",
+            metavar="N",
+            show_default=False,
+            help="Check labels against this, where a file does not say.",
+        ),
+    ] = None,
+    python: shared.Python = None,
+    form: shared.Format = None,
+    outputs: shared.Outputs = None,
+    no_redact: shared.NoRedact = False,
+) -> int:
+    """Check saved graphs, point clouds and boxes. Runs no code from the files.
 
+    \b
+    Examples:
+      envdoctor data train.pt
+      envdoctor data processed/ --training --num-classes 10
+    """
+    from ..gather import active_python
+    from ..inputs.data import examine
+    from ..report.delivery import Delivery
+    from ..report.stamp import stamped
+    from ..workers.supervisor import Supervisor
+    from .signals import stop_on_signals
 
-def main(args: Namespace) -> int:
-    started, delivery, python = (
-        time.monotonic(),
-        Delivery(shared.report_options(args), inputs=args.paths),
-        active_python.choose(args.python),
-    )
+    started = time.monotonic()
+    delivery = Delivery(shared.report_options(form, outputs, no_redact), inputs=paths)
+    interpreter = active_python.choose(python)
     with contextlib.closing(Supervisor()) as supervisor:
         stop_on_signals(supervisor.cancel)
-        report = datafiles.examine(supervisor, python, args.paths, args.training, args.num_classes)
-    delivery.deliver(reports.stamped(report, started))
+        report = examine(supervisor, interpreter, paths, training, num_classes)
+    delivery.deliver(stamped(report, started))
     return report.exit_code

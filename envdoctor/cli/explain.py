@@ -2,43 +2,57 @@
 
 import os
 import time
-from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Annotated
 
-from ..explain import diagnosis, logs, weighing
-from ..model.options import Options
-from ..model.report import Report
-from ..report import stamp as reports
-from ..report.delivery import Delivery, write
+import typer
+
 from . import shared
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "log",
-        nargs="?",
-        default="-",
-        metavar="LOG",
-        help="a traceback, a build log or a job log (default: standard input)",
-    )
-    parser.add_argument("--no-check", action="store_true", help="use the text alone, as for somebody else's log")
-    shared.add_python(parser)
-    shared.add_report_options(parser)
+if TYPE_CHECKING:
+    from ..model.report import Report
 
 
-def _check(python: str | None) -> Report:
+def explain(
+    log: Annotated[
+        str,
+        typer.Argument(
+            metavar="LOG", show_default=False, help="A traceback, a build log or a job log; standard input by default."
+        ),
+    ] = "-",
+    no_check: Annotated[
+        bool, typer.Option("--no-check", help="Use the text alone, as for somebody else's log.")
+    ] = False,
+    python: shared.Python = None,
+    form: shared.Format = None,
+    outputs: shared.Outputs = None,
+    no_redact: shared.NoRedact = False,
+) -> int:
+    """Find the first real error in a log, and say why it happened.
+
+    \b
+    Examples:
+      envdoctor explain job.log
+      python train.py 2>&1 | envdoctor explain
+    """
+    from ..explain import diagnosis, logs, weighing
+    from ..report.delivery import Delivery, write
+    from ..report.stamp import stamped
+
+    started = time.monotonic()
+    delivery = Delivery(shared.report_options(form, outputs, no_redact), inputs=[log])
+    if log == "-" and os.isatty(0):
+        write("Paste the log, then press Ctrl-D.\n", 2)
+    found = diagnosis.diagnose(logs.scan(log))
+    delivery.deliver(stamped(weighing.weigh(found, None if no_check else _check(python)), started))
+    return 0
+
+
+def _check(python: str | None) -> "Report":
     from ..checking.checkup import Checkup
+    from ..model.options import Options
     from .progress import on_terminal
     from .signals import stop_on_signals
 
     with Checkup(Options(python_given=python is not None), python) as checkup, on_terminal() as progress:
         stop_on_signals(checkup.cancel)
         return checkup.run(progress)
-
-
-def main(args: Namespace) -> int:
-    started, delivery = time.monotonic(), Delivery(shared.report_options(args), inputs=[args.log])
-    if args.log == "-" and os.isatty(0):
-        write("Paste the log, then press Ctrl-D.\n", 2)
-    found = diagnosis.diagnose(logs.scan(args.log))
-    delivery.deliver(reports.stamped(weighing.weigh(found, None if args.no_check else _check(args.python)), started))
-    return 0

@@ -1,27 +1,73 @@
 """Options that several commands take."""
 
-from argparse import ArgumentParser, Namespace
+from enum import Enum
+from typing import TYPE_CHECKING, Annotated
 
-from ..report.delivery import ReportOptions
+import typer
+
+if TYPE_CHECKING:
+    from ..report.delivery import ReportOptions
+
+_REPORT = "The report"
 
 
-def add_python(parser: ArgumentParser) -> None:
-    parser.add_argument("--python", metavar="PATH", help="the interpreter, or environment folder, to use")
+class Form(str, Enum):
+    text = "text"
+    markdown = "markdown"
+    json = "json"
 
 
-def add_report_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("the report").add_argument
-    add("--format", choices=("text", "markdown", "json"), help="what to print (default: text)")
-    add(
-        "-o",
+def refuse_option_names(context: typer.Context, values: list[str] | None) -> list[str]:
+    """With $NAME unset, `--require $NAME --strict` lacks a value. The parser would take `--strict` for it."""
+    names = {name for parameter in context.command.get_params(context) for name in parameter.opts}
+    for value in values or ():
+        if value.startswith("-") and value.partition("=")[0] in names:
+            raise typer.BadParameter(f"it needs a value, and {value} is an option")
+    return values or []
+
+
+def _output_files(context: typer.Context, values: list[str] | None) -> list[str]:
+    """Of `-o=FILE`, the parser leaves the equals sign in the value."""
+    return [value.removeprefix("=") for value in refuse_option_names(context, values)]
+
+
+Python = Annotated[
+    str | None,
+    typer.Option(
+        "--python", metavar="PATH", show_default=False, help="The interpreter, or environment folder, to use."
+    ),
+]
+Format = Annotated[
+    Form | None,
+    typer.Option(
+        "--format",
+        metavar="FORMAT",
+        show_default=False,
+        rich_help_panel=_REPORT,
+        help="What to print: text (the default), markdown or json.",
+    ),
+]
+Outputs = Annotated[
+    list[str] | None,
+    typer.Option(
         "--output",
-        action="append",
-        default=[],
+        "-o",
         metavar="FILE",
-        help="also save it, as .json, .md or .txt; may hold {job}, {host} and {rank}; repeatable",
-    )
-    add("--no-redact", action="store_true", help="keep names, home folders and credentials; for private use")
+        callback=_output_files,
+        show_default=False,
+        rich_help_panel=_REPORT,
+        help="Also save it, as .json, .md or .txt. May hold {job}, {host} and {rank}. Repeatable.",
+    ),
+]
+NoRedact = Annotated[
+    bool,
+    typer.Option(
+        "--no-redact", rich_help_panel=_REPORT, help="Keep names, home folders and credentials; for private use."
+    ),
+]
 
 
-def report_options(args: Namespace) -> ReportOptions:
-    return ReportOptions(args.format, args.output, not args.no_redact)
+def report_options(form: Form | None, outputs: list[str] | None, no_redact: bool) -> "ReportOptions":
+    from ..report.delivery import ReportOptions
+
+    return ReportOptions(form.value if form else None, outputs or [], not no_redact)

@@ -1,17 +1,32 @@
 """envdoctor show"""
 
-from argparse import ArgumentParser, Namespace
+from typing import Annotated
 
-from ..report import store
-from ..report.delivery import Delivery
+import typer
+
 from . import shared
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("report", metavar="REPORT", help="a JSON report, a pasted issue, or - for standard input")
-    shared.add_report_options(parser)
+def show(
+    report: Annotated[
+        str,
+        typer.Argument(
+            metavar="REPORT", show_default=False, help="A JSON report, a pasted issue, or - for standard input."
+        ),
+    ],
+    form: shared.Format = None,
+    outputs: shared.Outputs = None,
+    no_redact: shared.NoRedact = False,
+) -> int:
+    """Render a saved report.
 
+    \b
+    Examples:
+      envdoctor show report.json
+      envdoctor show report.json --format markdown
+    """
+    from ..report import store
+    from ..report.delivery import Delivery
 
-def main(args: Namespace) -> int:
-    Delivery(shared.report_options(args), inputs=[args.report]).deliver(store.load(args.report))
+    Delivery(shared.report_options(form, outputs, no_redact), inputs=[report]).deliver(store.load(report))
     return 0

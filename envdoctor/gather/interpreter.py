@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import sys
 from dataclasses import dataclass
 
 from ..model.facts import Installer, Python
+from . import active_python
 
 
 @dataclass(frozen=True)
@@ -31,19 +33,22 @@ def describe(survey: Survey) -> Python:
             made_by_uv = any(line.startswith("uv =") for line in file)
     has_pip = any(os.path.isdir(os.path.join(site, "pip")) for site in survey.path)
     installer: Installer = "uv" if made_by_uv else "pip" if has_pip else "none"
-    on_path = shutil.which("python")
+    on_path = active_python.which("python")
     other = on_path if on_path and _is_elsewhere(on_path, survey) else None
     return Python(survey.executable, survey.version, prefix, installer, conda, survey.headers, other)
 
 
 def _is_elsewhere(python: str, survey: Survey) -> bool:
+    """Whether `python` is known to start another environment than the surveyed one."""
     if os.path.samefile(os.path.dirname(python) or ".", os.path.dirname(survey.executable)):
         return False
-    in_venv = any(
-        os.path.exists(os.path.join(home, "pyvenv.cfg")) for home in (survey.prefix, f"{os.path.dirname(python)}/..")
-    )
-    if in_venv:
+    if os.path.exists(os.path.join(os.path.dirname(python), "..", "pyvenv.cfg")):
         return True
-    # A pyenv shim or a wrapper script may well lead to the examined interpreter.
+    surveyed_a_venv = os.path.exists(os.path.join(survey.prefix, "pyvenv.cfg"))
     with open(python, "rb") as file:
-        return file.read(2) != b"#!" and not os.path.samefile(python, survey.executable)
+        is_script = file.read(2) == b"#!"
+    if is_script or not os.path.basename(os.path.realpath(python)).startswith("python"):
+        # A shim, such as pyenv's, may lead to any interpreter, and is often how the surveyed one was found.
+        # Had it led to the venv that envdoctor runs in, that venv would be first on PATH.
+        return surveyed_a_venv and survey.prefix == sys.prefix
+    return surveyed_a_venv or not os.path.samefile(python, survey.executable)
