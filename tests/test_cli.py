@@ -285,6 +285,13 @@ def test_a_deleted_current_folder_is_named(call, arguments):
     assert (done.code, done.out, "current folder has been deleted" in done.err) == (3, "", True)
 
 
+def test_a_deleted_current_folder_explains_a_missing_file(call):
+    assert "deleted" not in call("show", "r.json").err
+    os.rmdir(os.getcwd())
+    done = call("show", "r.json")
+    assert (done.code, "current folder has been deleted" in done.err) == (2, True)
+
+
 def test_what_needs_no_current_folder_works_without_one():
     done = shell(f'rmdir "$PWD"; envdoctor --help && envdoctor show {SAVED} && envdoctor explain --no-check {SAVED}')
     assert (done.returncode, done.stderr) == (0, "")

@@ -4,12 +4,15 @@ Each command is one function in its own file. It imports the engine inside its b
 shell completion load none of it.
 """
 
+import atexit
+import gc
 import sys
 
 from . import failures, streams
 
 
 def main() -> None:
+    _collect_garbage_seldom()
     try:
         streams.replace_closed()
         from . import app  # inside the `try`: Ctrl-C, or a limit on open files, may stop this import too
@@ -20,3 +23,9 @@ def main() -> None:
     except Exception as error:
         code = failures.report(error)
     sys.exit(code)
+
+
+def _collect_garbage_seldom() -> None:
+    """Importing typer makes many objects and no garbage. Searching them, then and at exit, only slows a pre-flight."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

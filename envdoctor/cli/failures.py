@@ -43,6 +43,8 @@ def _report_message(error: UsageError | ResourceError) -> int:
     except OSError as shortage:  # with no file left to open, nothing can be imported
         return report(shortage)
     streams.say(f"envdoctor: {inert(str(error))}")
+    if isinstance(error, UsageError) and (cause := _deleted_folder(error.__context__)):
+        streams.say(f"envdoctor: {cause}")  # the message itself says only "No such file"
     return WRONG_USAGE if isinstance(error, UsageError) else UNFINISHED
 
 
@@ -54,6 +56,11 @@ def _outside_cause(error: Exception) -> str | None:
         return _NO_PROCESSES
     if isinstance(error, MemoryError):
         return _NO_MEMORY
+    return _deleted_folder(error)
+
+
+def _deleted_folder(error: BaseException | None) -> str | None:
+    """The message for a file that was not found because the current folder is gone."""
     if isinstance(error, FileNotFoundError):
         from ..gather.active_python import require_current_folder
 

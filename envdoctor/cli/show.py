@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ..model.errors import UsageError
 from . import shared
 
 
@@ -28,5 +29,7 @@ def show(
     from ..report import store
     from ..report.delivery import Delivery
 
+    if not report:  # typer before 0.18 lets a missing argument through, when click is 8.3 or later
+        raise UsageError("name the REPORT to show")
     Delivery(shared.report_options(form, outputs, no_redact), inputs=[report]).deliver(store.load(report))
     return 0

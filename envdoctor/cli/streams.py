@@ -3,16 +3,22 @@
 import contextlib
 import os
 import sys
+from typing import TextIO
 
 
 def replace_closed() -> None:
     """Send a closed stream to the null device. Else the next file to be opened gets its number, and our output."""
-    for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
-        if stream is None:
-            null = os.open(os.devnull, os.O_WRONLY)
-            if null != descriptor:
-                os.dup2(null, descriptor, inheritable=False)
-                os.close(null)
+    sys.stdout = sys.stdout or _null_stream(1)
+    sys.stderr = sys.stderr or _null_stream(2)
+
+
+def _null_stream(descriptor: int) -> TextIO:
+    """It is not inherited, so the script of `run` still finds the stream closed."""
+    null = os.open(os.devnull, os.O_WRONLY)
+    if null != descriptor:
+        os.dup2(null, descriptor, inheritable=False)
+        os.close(null)
+    return open(descriptor, "w", errors="replace", closefd=False)
 
 
 def say(text: str) -> None:
