@@ -16,7 +16,7 @@ from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
 from envdoctor.judge import KINDS
-from envdoctor.probes.contracts import sparse
+from envdoctor.probes.libraries.torchsparse import contracts as torchsparse
 from envdoctor.probes.loading import files, formats
 
 from .support import command
@@ -100,7 +100,7 @@ def problems(*args, **kwargs):
 
 @pytest.fixture(autouse=True)
 def _torchsparse_2_1(monkeypatch):
-    monkeypatch.setattr(sparse, "torchsparse_version", lambda: "2.1.0")
+    monkeypatch.setattr(torchsparse, "installed_version", lambda: "2.1.0")
 
 
 BATCH_FIRST = [(sample, 3 * n, 40 - n, n % 5) for sample in (0, 1) for n in range(20)]
@@ -179,7 +179,7 @@ def test_every_pickle_in_a_file_is_read():
 
 
 def test_the_side_of_the_batch_column_follows_the_installed_version(monkeypatch):
-    monkeypatch.setattr(sparse, "torchsparse_version", lambda: "1.4.0")
+    monkeypatch.setattr(torchsparse, "installed_version", lambda: "1.4.0")
     assert problems(sites(*BATCH_LAST, (-1, 0, 0, 1))) == []
     assert problems(sites(*BATCH_FIRST))[0][0] == "batch-column"
 
@@ -192,7 +192,7 @@ def test_a_saved_sparse_tensor_loads_without_its_library(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, module.__name__, module)
         torch.save({"lidar": tensor}, "file.pt")
-    monkeypatch.setattr(sparse, "torchsparse_version", lambda: None)
+    monkeypatch.setattr(torchsparse, "installed_version", lambda: None)
     assert problems()[0][0] == "batch-column"
 
 

@@ -1,11 +1,16 @@
 """envdoctor run."""
 
+import ast
 import json
+import shutil
 import signal
 import sys
 from pathlib import Path
 
 import pytest
+
+from envdoctor.probes import libraries
+from envdoctor.probes.contracts import api
 
 from .support import command
 
@@ -148,6 +153,60 @@ def test_it_stops_before_the_kernel_and_names_the_place(setup, line, kind, words
         from envdoctor.probes.loading import files
 
         assert files.examine("envdoctor-input.pt", False, None)["problems"][0].id == kind
+
+
+NEW_LIBRARY_WATCH = """
+from ...contracts.api import Call, Watch, in_range
+
+def pick(given):
+    return in_range("data-index-out-of-range", "slots", given["slots"], len(given["shelf"]), "the shelf is shorter")
+
+WATCH = Watch(calls=(Call("shelves", ("pick",), ("shelf", "slots"), pick),))
+"""
+NEW_LIBRARY_CONTRACTS = """
+from ...contracts.api import Key, Layouts, Recognised
+from .watch import pick
+
+LAYOUTS = Layouts(keys=(Key(("slots",), lambda field: Recognised("set of slots", pick(field.beside))),))
+"""
+
+
+def test_a_new_library_is_one_folder_and_no_other_edit(tmp_path):
+    copy = tmp_path / "copy"
+    shutil.copytree(command.ROOT / "envdoctor", copy / "envdoctor")  # follows the link to probes/
+    copied = {"command": [sys.executable, "-m", "envdoctor"], "env": {"PYTHONPATH": copy}}
+    script("def pick(shelf, slots): print('launched', slots.tolist())", "shelves.py")
+    script(
+        "import sys, torch\nprint('shelves' in sys.modules)\nimport shelves\n"
+        "for slot in (2, 3): shelves.pick(torch.ones(3), torch.tensor([slot]))"
+    )
+    folder = copy / "envdoctor/probes/libraries/shelves"
+    script("", folder / "__init__.py")
+    script(NEW_LIBRARY_WATCH, folder / "watch.py")
+    script(NEW_LIBRARY_CONTRACTS, folder / "contracts.py")
+
+    done = command.run("run", "train.py", **copied)
+    assert (done.returncode, done.stdout) == (1, "False\nlaunched [2]\n")
+    assert "slots[0] is 3, but the shelf is shorter" in done.stderr and "in shelves.pick" in done.stderr
+    assert command.report("data", "envdoctor-input.pt", **copied).ids == ["data-index-out-of-range"]
+
+
+def test_a_librarys_files_import_only_the_api_and_their_siblings():
+    pending = [Path(path) for file in ("watch.py", "contracts.py") for path in libraries.having(file).values()]
+    assert pending
+    for path in pending:  # grows by each sibling that is imported
+        for node in ast.walk(ast.parse(path.read_text())):
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                continue
+            names = [alias.name for alias in node.names]
+            module, level = getattr(node, "module", None), getattr(node, "level", 0)
+            modules = [module] if module else names
+            if level == 0:
+                assert {name.partition(".")[0] for name in modules} <= {"torch", *sys.stdlib_module_names}, path
+            elif level == 1:
+                pending += {path.with_name(f"{name}.py") for name in modules} - set(pending)
+            else:
+                assert (level, module) == (3, "contracts.api") and set(names) <= set(api.__all__), path
 
 
 def test_a_script_cannot_catch_the_stop_and_its_files_are_kept():

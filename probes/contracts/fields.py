@@ -2,101 +2,147 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Optional, Tuple
+import functools
 
 from ..plurals import count
-from . import boxes, graphs, labels, points, pyg, sparse
+from . import graphs, labels, points, registry
+from .containers import Fields
+from .edges import is_edge_field
+from .interface import Field, Key, Recognised
+from .nodes import node_count
 from .problem import INTEGERS, Problems, in_range, is_dense
 
-POINTS = ("pos", "points", "xyz", "point_cloud", "pc")
-LABELS = ("y", "label", "labels", "target", "targets")
-BOXES = ("gt_boxes", "gt_boxes_lidar")
-SITES = ("coords", "coordinates")
 
-Recognised = Optional[Tuple[str, Problems]]  # what it is, and its problems
-
-
-class Wishes(NamedTuple):
-    """What the user said of the data."""
-
-    training: bool
-    classes: Optional[int]
+def recognise(field: Field) -> Recognised | None:
+    if is_edge_field(field.name) and field.value.dim() < 3:
+        return _edge_list(field)
+    for key in _keys_by_name().get(field.name, ()):
+        found = key.recognise(field)
+        if found is not None:
+            return found
+    return None
 
 
-class Field(NamedTuple):
-    name: str
-    value: Any
-    beside: pyg.Fields
-    cuts: Any  # where each graph's part begins, if it holds several
-    store: Any
-    wishes: Wishes
+def all_keys() -> tuple[Key, ...]:
+    """A library's come first, since they ask more of the fields beside them."""
+    return (*registry.layouts().keys, *_GENERAL_KEYS)
 
 
-def recognise(field: Field) -> Recognised:
-    if not is_dense(field.value):
+@functools.lru_cache(maxsize=None)
+def _keys_by_name() -> dict[str, list[Key]]:
+    keys: dict[str, list[Key]] = {}
+    for key in all_keys():
+        for name in key.names:
+            keys.setdefault(name, []).append(key)
+    return keys
+
+
+def _edge_list(field: Field) -> Recognised:
+    """edges.py has checked it already, with the stores at its ends."""
+    counted = any(node_count(field.beside, suffix) is not None for suffix in ("", "_s", "_src"))
+    if counted or isinstance(field.store, tuple) or "size" in field.beside:
+        return Recognised("edge list", iter(()))
+    return Recognised("edge list (with no node count to compare)", iter(()))
+
+
+def _length(beside: Fields, name: str) -> int | None:
+    return len(beside[name]) if is_dense(beside.get(name)) else None
+
+
+def _nodes(beside: Fields) -> int | None:
+    """The node count, by anything but the batch vector, which is itself checked against it."""
+    pointers = _length(beside, "rowptr")
+    if pointers is not None:
+        return pointers - 1
+    return node_count({name: value for name, value in beside.items() if name != "batch"})
+
+
+def _items(beside: Fields) -> int | None:
+    """How many things a batch vector or a pointer divides up."""
+    nodes = _nodes(beside)
+    return _length(beside, "src") if nodes is None else nodes
+
+
+def _node_ids(field: Field) -> Recognised:
+    nodes = _nodes(field.beside)
+    reason = f"there are {count(nodes or 0, 'node')}"
+    return Recognised("set of node ids", in_range(graphs.OUT_OF_RANGE, field.name, field.value, nodes, reason))
+
+
+def _adjacency_ids(field: Field) -> Recognised | None:
+    if "col" in field.beside and _nodes(field.beside) is not None:
+        return _node_ids(field)
+    return None
+
+
+def _batch_vector(field: Field) -> Recognised | None:
+    if field.value.dim() != 1 or field.cuts is not None:
         return None
-    return _of_graph(field) or _of_cloud(field) or _of_annotation(field)
+    items = _items(field.beside)
+    problems = graphs.batch_vector(field.name, field.value, items, unsorted="warning" if items is None else "error")
+    if "n_id" in field.beside or "node_type" in field.beside:
+        # A sampled neighbourhood, or a typed graph made untyped, interleaves the graphs on purpose.
+        problems = (problem for problem in problems if problem.id != "data-batch-unsorted")
+    return Recognised("batch vector", problems)
 
 
-def _of_graph(field: Field) -> Recognised:
-    name, value, beside = field[:3]
-    if pyg.is_edge_field(name) and value.dim() < 3:  # pyg.edges has checked it, with the stores at its ends
-        counted = any(pyg.node_count(beside, end) is not None for end in ("", "_s", "_src"))
-        sized = counted or isinstance(field.store, tuple) or "size" in beside
-        return "edge list" if sized else "edge list (with no node count to compare)", iter(())
-    nodes = pyg.node_count({key: each for key, each in beside.items() if key != "batch"})
-    nodes = len(beside["rowptr"]) - 1 if is_dense(beside.get("rowptr")) else nodes
-    if name == "face" or (name in ("row", "col", "start", "seed") and "col" in beside and nodes is not None):
-        reason = f"there are {count(nodes or 0, 'node')}"
-        return "set of node ids", in_range(graphs.OUT_OF_RANGE, name, value, nodes, reason)
-    items = len(beside["src"]) if nodes is None and is_dense(beside.get("src")) else nodes
-    if name == "batch" and value.dim() == 1 and field.cuts is None:
-        # Neighbour samplers and to_homogeneous interleave the graphs on purpose.
-        free = "n_id" in beside or "node_type" in beside
-        problems = graphs.batch_vector(name, value, items, unsorted="warning" if items is None else "error")
-        return "batch vector", (each for each in problems if not (free and each.id == "data-batch-unsorted"))
-    if name == "rowptr":
-        return "pointer", graphs.pointer(name, value, len(beside["col"]) if is_dense(beside.get("col")) else None)
-    if name in ("ptr", "indptr"):
-        return "pointer", graphs.pointer(name, value, items, whole=name == "ptr")
-    if name == "index" and "src" in beside:
-        return "scatter index", graphs.scatter_index(name, value, beside.get("dim_size"))
-    return None
+def _row_pointer(field: Field) -> Recognised:
+    return Recognised("pointer", graphs.pointer(field.name, field.value, _length(field.beside, "col")))
 
 
-def _cloud(name: str, value: Any, cuts: Any) -> Problems:
-    yield from points.cloud(name, value)
-    if is_dense(cuts) and value.numel():
-        yield from points.no_empty_cloud(name, cuts[1:] - cuts[:-1], "graph")
+def _pointer(field: Field) -> Recognised:
+    whole = field.name == "ptr"
+    return Recognised("pointer", graphs.pointer(field.name, field.value, _items(field.beside), whole))
 
 
-def _of_cloud(field: Field) -> Recognised:
-    name, value, beside = field[:3]
-    if name in POINTS:
-        return "point cloud", _cloud(name, value, field.cuts)
-    if name in SITES and value.dim() == 2 and value.shape[1] == 4:
-        version, typed = sparse.torchsparse_version(), "feats" in beside or "features" in beside
-        kind = "set of sites" if version else "set of sites (with no torchsparse to say where the batch index goes)"
-        return kind, sparse.torchsparse_sites(name, value, version, typed)
-    if name == "voxel_coords" or (name == "indices" and "spatial_shape" in beside):
-        typed = name == "indices"  # OpenPCDet keeps its own as floats until the first layer
-        return "set of sites", sparse.spconv_sites(
-            name, value, beside.get("spatial_shape"), beside.get("batch_size"), typed
-        )
-    return None
+def _scatter_index(field: Field) -> Recognised | None:
+    if "src" not in field.beside:
+        return None
+    return Recognised("scatter index", graphs.scatter_index(field.name, field.value, field.beside.get("dim_size")))
 
 
-def _of_annotation(field: Field) -> Recognised:
-    name, value, beside = field[:3]
-    if name in BOXES:
-        classes = beside.get("num_class") or len(beside.get("class_names") or ()) or field.wishes.classes
-        training = field.wishes.training or beside.get("training") is True
-        return "set of boxes", boxes.ground_truth(name, value, training, classes)
-    if name in ("ids", "input_ids", "indices", "input") and isinstance(beside.get("num_embeddings"), int):
-        return "set of embedding ids", labels.embedding_ids(name, value, beside["num_embeddings"])
-    if name in LABELS and value.dtype in INTEGERS:
-        scores, classes = beside.get("logits"), beside.get("num_classes") or field.wishes.classes
-        classes = scores.shape[1] if is_dense(scores) and scores.dim() > 1 else classes
-        kind = "set of labels" if classes else "set of labels (with no class count to compare)"
-        return kind, labels.labels(name, value, int(classes) if classes else None, beside.get("ignore_index"))
-    return None
+def _cloud(field: Field) -> Recognised:
+    return Recognised("point cloud", _cloud_problems(field))
+
+
+def _cloud_problems(field: Field) -> Problems:
+    yield from points.cloud(field.name, field.value)
+    if is_dense(field.cuts) and field.value.numel():
+        yield from points.no_empty_cloud(field.name, field.cuts[1:] - field.cuts[:-1], "graph")
+
+
+def _embedding_ids(field: Field) -> Recognised | None:
+    rows = field.beside.get("num_embeddings")
+    if not isinstance(rows, int):
+        return None
+    return Recognised("set of embedding ids", labels.embedding_ids(field.name, field.value, rows))
+
+
+def _class_count(field: Field) -> int | None:
+    scores = field.beside.get("logits")
+    if is_dense(scores) and scores.dim() > 1:
+        classes = scores.shape[1]
+    else:
+        classes = field.beside.get("num_classes") or field.options.classes
+    return int(classes) if classes else None
+
+
+def _labels(field: Field) -> Recognised | None:
+    if field.value.dtype not in INTEGERS:
+        return None
+    classes = _class_count(field)
+    noun = "set of labels (with no class count to compare)" if classes is None else "set of labels"
+    return Recognised(noun, labels.labels(field.name, field.value, classes, field.beside.get("ignore_index")))
+
+
+_GENERAL_KEYS = (
+    Key(("face",), _node_ids),
+    Key(("row", "col", "start", "seed"), _adjacency_ids),
+    Key(("batch",), _batch_vector),
+    Key(("rowptr",), _row_pointer),
+    Key(("ptr", "indptr"), _pointer),
+    Key(("index",), _scatter_index),
+    Key(("pos", "points", "xyz", "point_cloud", "pc"), _cloud, names_files=True),
+    Key(("ids", "input_ids", "indices", "input"), _embedding_ids),
+    Key(("y", "label", "labels", "target", "targets"), _labels, names_files=True),
+)

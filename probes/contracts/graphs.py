@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple, Optional
 
 import torch
 
 from ..plurals import count
-from .problem import INTEGERS, Problem, Problems, bounds, first, in_range, type_name, within
+from .problem import INTEGERS, Problem, Problems, bounds, first, in_range, type_name
 
 OUT_OF_RANGE = "data-edge-out-of-range"
+
+
+class NodeCounts(NamedTuple):
+    """How many nodes each row of an edge list may refer to. None is unknown."""
+
+    sources: Optional[int]
+    targets: Optional[int]
+    bipartite: bool = False  # they are two sets of nodes, so a message says which it means
 
 
 def edge_form(name: str, edges: Any) -> Problems:
@@ -29,56 +37,20 @@ def is_edge_list(edges: Any) -> bool:
     return bool(edges.dim() == 2 and edges.shape[0] == 2 and edges.dtype in INTEGERS and edges.numel())
 
 
-def edge_range(name: str, edges: Any, sources: int | None, targets: int | None, bipartite: bool = False) -> Problems:
-    """For one graph. A count of None is unknown."""
+def edge_range(name: str, edges: Any, nodes: NodeCounts) -> Problems:
+    """For one graph."""
     if not is_edge_list(edges):
         return
     low, high = bounds(edges)
     if low < 0:
         yield Problem(OUT_OF_RANGE, f"{first(name, edges, edges < 0)}, but a node's number cannot be negative")
         return
-    for row, (nodes, side) in enumerate(((sources, "source node"), (targets, "target node"))):
-        if nodes is not None and high >= nodes and bounds(edges[row])[1] >= nodes:
-            place = first(name, edges[row], edges[row] >= nodes).replace(f"{name}[", f"{name}[{row}, ", 1)
-            yield Problem(OUT_OF_RANGE, f"{place}, but the graph has {count(nodes, side if bipartite else 'node')}")
+    for row, limit, side in ((0, nodes.sources, "source node"), (1, nodes.targets, "target node")):
+        if limit is not None and high >= limit and bounds(edges[row])[1] >= limit:
+            place = first(name, edges[row], edges[row] >= limit).replace(f"{name}[", f"{name}[{row}, ", 1)
+            noun = side if nodes.bipartite else "node"
+            yield Problem(OUT_OF_RANGE, f"{place}, but the graph has {count(limit, noun)}")
             return
-
-
-def edges_by_graph(name: str, edges: Any, cuts: Any, nodes: tuple[Any, Any], offsets: Any, bipartite: bool) -> Problems:
-    """For graphs stored end to end, where graph g has the edges from cuts[g] to cuts[g + 1].
-
-    `nodes` has each row's node count for each graph, or None. `offsets` [2, graphs] is what batching added.
-    """
-    if not is_edge_list(edges):
-        return
-    graphs, bad = len(cuts) - 1, []
-    cuts = cuts.to(edges.device)
-    step = max(1, graphs * (1 << 20) // edges.shape[1])  # about a million edges at a time, to keep the memory small
-    for start in range(0, graphs, step):
-        part = slice(start, min(graphs, start + step))
-        ends = cuts[start : part.stop + 1]
-        sizes = ends[1:] - ends[:-1]
-        for row, limits in enumerate(nodes):
-            values = edges[row, int(ends[0]) : int(ends[-1])]
-            if offsets is not None:
-                values = values - offsets[row, part].to(edges.device).repeat_interleave(sizes)
-            if not values.numel():
-                continue
-            low, high = bounds(values)
-            if low >= 0 and (limits is None or high < int(limits[part].min())):
-                continue
-            wrong = values < 0
-            if limits is not None:
-                wrong |= values >= limits[part].to(edges.device).repeat_interleave(sizes)
-            bad += (torch.bucketize(wrong.nonzero()[:, 0], ends[1:] - ends[0], right=True).unique() + start).tolist()
-    bad = sorted(set(bad))
-    for graph in bad[:3]:
-        local = edges[:, int(cuts[graph]) : int(cuts[graph + 1])]
-        local = local if offsets is None else local - offsets[:, graph, None].to(edges.device)
-        sources, targets = (None if limits is None else int(limits[graph]) for limits in nodes)
-        yield from within(f"graph {graph}", edge_range(name, local, sources, targets, bipartite))
-    if len(bad) > 3:
-        yield Problem(OUT_OF_RANGE, f"{len(bad):,} of {count(graphs, 'graph')} have such an edge")
 
 
 def crossing(name: str, edges: Any, source_batch: Any, target_batch: Any) -> Problems:
@@ -87,11 +59,9 @@ def crossing(name: str, edges: Any, source_batch: Any, target_batch: Any) -> Pro
         here, there = source_batch.index_select(0, edges[0].long()), target_batch.index_select(0, edges[1].long())
         if not torch.equal(here, there):
             at = int((here != there).nonzero()[0])
-            ends = (
-                f"node {int(edges[0, at])} of graph {int(here[at])} to node {int(edges[1, at])} of graph "
-                f"{int(there[at])}"
-            )
-            yield Problem("data-edge-crosses-graphs", f"{name}[:, {at}] joins {ends}")
+            source = f"node {int(edges[0, at])} of graph {int(here[at])}"
+            target = f"node {int(edges[1, at])} of graph {int(there[at])}"
+            yield Problem("data-edge-crosses-graphs", f"{name}[:, {at}] joins {source} to {target}")
 
 
 def ascending(kind: str, name: str, values: Any, severity: str = "error") -> Problems:

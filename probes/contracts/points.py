@@ -43,20 +43,25 @@ def _samples(column: Any) -> int | None:
 
 
 def batch_side(name: str, sites: Any, batch_first: bool, library: str) -> Problems:
-    expected, other = (sites[:, 0], sites[:, -1]) if batch_first else (sites[:, -1], sites[:, 0])
-    theirs, (low, high) = _samples(other), bounds(expected)
-    if theirs is None or (low >= 0 and high < max(theirs, 2)):
+    """Whether the batch index seems to be at the other end of each row from where the library reads it."""
+    if batch_first:
+        side, other_side, column, other_column = "first", "last", sites[:, 0], sites[:, -1]
+    else:
+        side, other_side, column, other_column = "last", "first", sites[:, -1], sites[:, 0]
+    samples = _samples(other_column)
+    low, high = bounds(column)
+    if samples is None or (low >= 0 and high < max(samples, 2)):
         return
-    ordered, complete = _samples(expected) is not None, low == 0 and len(expected.unique()) == high + 1
-    if ordered and (theirs > 1 or high < 16):
+    ordered = _samples(column) is not None
+    if ordered and (samples > 1 or high < 16):
         return
+    complete = low == 0 and len(column.unique()) == high + 1
     # A constant column may be the z of flat data, beside a real batch index whose rows were shuffled.
-    doubtful = theirs == 1 and (ordered or (complete and high < 8))
-    sides = ("first", "last") if batch_first else ("last", "first")
+    doubtful = samples == 1 and (ordered or (complete and high < 8))
     yield Problem(
         "data-batch-column",
-        f"{library} reads the batch index from the {sides[0]} column of {name}, which runs from {low:g} to {high:g}; "
-        f"the {sides[1]} column looks like the batch index ({count(theirs, 'sample')})",
+        f"{library} reads the batch index from the {side} column of {name}, which runs from {low:g} to {high:g}; "
+        f"the {other_side} column looks like the batch index ({count(samples, 'sample')})",
         "warning" if doubtful else "error",
     )
 
@@ -100,3 +105,17 @@ def sites(name: str, coordinates: Any, *, typed: bool, negative: str | None, lim
                 f"{first(name, coordinates, outside)}, but the batch size and shape are {list(limits)}",
             )
     yield from repeated(name, coordinates)
+
+
+def grid_sites(name: str, coordinates: Any, shape: Any, batch_size: Any, *, typed: bool) -> Problems:
+    """Rows of a batch index and a place in a grid. Its shape and the batch size may be unknown."""
+    limits = [batch_size, *map(int, shape)] if shape is not None and isinstance(batch_size, int) else []
+    return sites(name, coordinates, typed=typed, negative="error", limits=limits)
+
+
+def vanished(before: Any, after: Any) -> Problems:
+    """For the sites that entered a module, and those that left it."""
+    if len(before) and not len(after):
+        spans = [high - low + 1 for low, high in zip(before.min(dim=0)[0].tolist(), before.max(dim=0)[0].tolist())]
+        message = f"{count(len(before), 'site')} in, 0 out; the columns of its input span {spans}"
+        yield Problem("data-sites-vanished", message)

@@ -1,8 +1,8 @@
-"""A broken contract. Its id is a finding's (envdoctor/rules/data.py)."""
+"""A broken contract. Its id is a finding's."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple
 
 import torch
 
@@ -38,7 +38,8 @@ def first(name: str, values: Any, wrong: Any) -> str:
         flat, position = divmod(flat, size)
         place.insert(0, position)
     value = values[tuple(place)].item()
-    return f"{name}{place or ''} is {value:g}" if isinstance(value, float) else f"{name}{place or ''} is {value}"
+    shown = f"{value:g}" if isinstance(value, float) else value
+    return f"{name}{place or ''} is {shown}"
 
 
 def type_name(values: Any) -> str:
@@ -58,5 +59,10 @@ def in_range(kind: str, name: str, values: Any, limit: int | None, reason: str) 
 
 
 def within(place: str, problems: Problems) -> Problems:
-    for problem in problems:
-        yield problem._replace(message=f"{place}: {problem.message}") if place else problem
+    if not place:
+        return problems
+    return (problem._replace(message=f"{place}: {problem.message}") for problem in problems)
+
+
+def as_warnings(problems: Iterable[Problem]) -> Problems:
+    return (problem._replace(severity="warning") for problem in problems)

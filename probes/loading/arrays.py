@@ -28,22 +28,19 @@ def flat(data: Any, dtype: Any) -> Any:
 def from_numpy_bytes(data: Any, descr: Any, shape: Sequence[int], fortran: bool) -> Any:
     """`descr` is as in a .npy header: '<f4'. Text, dates and records give a note in place of a tensor."""
     code = str(descr)[1:]
+    if code.startswith("U") and not shape:
+        return bytes(data).decode("utf-32-le", errors="replace").rstrip("\0")
     if code not in _NUMPY and code not in _UNSIGNED:
-        return (
-            bytes(data).decode("utf-32-le", errors="replace").rstrip("\0")
-            if code[:1] == "U" and not shape
-            else f"an array of {descr}"
-        )
+        return f"an array of {descr}"
     width = int(code[1])
-    if len(data) < width * math.prod(shape):
-        raise ValueError(f"it is cut short: {len(data):,} bytes of {width * math.prod(shape):,}")
-    values = flat(memoryview(data)[: width * math.prod(shape)], getattr(torch, _NUMPY.get(code) or _UNSIGNED[code]))
+    size = width * math.prod(shape)
+    if len(data) < size:
+        raise ValueError(f"it is cut short: {len(data):,} bytes of {size:,}")
+    values = flat(memoryview(data)[:size], getattr(torch, _NUMPY.get(code) or _UNSIGNED[code]))
     if descr[0] == ">" and values.numel():
         values = values.view(torch.uint8).view(-1, width).flip(1).contiguous().view(values.dtype).view(-1)
-    if code in ("u2", "u4"):
-        values = values.long() & (1 << 8 * width) - 1
-    return (
-        values.view(tuple(shape[::-1])).permute(*range(len(shape))[::-1])
-        if fortran and shape
-        else values.view(tuple(shape))
-    )
+    if code in ("u2", "u4"):  # read as signed, so undo that
+        values = values.long() & (256**width - 1)
+    if fortran and shape:
+        return values.view(tuple(reversed(shape))).permute(*reversed(range(len(shape))))
+    return values.view(tuple(shape))

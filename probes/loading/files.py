@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import gc
-import os
 import pickle
 from collections import Counter
 from typing import Any
 
-from ..contracts import boxes
-from ..contracts.walk import Walk
+from ..contracts.walk import FileChecker
 from . import formats
 
 #: Problems of one kind that are kept for one file. The rest are only counted.
@@ -31,12 +29,8 @@ def examine(path: str, training: bool, classes: int | None) -> dict[str, Any]:
     finally:
         gc.enable()
 
-    walk = Walk(training, classes)
-    if boxes.is_database(value):
-        walk.recognised["database object"] = sum(map(len, value.values()))
-        problems = boxes.database(value, os.path.dirname(path))
-    else:
-        problems = walk.value(value, name=os.path.splitext(os.path.basename(path))[0])
+    walk = FileChecker(training, classes)
+    problems = walk.check(value, path)
     kept = []
     counts: Counter[str] = Counter()
     for problem in problems:

@@ -8,11 +8,11 @@ import mmap
 import os
 import struct
 import zipfile
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 import torch
 
-from . import arrays, pickles
+from . import arrays, pickles, rebuild
 
 LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 #: The most that one compressed member may unpack to. Stored members are mapped, and have no limit.
@@ -50,27 +50,32 @@ def _nested(data: bytes) -> Any:
 
 def _stream(file: IO[bytes], data: memoryview) -> Any:
     """A plain pickle, or torch's old format: five pickles, and then each storage behind its length."""
-    notes, _ = pickles.read(file)
+    first = pickles.read(file).content
+    if type(first) is not int or first != LEGACY_MAGIC:
+        return rebuild.Rebuilder(_no_storage, _nested).build(first)
+    _protocol, _system, main, storage_order = (pickles.read(file) for _ in range(4))
     storages: dict[str, memoryview] = {}
-    if type(notes) is int and notes == LEGACY_MAGIC:
-        _, _, (notes, keys), (order, _) = (pickles.read(file) for _ in range(4))
-        at = file.tell()
-        for key in order:
-            size = (
-                struct.unpack_from("<q", data, at)[0]
-                * torch.empty(0, dtype=pickles.dtype_of(keys[key].kind)).element_size()
-            )
-            storages[key], at = data[at + 8 : at + 8 + size], at + 8 + size
-            if at > len(data):
-                raise ValueError("it is cut short")
-        file.seek(at)
-    return pickles.Rebuilder(storages.__getitem__, _nested)(notes)
+    end = file.tell()
+    for key in storage_order.content:
+        (length,) = struct.unpack_from("<q", data, end)
+        item_size = torch.empty(0, dtype=rebuild.dtype_of(main.storages[key].kind)).element_size()
+        start = end + 8
+        end = start + length * item_size
+        if end > len(data):
+            raise ValueError("it is cut short")
+        storages[key] = data[start:end]
+    file.seek(end)
+    return rebuild.Rebuilder(storages.__getitem__, _nested).build(main.content)
+
+
+def _no_storage(key: str) -> NoReturn:
+    raise KeyError(key)
 
 
 def _npy(data: memoryview) -> Any:
-    start, length = (
-        (10, *struct.unpack_from("<H", data, 8)) if data[6] == 1 else (12, *struct.unpack_from("<I", data, 8))
-    )
+    length_format = "<H" if data[6] == 1 else "<I"  # by the version of the format
+    (length,) = struct.unpack_from(length_format, data, 8)
+    start = 8 + struct.calcsize(length_format)
     header = ast.literal_eval(bytes(data[start : start + min(length, 65536)]).decode("latin1"))
     body = data[start + length :]
     if header["descr"] == "|O":
@@ -102,5 +107,5 @@ def _archive(file: IO[bytes], data: memoryview) -> Any:
         raise ValueError("it is a zip archive, but neither torch's nor NumPy's")
     if root + "constants.pkl" in names:
         raise ValueError("it is a TorchScript program, not data")
-    notes, _ = pickles.read(io.BytesIO(member(root + "data.pkl")))
-    return pickles.Rebuilder(lambda key: member(f"{root}data/{key}"), _nested)(notes)
+    content = pickles.read(io.BytesIO(member(root + "data.pkl"))).content
+    return rebuild.Rebuilder(lambda key: member(f"{root}data/{key}"), _nested).build(content)

@@ -7,16 +7,19 @@ from typing import Any, Callable
 
 import torch
 
+from ..contracts import registry
 from ..worker.import_hook import after_import
 from . import alarm
 
 _functorch = getattr(torch._C, "_functorch", None)
 _is_wrapped = getattr(_functorch, "is_functorch_wrapped_tensor", lambda tensor: False)
 _frames = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
-_dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", int)
+_dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: 0)
+_is_capturing = getattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+_READABLE_SUBCLASSES = registry.watch().tensor_classes
 
 #: Turns the compiler's frame hook off or on, and returns what it was.
-set_frame_hook: Callable[[Any], Any] = getattr(_frames, "set_eval_frame", lambda hook: None)
+_set_frame_hook: Callable[[Any], Any] = getattr(_frames, "set_eval_frame", lambda hook: None)
 
 
 def _older_is_compiling() -> bool:
@@ -37,18 +40,35 @@ def never_compiled(*functions: Any) -> None:
     after_import("torch._dynamo.eval_frame", skip)
 
 
+def guarded(check: Callable[..., Any], *args: Any) -> Any:
+    """Run a check outside the compiler. One that cannot make sense of a call must not break the script."""
+    hook = _set_frame_hook(None)
+    try:
+        return check(*args)
+    except alarm.InvalidInputError:
+        raise
+    except Exception:
+        alarm.skipped += 1
+        return None
+    finally:
+        _set_frame_hook(hook)
+
+
 def readable(tensor: Any) -> bool:
     """Whether reading the values is possible, and changes nothing. Counts the times that it is not."""
-    plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) or type(tensor).__name__ in ("EdgeIndex", "Index")
-    traced = torch._C._get_tracing_state() or _dispatch_modes() or _is_wrapped(tensor)
-    capturing = plain and tensor.is_cuda and getattr(torch.cuda, "is_current_stream_capturing", bool)()
-    if (
-        plain
-        and not traced
-        and not capturing
-        and tensor.device.type in ("cpu", "cuda", "mps")
-        and not getattr(tensor, "is_nested", False)
-    ):
+    ordinary = type(tensor) in (torch.Tensor, torch.nn.Parameter) or type(tensor).__name__ in _READABLE_SUBCLASSES
+    if ordinary and not _is_recorded(tensor) and _holds_values(tensor):
         return True
     alarm.skipped += 1
     return False
+
+
+def _holds_values(tensor: Any) -> bool:
+    return tensor.device.type in ("cpu", "cuda", "mps") and not getattr(tensor, "is_nested", False)
+
+
+def _is_recorded(tensor: Any) -> bool:
+    """Whether a trace, a transform or a CUDA graph would take in what is done to it."""
+    if torch._C._get_tracing_state() or _dispatch_modes() or _is_wrapped(tensor):
+        return True
+    return bool(tensor.is_cuda and _is_capturing())

@@ -1,0 +1,11 @@
+"""What `run` watches of spconv."""
+
+from ...contracts.api import Watch
+
+
+def _is_sparse_layer(module_class: type) -> bool:
+    name = module_class.__name__
+    return module_class.__module__.startswith("spconv.") and ("Conv" in name or "Pool" in name)
+
+
+WATCH = Watch(sparse_layers=(_is_sparse_layer,))

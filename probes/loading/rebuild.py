@@ -1,0 +1,149 @@
+"""Makes tensors, containers and plain objects of the placeholders that pickles.py leaves."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Iterable
+
+import torch
+
+from ..contracts import registry
+from . import arrays
+from .pickles import Placeholder, StorageKey
+
+_NEED_REBUILDING = (Placeholder, dict, list, tuple)
+_STORAGES = {
+    "Float": "float32", "Double": "float64", "Half": "float16", "BFloat16": "bfloat16", "Long": "int64", "Int": "int32",
+    "Short": "int16", "Char": "int8", "Byte": "uint8", "Bool": "bool", "Untyped": "uint8",
+    "ComplexFloat": "complex64", "ComplexDouble": "complex128", "QInt8": "int8", "QUInt8": "uint8", "QInt32": "int32",
+}  # fmt: skip
+
+
+@functools.lru_cache(maxsize=None)
+def dtype_of(kind: Any) -> Any:
+    """For the placeholder of torch.FloatStorage, or of torch.float32."""
+    name = kind.__name__.replace("Storage", "")
+    dtype = getattr(torch, _STORAGES.get(name, name), None)
+    if not isinstance(dtype, torch.dtype):
+        raise ValueError(f"it holds tensors of a type that this torch lacks: {kind.__name__}")
+    return dtype
+
+
+@functools.lru_cache(maxsize=None)
+def _plain_class(name: str) -> type:
+    return type(name, (), {})
+
+
+class Rebuilder:
+    def __init__(self, storage: Callable[[str], Any], nested: Callable[[bytes], Any]) -> None:
+        """`storage` gives the bytes of a storage by its key. `nested` loads a torch file that lies inside a pickle."""
+        self._storage, self._nested = storage, nested
+        #: By the id of what was saved. A container is entered while still empty, since it may hold itself.
+        self._built: dict[int, Any] = {}
+
+    def build(self, saved: Any) -> Any:
+        if not isinstance(saved, _NEED_REBUILDING):
+            return saved
+        if id(saved) in self._built:
+            return self._built[id(saved)]
+        if isinstance(saved, StorageKey):
+            result = arrays.flat(self._storage(saved.key), dtype_of(saved.kind))
+        elif isinstance(saved, Placeholder):
+            result = self._placeholder(saved)
+        elif isinstance(saved, tuple):
+            result = tuple(map(self.build, saved))
+        elif isinstance(saved, dict):
+            result = self._dict(saved, saved.items())
+        else:
+            result = self._list(saved, saved)
+        self._built[id(saved)] = result
+        return result
+
+    def _list(self, saved: Any, items: Iterable[Any]) -> list[Any]:
+        result: list[Any] = []
+        self._built[id(saved)] = result
+        result.extend(map(self.build, items))
+        return result
+
+    def _dict(self, saved: Any, entries: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+        result: dict[Any, Any] = {}
+        self._built[id(saved)] = result
+        for key, value in entries:
+            is_numpy_scalar = type(key).__name__ == "scalar"
+            result[self.build(key) if is_numpy_scalar else key] = self.build(value)
+        return result
+
+    def _placeholder(self, saved: Placeholder) -> Any:
+        name, args = type(saved).__name__, saved.args
+        package = saved.module.partition(".")[0]
+        if package == "torch":
+            if name in ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3"):
+                return self._tensor(name, args)
+            if name.startswith("_rebuild_parameter"):
+                return self.build(args[0])
+            if name.startswith("_rebuild_from_type"):
+                return self._tensor_subclass(saved)
+            if name == "_load_from_bytes":
+                return self._nested(self.build(args[0]))
+        if package == "numpy" and (array := self._array(name, saved)) is not None:
+            return array
+        if saved.module == "_codecs" and name == "encode":  # how protocol 2 writes bytes
+            return args[0].encode("latin1")
+        if package in ("builtins", "__builtin__") and name in ("bytes", "bytearray"):
+            return self.build(args[0]) if args and not isinstance(args[0], int) else b""
+        if saved.entries or name == "defaultdict":
+            return self._dict(saved, saved.entries)
+        if name == "OrderedDict":
+            return self._dict(saved, args[0] if args else ())
+        if saved.items or (args and saved.state is None and name not in ("dtype", "device", "Size")):
+            return self._list(saved, saved.items or args)  # such as a named tuple
+        return self._object(saved, args[0].__name__ if name == "_reconstructor" else name)
+
+    def _object(self, saved: Placeholder, class_name: str) -> Any:
+        result = self._built[id(saved)] = _plain_class(class_name)()
+        attributes = vars(result)
+        states = saved.state if isinstance(saved.state, tuple) else [saved.state]  # two, where a class has slots
+        for state in states:
+            if isinstance(state, dict):
+                for name, value in state.items():
+                    if isinstance(name, str):
+                        attributes[name] = self.build(value)
+        return result
+
+    def _tensor(self, function: str, args: tuple[Any, ...]) -> Any:
+        values = self.build(args[0])
+        if function == "_rebuild_tensor_v3":
+            values = values.view(dtype_of(args[6]))
+        offset, shape, strides = args[1], args[2], args[3]
+        return values.as_strided(shape, strides, offset)
+
+    def _tensor_subclass(self, saved: Placeholder) -> Any:
+        function, _subclass, args, state = saved.args
+        if function.__name__ != "_rebuild_wrapper_subclass":
+            saved.items.append(function(*args))  # kept alive, since what was built is remembered by id
+            return self.build(saved.items[-1])
+        for attribute in registry.layouts().tensor_attributes:  # a wrapper has no storage of its own
+            if isinstance(state, dict) and attribute in state:
+                return self.build(state[attribute])
+        return None
+
+    def _array(self, function: str, saved: Placeholder) -> Any:
+        """None for anything of NumPy's but an array or a scalar."""
+        if function == "_reconstruct":
+            shape, dtype, fortran, data = saved.state[-4:]
+        elif function == "_frombuffer":
+            data, dtype, shape = saved.args[:3]
+            fortran = saved.args[3] == "F"
+        elif function == "scalar":
+            dtype, data = saved.args
+            shape, fortran = (), False
+        else:
+            return None
+        data = self.build(data)
+        if isinstance(data, list):  # an array of objects
+            return data[0] if shape == () else data
+        if isinstance(data, str):  # from Python 2
+            data = data.encode("latin1")
+        byte_order, code = dtype.state[1], dtype.args[0]
+        array = arrays.from_numpy_bytes(data, f"{byte_order}{code}", shape, fortran)
+        return array.item() if function == "scalar" and isinstance(array, torch.Tensor) else array
