@@ -30,12 +30,10 @@ def install() -> None:
 
 
 def _enter(module: Any, args: tuple[Any, ...], kwargs: Arguments) -> modules.SparseInput | None:
-    inside_compiled = module._modules.get("_orig_mod")
-    if inside_compiled is not None:
-        return modules.enter(inside_compiled, args, kwargs, compiled=True)
-    if not modules.describe_class(module.__class__).has_watched_parameter:
+    if "_orig_mod" not in module._modules and not modules.describe_class(module.__class__).has_watched_parameter:
         _unwatched_classes.add(type(module))
-    return modules.enter(module, args, kwargs, compiled=False)
+    compiled = module._modules.get("_orig_mod")  # raises for a scripted module, which so counts as skipped
+    return modules.enter(module if compiled is None else compiled, args, kwargs, compiled is not None)
 
 
 def _watch_modules() -> None:
