@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import gc
-import os
 import pickle
 
-from ..contracts import boxes
-from ..contracts.walk import Walk
+from ..contracts.walk import FileChecker
 from ..worker.results import FileContents, FileProblem
 from . import formats
 
@@ -34,12 +32,8 @@ def examine(path: str, training: bool, classes: int | None) -> FileContents:
     finally:
         gc.enable()
 
-    walk = Walk(training, classes)
-    if boxes.is_database(value):
-        walk.recognised["database object"] = sum(map(len, value.values()))
-        problems = boxes.database(value, os.path.dirname(path))
-    else:
-        problems = walk.value(value, name=os.path.splitext(os.path.basename(path))[0])
+    walk = FileChecker(training, classes)
+    problems = walk.check(value, path)
     kinds: dict[tuple[str, str], FileProblem] = {}
     for problem in problems:
         new = FileProblem(problem.id, "error" if problem.severity == "error" else "warning", [], 0)

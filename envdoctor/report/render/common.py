@@ -8,8 +8,8 @@ from ... import wording
 from ...model import codec
 from ...model.facts import Driver, Facts, Gpu, System, Torch
 from ...model.report import Probe, Report
-from ...model.units import listing
 from ...model.routes import CORE_OPS
+from ...model.units import listing
 from .. import fixes
 
 MARKS = {
