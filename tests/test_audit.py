@@ -144,9 +144,11 @@ def test_the_wrong_torch_for_a_target(patient, audit, torch, target, kind, wheel
 
 
 def test_the_recipe_for_an_image_build(patient, machine):
-    line = command.recipe("RUN ").partition("RUN envdoctor")[2].strip()
+    line = command.recipe("RUN ").partition("RUN CUDA_VISIBLE_DEVICES= envdoctor")[2].strip()
     patient.add_torch().add_extension("torch-cluster", targets=("sm_80", "sm_90"))
-    assert command.check(*line.split()[1:], "--python", patient.python, env=machine("gpus=0")).errors == []
+    assert (
+        command.check(*line.split()[1:], "--python", patient.python, env=machine(CUDA_VISIBLE_DEVICES="")).errors == []
+    )
 
 
 def test_target_drivers(patient, audit):
@@ -308,3 +310,20 @@ def test_another_python_on_the_path(still_patient, machine):
 
     assert "python-not-on-path" in ids({"PATH": still_patient.python.parent})
     assert "python-not-on-path" not in ids({})
+
+
+@pytest.mark.parametrize(("tag", "shadowed"), [("--disable-new-dtags", False), ("--enable-new-dtags", True)])
+def test_an_rpath_comes_before_the_library_path_and_a_runpath_after_it(patient, audit, tmp_path, tag, shadowed):
+    own = library(patient.site / "lab_ops/libs/libhelp.so", "int helper() { return 1; }")
+    flags = (own, f"-Wl,{tag},-rpath,$ORIGIN/libs")
+    patient.add_torch().add_extension("lab-ops", source="int helper(); int f() { return helper(); }", flags=flags)
+    library(tmp_path / "module/libhelp.so", "int other;")
+    assert audit(ahead=tmp_path / "module").ids == (["library-shadowed"] if shadowed else [])
+
+
+@pytest.mark.parametrize(("tag", "ids"), [("--disable-new-dtags", []), ("--enable-new-dtags", ["library-missing"])])
+def test_an_rpath_also_serves_the_libraries_that_it_loads_and_a_runpath_does_not(patient, audit, tag, ids):
+    inner = library(patient.site / "lab_ops/libs/libinner.so")
+    outer = library(patient.site / "lab_ops/libs/libouter.so", "", inner)
+    patient.add_torch().add_extension("lab-ops", flags=(outer, f"-Wl,{tag},-rpath,$ORIGIN/libs"))
+    assert audit().ids == ids

@@ -325,8 +325,7 @@ def test_every_offered_target_means_its_card():
     assert len(offered) == len(gpus.CARDS)
     for card, sm in gpus.CARDS.items():
         (name,) = [name for name in offered if name.split("-") == card.lower().split()]
-        if card != "Jetson Nano":  # its own name fits the Jetson Orin Nano too
-            assert gpus.resolve(name)[1] == sm
+        assert gpus.resolve(name)[1] == sm
     assert [shlex.quote(name) for name in offered] == offered
 
 

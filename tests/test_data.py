@@ -16,6 +16,7 @@ from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
 from envdoctor.judge import KINDS
+from envdoctor.probes.contracts import points
 from envdoctor.probes.libraries.torchsparse import contracts as torchsparse
 from envdoctor.probes.loading import files, formats
 
@@ -154,6 +155,34 @@ CONTRACTS = [
     ({"logits": torch.ones(2, 3), "target": T([0, 3])}, "label-out-of-range", "target[1] is 3, but there are 3 classes", {"logits": torch.ones(2, 3), "target": T([2, -100])}),
     ({"ids": T([[1, 9]]), "num_embeddings": 9}, "embedding-out-of-range", "ids[0, 1] is 9", {"ids": T([[1, 8]]), "num_embeddings": 9}),
 ]  # fmt: skip
+
+
+def database(size):
+    Path("car.bin").write_bytes(bytes(size))
+    return examined({"Car": [{"path": "car.bin", "num_points_in_gt": 2}]}).problems
+
+
+def unreadable(size):
+    torch.save(graph(), "whole.pt")
+    Path("part.pt").write_bytes(Path("whole.pt").read_bytes()[:size])
+    return [types.SimpleNamespace(id=kind) for kind in command.report("data", "whole.pt", "part.pt").ids]
+
+
+# What one saved value cannot show. Each row: the finding, a check, and an invalid and a valid argument for it.
+OTHER_CONTRACTS = [
+    ("data-points-shape", lambda cloud: points.three_columns("points", cloud), torch.ones(9, 4), torch.ones(9, 3)),
+    ("data-sites-vanished", lambda left: points.vanished(torch.ones(5, 4), torch.ones(left, 4)), 0, 1),
+    ("data-database-file", database, 30, 32),
+    ("data-unreadable", unreadable, 100, None),
+]
+
+
+@pytest.mark.parametrize(
+    ("kind", "check", "invalid", "valid"), OTHER_CONTRACTS, ids=[row[0] for row in OTHER_CONTRACTS]
+)
+def test_the_other_contracts(kind, check, invalid, valid):
+    assert [problem.id for problem in check(invalid)] == [kind]
+    assert list(check(valid)) == []
 
 
 @pytest.mark.parametrize(("invalid", "kind", "words", "valid"), CONTRACTS, ids=[row[1] for row in CONTRACTS])
@@ -362,3 +391,10 @@ def test_recognising_nothing_is_no_pass_and_one_bad_file_stops_nothing():
         [[], ["1 edge list"], []],
     )
     assert command.run("data", "cut.pt").returncode == command.run("data", "none.pt").returncode == 2
+
+
+def test_nothing_in_the_current_folder_runs():
+    for name in ("tqdm", "numpy", "torch"):
+        Path(f"{name}.py").write_text("open('ran', 'w')")
+    torch.save(graph(), "graph.pt")
+    assert (command.report("data", ".").verdict, Path("ran").exists()) == ("pass", False)

@@ -90,6 +90,8 @@ def test_it_lets_go_when_a_tenant_appears(deep, tmp_path, hidden):
     [
         ("honest", []),
         ("pressure", ["memory-pressure-garbage"]),
+        ("lazy", ["memory-pressure-garbage"]),
+        ("no-room", ["memory-pressure-garbage"]),
         ("flaky", ["extension-probe-failed"]),
         ("stream", ["extension-side-stream"]),
     ],
@@ -98,6 +100,9 @@ def test_libraries_under_repeats_and_pressure(full, fault, ids):
     result = full(SMALL, "--deep", "--duration", 4, FAKE_CLUSTER=fault, CUDA_HOME="/nowhere")
     assert result.ids == ids
     assert result.probes(route="torch_cluster", phase="squeezed")
+    if fault == "honest":
+        runs = {probe["op"]: probe["runs"] for probe in result.probes(route="torch_cluster", phase="squeezed")}
+        assert min(runs.values()) >= 7, "each level reached the library, also the one with no memory at all"
     if fault == "flaky":
         assert (
             result.probes(route="torch_cluster", op="fps", device="cpu", phase="repeated")[0]["mismatch"]["kind"]

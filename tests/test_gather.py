@@ -1,5 +1,6 @@
 """Reading the machine, the job and the options."""
 
+import subprocess
 import time
 
 import pytest
@@ -176,3 +177,16 @@ def test_a_build_log_is_quoted_by_its_first_real_error():
     assert first_error(
         "Traceback\n  raise RuntimeError(x)\nRuntimeError: \nThe detected CUDA version differs\n"
     ).endswith("version differs")
+
+
+def test_an_interactive_shell_has_no_siblings_but_a_step_that_it_starts_has():
+    shell = SLURM | {"SLURM_STEP_TASKS_PER_NODE": "8", "SLURM_GPUS_ON_NODE": "4", "SLURM_PTY_PORT": "4000"}
+    assert list(job.share(4, job.read(shell))) == [0, 1, 2, 3]
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as task_with_no_terminal:
+        nested = shell | {"SLURM_TASK_PID": str(task_with_no_terminal.pid)}
+        assert list(job.share(4, job.read(nested))) == [0]
+    assert list(job.share(4, job.read(shell | {"SLURM_PROCID": "1", "SLURM_LOCALID": "1"}))) == [1]
+
+
+def test_the_last_driver_for_each_generation():
+    assert [cuda.last_branch(sm) for sm in (35, 37, 50, 70, 75)] == [470, 470, 580, 580, None]

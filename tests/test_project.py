@@ -12,6 +12,7 @@ import psutil
 
 from envdoctor.judge import KINDS
 
+from . import test_data, test_rules
 from .support import command
 from .support.command import ROOT
 
@@ -21,9 +22,10 @@ def test_generated_files_are_up_to_date():
         assert path.read_text(encoding="utf-8") == text, "run python tools/generate.py"
 
 
-def test_every_kind_of_finding_is_named_by_some_test():
-    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
-    assert [kind for kind in KINDS if f'{kind.removeprefix("data-")}"' not in tests] == []
+def test_every_kind_of_finding_has_a_row_where_it_fires_and_one_where_it_stays_quiet():
+    """Other tests run each row of these tables, and assert both halves."""
+    rows = [row[0] for row in (*test_rules.ROWS, *test_rules.INPUT_ROWS, *test_data.OTHER_CONTRACTS)]
+    assert {*rows, *(f"data-{row[1]}" for row in test_data.CONTRACTS)} == set(KINDS)
 
 
 def test_the_wheel_is_whole_and_runs_from_any_folder(patient, machine, tmp_path):

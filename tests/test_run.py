@@ -257,3 +257,33 @@ def test_the_script_runs_as_under_python(how, ending):
 def test_a_missing_script():
     done = command.run("run", "python", "train.py")
     assert (done.returncode, "no such script" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict", "ids"),
+    [
+        ("raise KeyError('lr')", "fail", ["script-failed"]),
+        ("sys.exit(7)", "fail", ["script-failed"]),
+        ("os.kill(os.getpid(), 9)", "incomplete", ["script-unfinished"]),
+        ("sys.exit(0)", "incomplete", ["script-not-checked"]),
+    ],
+)
+def test_a_script_that_dies_has_not_passed_and_no_older_report_is_left(ending, verdict, ids):
+    Path("r.json").write_text('{"schema": 1, "verdict": "pass", "command": "run"}')
+    command.run("run", "-o", "r.json", script(f"import os, sys\n{ending}"))
+    report = json.loads(Path("r.json").read_text())
+    assert (report["verdict"], [finding["id"] for finding in report["findings"]]) == (verdict, ids)
+    assert "KeyError" not in ending or report["findings"][0]["evidence"][0] == "KeyError: 'lr'"
+
+
+def test_a_report_to_an_open_descriptor():
+    line = 'exec "$0" run --format json -o /dev/fd/3 train.py 3> r.json'
+    done = command.run("-c", line, *command.ENVDOCTOR, command=["sh"], cwd=Path(script("raise SystemExit(4)")).parent)
+    assert (done.returncode, json.loads(Path("r.json").read_text())["verdict"]) == (4, "fail")
+
+
+def test_a_library_that_is_imported_before_torch_is_watched():
+    script("import torch\ndef scatter_max(*args, **kwargs): print('launched')", "torch_scatter.py")
+    text = "import torch_scatter, torch\ntorch_scatter.scatter_max(torch.ones(2), torch.tensor([0, 5]), dim_size=5)"
+    done = command.run("run", script(text))
+    assert (done.returncode, done.stdout, "data-index-out-of-range" in done.stderr) == (1, "", True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import stat
 import subprocess
 import time
@@ -143,3 +144,21 @@ def test_distributed_across_nodes(inside, machine):
     assert "2 ranks on 2 nodes" in done.stdout
     done = srun(inside, "-N2", "--distributed", env=machine("gpus=0", ON_GPU2="init=802"))
     assert done.returncode == 1 and "rank 1 on gpu2: driver-not-ready" in done.stdout
+
+
+def test_an_interactive_shell_tests_every_gpu_and_a_step_inside_it_divides_them(inside, machine, still_patient):
+    check = f"{command.ENVDOCTOR[0]} check --quick --python {still_patient.python}"
+    script = f'[ "$SLURM_PROCID" = 0 ] || exit 0; {check} -o shell.json; srun --overlap -n4 {check} -o nested.json'
+    ours, theirs = pty.openpty()
+    done = subprocess.run(
+        [*inside, "srun", "-N1", "-n8", "--gres=gpu:4", "--pty", "sh", "-c", script],
+        env=command.environment(machine("gpus=8")),
+        stdin=theirs,
+        stdout=subprocess.DEVNULL,
+        timeout=120,
+        check=False,
+    )
+    os.close(ours)
+    os.close(theirs)
+    tested = {path.name: json.loads(path.read_text())["gpus_tested"] for path in Path().glob("*.json")}
+    assert (done.returncode, tested) == (0, {"shell.json": 4, **{f"nested-{rank}.json": 1 for rank in range(4)}})

@@ -52,6 +52,7 @@ def test_nothing_probed_is_no_pass(still_patient, machine):
     [
         ("import ctypes; ctypes.string_at(0)", "crashed", "SIGSEGV"),
         ("import os; os.write(2, b'last words\\n'); os._exit(7)", "crashed", "last words"),
+        ("import ctypes, os, time; os.fork() or time.sleep(600); ctypes.string_at(0)", "crashed", "SIGSEGV"),
         ("raise SystemExit(0)", "error", "SystemExit"),
         ("raise OSError('libfoo.so: cannot open shared object file')", "error", "libfoo.so"),
     ],
@@ -148,11 +149,14 @@ def test_a_signal_gives_a_whole_report(patient, machine, scratch, tmp_path, numb
     assert "import torch" in result.finding("check-interrupted")["evidence"]
 
 
-def test_workers_do_not_outlive_a_killed_doctor(patient, machine, tmp_path):
-    patient.add_torch(init=f"import time; open({str(tmp_path / 'importing')!r}, 'w'); time.sleep(600)")
-    environment = command.environment(machine("launch=hang", TEST_MARK=tmp_path, TMPDIR=tmp_path))
+@pytest.mark.parametrize("file", ["torch/__init__.py", "sitecustomize.py"])
+def test_workers_and_files_do_not_outlive_a_killed_doctor(patient, machine, tmp_path, scratch, file):
+    """The second file runs as the interpreter starts, before any code of ours."""
+    hang = f"import subprocess; open({str(tmp_path / 'hanging')!r}, 'w'); subprocess.run(['sleep', '600'])"
+    patient.add_torch().write(file, hang)
+    environment = command.environment(machine("launch=hang", **scratch))
     process = subprocess.Popen([*command.ENVDOCTOR, "check", "--python", patient.python], env=environment)
-    while not (tmp_path / "importing").exists():
+    while not (tmp_path / "hanging").exists():
         time.sleep(0.05)
     process.kill()
     process.wait()
@@ -160,3 +164,33 @@ def test_workers_do_not_outlive_a_killed_doctor(patient, machine, tmp_path):
     while marked(tmp_path) and time.monotonic() < deadline:
         time.sleep(0.1)
     assert marked(tmp_path) == []
+
+
+def test_an_interpreter_wrapper_that_clears_the_temporary_folder(live_patient, machine, scratch, tmp_path):
+    wrapper = tmp_path / "python"
+    wrapper.write_text(f'#!/bin/sh\nunset TMPDIR\nexec {live_patient.python} "$@"\n')
+    wrapper.chmod(0o755)
+    result = command.check("--python", wrapper, env=machine("gpus=0", **scratch))
+    assert (result.code, result.ids, result.statuses(route="torch")) == (0, [], {"passed"})
+
+
+@pytest.mark.parametrize("limit", [16, 24, 64])
+def test_too_few_open_files_is_named_and_no_package_is_blamed(machine, scratch, limit):
+    line = f'ulimit -n {limit}; exec "$0" check --quick'
+    done = command.run("-c", line, *command.ENVDOCTOR, command=["sh"], env=machine("gpus=0", **scratch))
+    assert (done.returncode, "ulimit -n" in done.stderr) in ((3, True), (0, False)), done.stdout
+    assert limit == 64 or done.returncode == 3
+
+
+@pytest.mark.parametrize(
+    ("said", "named"),
+    [
+        ("OpenBLAS blas_thread_init: pthread_create failed for thread 1 of 2", True),
+        ("c++: fatal error: cannot execute cc1plus: vfork: Resource temporarily unavailable", True),
+        ("BlockingIOError: [Errno 11] Resource temporarily unavailable: my.lock", False),
+    ],
+)
+def test_a_limit_on_processes_is_not_blamed_on_torch(patient, machine, scratch, said, named):
+    patient.add_torch(init=f"import os; os.write(2, {said.encode()!r}); os.abort()")
+    done = command.run("check", "--python", patient.python, env=machine("gpus=0", **scratch))
+    assert (done.returncode, "ulimit -u" in done.stderr) == ((3, True) if named else (1, False))

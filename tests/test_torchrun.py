@@ -17,7 +17,7 @@ TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--master-addr", "127
 # Spoils the all-reduce of one rank.
 SABOTAGE = """
 import os, sys, time
-if os.environ.get("RANK") == "1" and sys.argv[0].endswith("boot.py"):
+if os.environ.get("RANK", "none") in os.environ.get("SPOILED", "1") and sys.argv[0].endswith("boot.py"):
     real_import = __builtins__["__import__"]
     def spoiling_import(name, *args, **kwargs):
         module = real_import(name, *args, **kwargs)
@@ -91,6 +91,36 @@ def test_a_wrong_or_hung_rank_is_named_and_every_report_is_written(machine, tmp_
     assert done.returncode == 1 and "Rank 1 " in done.stdout, done.stdout
     assert [report["ranks"][1]["state"] for report in saved()] == [state] * 3
     assert all(rank["state"] in ("ok", "waiting") for rank in saved()[0]["ranks"][::2])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("action", "kind"),
+    [
+        ("torch.zeros = lambda *args, **kwargs: time.sleep(600)", "distributed-rank-missing"),
+        ("dist.all_reduce = lambda values: time.sleep(600)", "distributed-timeout"),
+    ],
+)
+def test_every_rank_hangs_before_the_all_reduce_or_in_it(machine, tmp_path, action, kind):
+    (tmp_path / "sitecustomize.py").write_text(SABOTAGE.replace("{action}", action))
+    done = torchrun(2, "--distributed", "--timeout", 20, env=machine("gpus=0", PYTHONPATH=tmp_path, SPOILED="0 1"))
+    assert (done.returncode, kind in done.stdout, "StopIteration" in done.stderr) == (1, True, False), done.stdout
+    assert [[f["id"] for f in report["findings"] if f["severity"] == "error"] for report in saved()] == [[kind]] * 2
+
+
+@pytest.mark.slow
+def test_a_first_all_reduce_that_takes_longer_than_a_probe_may(machine, tmp_path):
+    action = "dist.all_reduce = lambda values: (time.sleep(35), real(values))"
+    (tmp_path / "sitecustomize.py").write_text(SABOTAGE.replace("{action}", action))
+    done = torchrun(2, "--distributed", env=machine("gpus=0", PYTHONPATH=tmp_path))
+    assert (done.returncode, "all-reduce with gloo right" in done.stdout) == (0, True), done.stdout
+
+
+def test_the_python_call_takes_distributed(machine):
+    code = "import envdoctor; print([rank.state for rank in envdoctor.check(quick=True, distributed=True).ranks])"
+    variables = {"SLURM_JOB_ID": 1, "SLURMD_NODENAME": "n", "MASTER_PORT": free_port()}
+    done = command.run("-c", code, command=[sys.executable], env=machine("gpus=0", **variables))
+    assert done.stdout == "['ok']\n", done.stderr
 
 
 @pytest.mark.slow

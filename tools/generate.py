@@ -19,7 +19,8 @@ An **error** means that work in this environment will fail or be wrong. What onl
 untested, so the verdict cannot be better than `incomplete`.
 
 One cause gives one finding: what follows from it joins its evidence. A finding about a package is in the layer
-`torch` when that package is torch. `--ignore ID` or `--ignore ID:PACKAGE` leaves a finding out of the verdict.
+`torch` when that package is torch. `--ignore ID` or `--ignore ID:PACKAGE` leaves a finding out of the verdict, and
+what followed from it is then reported on its own.
 """
 
 
@@ -29,7 +30,9 @@ def findings_page() -> str:
         page += f"\n## {layer}\n\n| Id | Usually | Meaning |\n|---|---|---|\n"
         for kind in sorted(KINDS.values(), key=lambda kind: kind.id):
             if kind.layer == layer:
-                page += f"| `{kind.id}` | {kind.severity}{', incomplete' * kind.incomplete} | {kind.meaning} |\n"
+                page += (
+                    f"| `{kind.id}` | {kind.severity}{', incomplete' if kind.incomplete else ''} | {kind.meaning} |\n"
+                )
     return page
 
 

@@ -7,7 +7,7 @@ probes/libraries/<name>/signatures.toml. The classes below give the keys of each
 import functools
 import os
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from ..model import codec
@@ -152,9 +152,8 @@ Table = TypeVar("Table", Signature, KnownCause, Library)
 
 
 def _typed(kind: type[Table], table: dict[str, Any], where: str) -> Table:
-    _require_known(table, [key.name for key in fields(kind)], "key", where)
     try:
-        return codec.load(kind, table)
+        return codec.load(kind, table, strict=True)
     except TypeError as error:
         raise CatalogError(f"{where}: {error}") from None
 

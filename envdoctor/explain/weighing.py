@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..model.facts import Facts, Package
 from ..model.report import Cause, Finding, Report
+from ..model.steps import IMPORT_TORCH
 from ..probes.plurals import count
 from . import catalog
 from .catalog import KnownCause
@@ -74,7 +75,7 @@ def _could_have_seen(check: Report, cause: KnownCause, suspect: str | None) -> b
         return False
     if cause.layer == "extension" and not _extensions_were_audited(facts, suspect):
         return False
-    imported = any(step.name == "import torch" and step.status == "passed" for step in check.steps)
+    imported = any(step.name == IMPORT_TORCH and step.passed for step in check.steps)
     torch_has_cuda = bool(facts.torch.cuda)
     if cause.ruled_out_by == "import":
         return imported

@@ -1,4 +1,4 @@
-"""`envdoctor data`: finds the files, has a worker examine each, and sums up."""
+"""`envdoctor data`: has a worker examine each file, and sums up for the judge."""
 
 import os
 from collections.abc import Iterator
@@ -13,39 +13,11 @@ from ..probes.worker.results import FileContents, FileProblem
 from ..workers.outcome import Outcome
 from ..workers.session import DISK_SECONDS
 from ..workers.supervisor import Supervisor
+from .files import SUFFIXES, find
 
-SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".npy", ".npz")
-MOST_FILES, MOST_EVIDENCE = 1_000_000, 5
-#: PyG keeps the text of its transforms beside a processed data set.
-_NOT_DATA = ("pre_filter.pt", "pre_transform.pt")
+MOST_EVIDENCE = 5
 #: On top of the deadline for a step, a file gets a second for this many bytes.
 _BYTES_A_SECOND = 5 << 20
-
-
-def _under(folder: str) -> Iterator[str]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            if name.lower().endswith(SUFFIXES) and name not in _NOT_DATA and not name.startswith("."):
-                yield os.path.join(parent, name)
-
-
-def find(paths: list[str]) -> list[str]:
-    files: dict[str, None] = {}
-    for path in paths:
-        if not os.path.isdir(path) and not os.path.isfile(path):
-            raise UsageError(f"{path}: no such file or folder")
-        # A gt_database is checked against the infos file beside it.
-        parent = os.path.dirname(os.path.normpath(path)) or "."
-        beside = sorted(os.listdir(parent)) if "gt_database" in os.path.basename(os.path.normpath(path)) else []
-        files.update(
-            {os.path.join(parent, name): None for name in beside if "dbinfos" in name and name.endswith(".pkl")}
-        )
-        for file in _under(path) if os.path.isdir(path) else [path]:
-            files[file] = None
-            if len(files) > MOST_FILES:
-                raise UsageError(f"{path} has over {MOST_FILES:,} data files; give a part of it")
-    return list(files)
 
 
 def _read(

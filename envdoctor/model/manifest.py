@@ -107,6 +107,9 @@ class Manifest:
     import_variables: dict[str, str] = field(default_factory=dict)
     needs: tuple[str, ...] = ()  # other libraries that it cannot do without
     backends: tuple[Backend, ...] = ()
+    not_data: tuple[str, ...] = ()  # files that it keeps beside a data set, and that `data` passes over
+    #: For a folder whose name holds the key, a pattern for the files beside it that list its contents.
+    folder_indexes: dict[str, str] = field(default_factory=dict)
     probe: ProbeInfo | None = None
     install: InstallInfo = field(default_factory=InstallInfo)
 

@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from ..model import codec, secrets
 from ..model.facts import Binary, CudaToolkit, Gpu, Job, Package, Torch
+from ..model.needs import Need
 from ..model.options import Options
 from ..model.report import Cause, Finding, LogError, Mismatch, Probe, Rank, Report
 from ..model.steps import Step
@@ -25,7 +26,7 @@ __all__ = ["Identity", "Redactor", "redacted"]
 _VOCABULARY: dict[type, set[str]] = {
     Report: {"envdoctor", "created"},
     Options: {"require", "targets", "ignore"},
-    Finding: {"id", "package", "devices"},
+    Finding: {"id", "package", "devices", "cites", "effects"},
     Cause: {"id"},
     LogError: {"library"},
     Probe: {"op", "route", "device", "peer"},
@@ -34,8 +35,9 @@ _VOCABULARY: dict[type, set[str]] = {
     Gpu: {"device", "name"},
     CudaToolkit: {"origin"},
     Torch: {"archs"},
-    Package: {"name", "module", "installer", "disabled"},
+    Package: {"name", "module", "installer", "disabled", "import_name", "depends_on"},
     Binary: {"targets"},
+    **{need: {"package", "variable"} for need in get_args(Need)},
 }
 #: No vocabulary has a path, an address or an assignment in it.
 _NOT_VOCABULARY = re.compile(r"[/\\@=]")

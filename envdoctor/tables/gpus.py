@@ -50,8 +50,9 @@ def resolve(target: str) -> tuple[str, int]:
         sm = int(number[1] + number[2])
         return f"sm_{sm}", sm
     words = _words(target)
-    # First the cards that have every word given ("6000"), then those that the words go beyond ("A100-SXM4-80GB").
-    matches = [name for name in CARDS if words and words <= _words(name)]
+    # The very name; else the cards that have every word ("6000"); else those that the words go beyond ("A100-80GB").
+    matches = [name for name in CARDS if words == _words(name)]
+    matches = matches or [name for name in CARDS if words and words <= _words(name)]
     if not matches:
         within = [name for name in CARDS if _words(name) <= words]
         matches = [name for name in within if not any(_words(name) < _words(other) for other in within)]

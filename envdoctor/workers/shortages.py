@@ -1,6 +1,5 @@
 """Tells when it is the machine's limits that stop envdoctor, so that no package is blamed for that."""
 
-import errno
 import re
 
 from ..model.errors import ResourceError
@@ -8,7 +7,7 @@ from ..model.errors import ResourceError
 #: A check of eight GPUs has about half of this open at once.
 LEAST_FILES = 64
 
-_FILES = "too few files may be open at once. Raise the limit with `ulimit -n 1024`"
+_FILES = "too few open files are allowed. Raise the limit with `ulimit -n 1024`"
 _PROCESSES = "no more processes or threads may be started. Raise `ulimit -u` or the container's limit on process ids"
 _NO_PROCESS = re.compile(
     r"(?i)(?:fork|spawn\w*|cannot run \S+): Resource temporarily unavailable|cannot fork|can't start new thread"
@@ -29,14 +28,3 @@ def in_text(text: str) -> ResourceError | None:
     if "Too many open files" in text:
         return ResourceError(_FILES)
     return ResourceError(_PROCESSES) if _NO_PROCESS.search(text) else None
-
-
-def behind(error: BaseException) -> ResourceError | None:
-    """For an exception in the doctor itself."""
-    if not isinstance(error, OSError):
-        return in_text(str(error))
-    if error.errno == errno.EAGAIN:
-        return ResourceError(_PROCESSES)
-    if error.errno in (errno.ENOSPC, errno.EDQUOT) or "No usable temporary directory" in str(error):
-        return ResourceError(f"temporary files cannot be written ({error.strerror}). Point TMPDIR at another folder")
-    return in_text(str(error))

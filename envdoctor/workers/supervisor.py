@@ -1,6 +1,7 @@
 """Owns every worker and temporary file of one run."""
 
 import contextlib
+import errno
 import itertools
 import os
 import shutil
@@ -29,11 +30,15 @@ class Supervisor:
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         shortages.check_limits()
-        with self.naming_shortages(), contextlib.ExitStack() as undo:
+        try:
             self.scratch = tempfile.mkdtemp(prefix="envdoctor-")
-            undo.callback(os.rmdir, self.scratch)
+        except OSError as error:
+            raise ResourceError(f"cannot make a temporary folder ({error.strerror}). Point TMPDIR at another") from None
+        try:
             self._watchdog = Watchdog(self.scratch)
-            undo.pop_all()
+        except OSError:
+            os.rmdir(self.scratch)
+            raise
         self.marker = job or os.path.basename(self.scratch)
 
     def new_path(self, label: str) -> str:
@@ -59,7 +64,7 @@ class Supervisor:
                     start_new_session=True,
                 )
             except OSError as error:
-                if shortages.behind(error):
+                if error.errno in (errno.EAGAIN, errno.EMFILE, errno.ENOMEM):  # no fault of that interpreter's
                     raise
                 worker.death = Outcome("error", detail=f"cannot run {python}: {error.strerror}")
             else:
@@ -87,15 +92,12 @@ class Supervisor:
 
     @contextlib.contextmanager
     def naming_shortages(self) -> Iterator[None]:
-        """Raises ResourceError, in place of a result or another error, if the work within ran into a limit."""
+        """Raises ResourceError, in place of a result or another error, if a worker ran into a limit meanwhile."""
         try:
             yield
-        except Exception as error:
-            if found := self._shortage or shortages.behind(error):
-                raise found from None
-            raise
-        if self._shortage:
-            raise self._shortage
+        finally:
+            if self._shortage:
+                raise self._shortage from None
 
     def cancel(self) -> None:
         """Make every running and later call return as interrupted. Takes no lock, so a signal handler may call it."""

@@ -87,8 +87,14 @@ def _report(found: list[dict[str, Any]], final: bool) -> None:
         "skipped": skipped,
         "seconds": time.monotonic() - _started,
     }
+    # Descriptors stay open, for --output /dev/fd/3.
     subprocess.run(
-        _settings["reporter"], input=json.dumps(message).encode(), cwd=_folder, env=_environment, check=False
+        _settings["reporter"],
+        input=json.dumps(message).encode(),
+        cwd=_folder,
+        env=_environment,
+        check=False,
+        close_fds=False,
     )
 
 

@@ -10,7 +10,8 @@ import sys
 import types
 from typing import Any
 
-from ..worker.import_hook import after_import
+from .. import libraries
+from ..worker.import_hook import after_import, follow
 from . import alarm
 
 
@@ -35,6 +36,7 @@ def main(argv: list[str]) -> None:
     """argv is: the settings of alarm.py, then `-m MODULE` or the script, then its arguments."""
     alarm.configure(argv[0])
     atexit.register(alarm.finish)  # the first to be registered runs last
+    follow(name for name in libraries.names() if name != "torch")
     after_import("torch", _watch)
     sys.excepthook = _hide_our_frames
     main_module = sys.modules["__main__"] = types.ModuleType("__main__")

@@ -7,12 +7,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include "scenario.h"
 
 struct CUctx_st { int gpu, file = -1; unsigned long long used = 0; CUresult sticky = CUDA_SUCCESS; };
-struct CUmod_st { CUctx_st* context; std::string image; };
+struct CUmod_st { CUctx_st* context; std::string image; std::set<std::string> loaded; };
 struct CUfunc_st { CUctx_st* context; std::string name; };
 struct CUstream_st { CUctx_st* context; };
 struct Block { size_t size; CUctx_st* context; };
@@ -64,7 +65,7 @@ CUresult cuInit(unsigned flags) {
     if (int code = disturb("init")) return (CUresult)code;
     std::vector<int> order;  // "reverse" numbers them against NVML, as fastest-first can
     for (int gpu = 0; gpu < gpu_count(); ++gpu)
-        if (!number("lost", gpu)) order.insert(number("reverse") ? order.begin() : order.end(), gpu);
+        if (!number("lost", gpu) && !number("denied", gpu)) order.insert(number("reverse") ? order.begin() : order.end(), gpu);
     visible = order;
     if (const char* list = getenv("CUDA_VISIBLE_DEVICES")) {
         visible.clear();
@@ -109,7 +110,9 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice d) {
     if (!contexts.count(gpu)) {
         if (int code = disturb("context", gpu)) return (CUresult)code;
         if (number("mode", gpu) == CU_COMPUTEMODE_PROHIBITED) return CUDA_ERROR_UNKNOWN;
-        if (number("mode", gpu) == CU_COMPUTEMODE_EXCLUSIVE_PROCESS && !users(gpu).empty()) return CUDA_ERROR_DEVICE_UNAVAILABLE;
+        // With "mps", the tenant is the MPS server. It alone holds the GPU, and its clients work through it.
+        const bool taken = !users(gpu).empty() && !number("mps", gpu);
+        if (number("mode", gpu) == CU_COMPUTEMODE_EXCLUSIVE_PROCESS && taken) return CUDA_ERROR_DEVICE_UNAVAILABLE;
         const unsigned long long cost = total_memory(gpu) / 160;
         if (free_memory(gpu) < cost) return CUDA_ERROR_OUT_OF_MEMORY;
         contexts[gpu].gpu = gpu;
@@ -197,6 +200,9 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
     CONTEXT;
     if (module->image.find(name) == std::string::npos) return CUDA_ERROR_NOT_FOUND;
+    // Lazy loading, the default since CUDA 12.2: the first look-up of a kernel loads it, which takes memory.
+    if (!module->loaded.count(name) && free_memory(gpu) < 2 * MIB) return CUDA_ERROR_OUT_OF_MEMORY;
+    module->loaded.insert(name);
     *function = new CUfunc_st{module->context, name};
     return CUDA_SUCCESS;
 }

@@ -30,7 +30,10 @@ nvmlReturn_t nvmlDeviceGetCount(unsigned* count) { STARTED; *count = gpu_count()
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t* device) {
     STARTED;
+    // "handle" is the error for this call, where it is not the usual one. "denied" is a GPU outside the job's cgroup.
+    if (number("handle", index)) return (nvmlReturn_t)number("handle", index);
     if (number("lost", index)) return NVML_ERROR_GPU_IS_LOST;
+    if (number("denied", index)) return NVML_ERROR_NO_PERMISSION;
     *device = new nvmlDevice_st{(int)index, false};
     return NVML_SUCCESS;
 }
@@ -41,8 +44,8 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* text, unsigned) {
     DEVICE("uuid");
     unsigned char bytes[16];
     uuid_bytes(gpu, device->instance, bytes);
-    text += sprintf(text, device->instance ? "MIG" : "GPU");
-    for (int i = 0; i < 16; ++i) text += sprintf(text, i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", bytes[i]);
+    if (!number("integrated", gpu)) text += sprintf(text, device->instance ? "MIG-" : "GPU-");  // a Jetson has no prefix
+    for (int i = 0; i < 16; ++i) text += sprintf(text, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", bytes[i]);
     return NVML_SUCCESS;
 }
 

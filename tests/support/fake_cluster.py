@@ -3,6 +3,7 @@
 FAKE_CLUSTER names a fault.
 """
 
+import ctypes
 import math
 import os
 import random
@@ -13,9 +14,32 @@ import torch
 FAULT = os.environ.get("FAKE_CLUSTER", "")
 print("torch_cluster says hello")
 os.write(1, b'{"value": "and so does its native code"}\n')
+if "FAKE_CLUSTER_LOG" in os.environ:
+    with open(os.environ["FAKE_CLUSTER_LOG"], "a") as log:
+        log.write("imported\n")
+if FAULT == "starts-cuda":
+    ctypes.CDLL("libcuda.so.1").cuInit(0)
+loaded = False
+if FAULT == "stale":
+    torch.pretended_cache.contents.view(torch.int64)[:12] = torch.tensor([0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 1, 2])
 
 
 def random_walk(row, col, start, walk_length, num_nodes):
+    global loaded
+    on_gpu = torch.pretended_gpu is not None
+    if FAULT == "lazy" and on_gpu:  # its kernel is loaded on first use, and it does not notice if that fails
+        loaded = loaded or torch.cuda.mem_get_info()[0] >= 4 << 20
+        if not loaded:
+            return torch.full((len(start), walk_length + 1), -1)
+    if FAULT == "no-room" and on_gpu:  # it swallows torch's own out-of-memory error
+        try:
+            torch.empty(512, dtype=torch.uint8)
+        except RuntimeError:
+            return torch.tensor([[-1] * (walk_length + 1)] * len(start))
+    if FAULT == "pending" and on_gpu:  # the answer is right, but one of its launches was refused
+        torch.pretended_pending_error = "no kernel image is available for execution on the device"
+    if FAULT == "stale" and on_gpu and len(start) == 3:  # its kernel never runs, where an earlier one left the answer
+        return torch.empty(96, dtype=torch.uint8).view(torch.int64)
     if FAULT == "noop" and torch.pretended_gpu is not None:
         return torch.full((len(start), walk_length + 1), -1)
     if FAULT == "exit":

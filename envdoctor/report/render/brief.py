@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...model.facts import Job
 from ...model.report import Finding, Report
 from ...model.secrets import shorten
+from ...model.steps import ALL_REDUCES
 from ...probes.plurals import count
 from . import common
 
@@ -90,7 +91,7 @@ def task(report: Report, job: Job, room: int = PIPE_BUF) -> str:
 
 
 def _all_reduce(report: Report) -> str:
-    how = next((step.name for step in report.steps if step.name.startswith("all-reduce")), "all-reduce")
+    how = next((step.name for step in report.steps if step.name in ALL_REDUCES), "all-reduce")
     if all(rank.state == "ok" for rank in report.ranks):
         return f"{how} right"
     return f"{how} not run" if how == "all-reduce" else f"{how} failed"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ... import wording
-from ...model import codec
+from ...model import codec, steps
 from ...model.facts import Driver, Facts, Gpu, System, Torch
 from ...model.report import Probe, Report
-from ...model.routes import CORE_OPS
+from ...model.routes import CORE_OPS, HARDWARE, NO_GPU, TOOLCHAINS
 from ...model.units import listing
 from .. import fixes
 
@@ -108,7 +108,7 @@ def _toolkit(report: Report, facts: Facts) -> str:
         f"{compiler.family} {compiler.version or ''}".strip() if compiler else "no C++ compiler",
     ]
     for step in report.steps:
-        if step.name == "build nvrtc" and step.status == "passed":
+        if step.name == steps.building("nvrtc") and step.passed:
             parts.append(step.detail.partition(",")[0])
     return _joined(*parts)
 
@@ -136,9 +136,9 @@ def _gpu(gpu: Gpu) -> str:
 def fact_rows(report: Report, facts: Facts) -> Iterator[tuple[str, str]]:
     yield "System", _system(facts.system)
     yield "Python", f"{facts.python.version or 'unknown'}  {facts.python.executable}"
-    yield "Driver", _driver(facts.driver, facts.unknown.get("driver.libcuda"))
+    yield "Driver", _driver(facts.driver, facts.why_unknown("driver.libcuda"))
     yield "Toolkit", _toolkit(report, facts)
-    yield "torch", _torch(facts.torch, facts.unknown.get("packages"))
+    yield "torch", _torch(facts.torch, facts.why_unknown("packages"))
     libraries = [
         f"{package.name} {package.version or ''}".strip()
         for package in facts.packages
@@ -163,10 +163,10 @@ def _worst_mark(probes: list[Probe]) -> str:
     return next((mark for status, mark in MARKS.items() if status in statuses), "-")
 
 
-def _cells(route: str, probes: list[Probe], passed_steps: set[str]) -> Cells:
+def _cells(route: str, probes: list[Probe], built: set[str]) -> Cells:
     if all(probe.status == "skipped" for probe in probes):
         reason = probes[0].detail.partition("\n")[0]
-        if reason == "no GPU" and f"build {route}" in passed_steps:
+        if reason == NO_GPU and route in built:
             return "compiled, not run"
         return f"skipped: {reason}"
     core = [_worst_mark([probe for probe in probes if probe.op == op]) for op in CORE_OPS]
@@ -185,13 +185,14 @@ def grid(report: Report) -> list[Row]:
     by_device: dict[str, dict[str, list[Probe]]] = {}
     for probe in report.probes:
         if probe.op != "squeeze":
-            route = wording.op_name(probe.op) if probe.route == "driver" else probe.route
+            route = wording.op_name(probe.op) if probe.route == HARDWARE else probe.route
             by_device.setdefault(probe.device, {}).setdefault(route, []).append(probe)
 
-    passed_steps = {step.name for step in report.steps if step.status == "passed"}
+    passed = {step.name for step in report.steps if step.passed}
+    built: set[str] = {toolchain for toolchain in TOOLCHAINS if steps.building(toolchain) in passed}
     alike: dict[tuple[tuple[str, Cells], ...], list[str]] = {}
     for device, routes in by_device.items():
-        results = tuple((route, _cells(route, probes, passed_steps)) for route, probes in routes.items())
+        results = tuple((route, _cells(route, probes, built)) for route, probes in routes.items())
         alike.setdefault(results, []).append(device)
 
     rows = []
