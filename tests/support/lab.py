@@ -30,7 +30,7 @@ def random_walk(row, col, start, walk_length, num_nodes):
 """
 
 
-def write_checkout(folder):
+def write_checkout(folder: Path) -> Path:
     (folder / "torch_cluster").mkdir(parents=True)
     for name, text in {
         "setup.py": SETUP,
@@ -40,3 +40,9 @@ def write_checkout(folder):
         (folder / name).write_text(text)
     shutil.copy(Path(__file__).with_name("fake_cluster.py"), folder / "torch_cluster/on_cpu.py")
     return folder
+
+
+def write_kernels(folder: Path) -> Path:
+    """The kernels alone, for nvcc."""
+    (folder / "kernels.cu").write_text(sources.kernels())
+    return folder / "kernels.cu"

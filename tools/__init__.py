@@ -1,0 +1,1 @@
+"""Tools for developing envdoctor. None of them ships in the wheel."""

@@ -1,0 +1,16 @@
+"""launch_kernels.py CUBIN: runs every case of envdoctor's operations in this one process, for compute-sanitizer.
+
+Everything else in the proof runs envdoctor by its command line.
+"""
+
+import sys
+
+from envdoctor.probes.catalog import CORE_OPS
+from envdoctor.probes.worker import runner
+
+if __name__ == "__main__":
+    runner.open_route("cubin", 0, sys.argv[1])
+    for op in CORE_OPS:
+        if mismatch := runner.probe(op):
+            sys.exit(f"{op} is wrong: {mismatch}")
+    print("every answer is right")
