@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import subprocess
 import tempfile
 import time
@@ -34,7 +35,7 @@ class Child:
     """A running command. Its output goes to files, since a pipe stays open for as long as any descendant lives."""
 
     def __init__(self, command: Sequence[str], variables: Mapping[str, str], cwd: Path, scratch: Path) -> None:
-        self.command = command
+        self.title = shlex.join(command)
         # Descendants inherit this variable, so it finds those that have left the process group or lost their parent.
         self.marker = f"GPU_PROOF_{uuid.uuid4().hex}"
         logs = Path(tempfile.mkdtemp(dir=scratch))

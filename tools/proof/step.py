@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -103,15 +102,18 @@ class StepRun:
         if self.machine.toolkit:
             environment["CUDA_HOME"] = str(self.machine.toolkit)
         words = [str(word) for word in command]
-        self.results.output(f"[{self.name}] $ {shlex.join(words)}")
-        self.children.append(Child(words, environment, cwd or self.cwd, self.scratch))
-        return self.children[-1]
+        child = Child(words, environment, cwd or self.cwd, self.scratch)
+        self.children.append(child)
+        if cwd:
+            child.title += f" (in {cwd})"
+        self.results.output(f"[{self.name}] $ {child.title}")
+        return child
 
     def end(self, child: Child, log_stdout: bool = True) -> Finished:
         done = child.end()
         self.children.remove(child)
         ending = "was stopped" if done.stopped else f"ended with code {done.code}"
-        self.results.output(f"[{self.name}] {shlex.join(child.command)} {ending} after {done.seconds:.1f} s")
+        self.results.output(f"[{self.name}] {child.title} {ending} after {done.seconds:.1f} s")
         self.results.output(done.output if log_stdout else done.stderr)
         return done
 

@@ -10,6 +10,8 @@ from .common import DEEP_PHASES, devices, expect_no_alarm, expect_passed, expect
 LIBRARIES = ("torch_cluster", "torch_scatter")
 #: A healthy torch_cluster reads the size of fps's output on the default stream, so this warning may come and go.
 SIDE_STREAM_WARNING = ("extension-side-stream", "torch-cluster")
+#: True of any torch_cluster, on a machine that has PyG 2.8 or later.
+UNUSED_WARNING = ("pyg-ignores-torch-cluster", "torch-geometric")
 
 
 def wrong_architecture(run: StepRun) -> None:
@@ -46,7 +48,7 @@ def real_libraries(run: StepRun) -> None:
 
 def _expect_healthy(run: StepRun, site: builds.Site) -> None:
     report = run.check("right", packages=site.folder)
-    expect_no_alarm(run, report)
+    expect_no_alarm(run, report, tolerated=[UNUSED_WARNING])
     expect_routes_passed(run, report, site.modules)
 
 
@@ -70,7 +72,7 @@ def _expect_caught(run: StepRun, site: builds.Site) -> None:
 
 def _expect_healthy_when_stressed(run: StepRun, site: builds.Site) -> None:
     report = run.check("right, deep", "--deep", "--duration", run.settings.deep_seconds, packages=site.folder)
-    expect_no_alarm(run, report, tolerated=[SIDE_STREAM_WARNING])
+    expect_no_alarm(run, report, tolerated=[UNUSED_WARNING, SIDE_STREAM_WARNING])
     warned = SIDE_STREAM_WARNING in report.warnings
     for module in site.modules:
         for phase in DEEP_PHASES:
