@@ -271,8 +271,8 @@ def test_sigterm_keeps_the_partial_report_and_ends_every_process(gpu_machine, st
 @pytest.mark.parametrize(
     ("scenario", "ending"), [("gpus=0", "1 skipped"), ("", "1 skipped"), ("fault=flip", "1 failed")]
 )
-def test_pytest_runs_the_same_steps_and_never_passes_a_rehearsal(gpu_machine, scenario, ending):
-    arguments = "-m", "pytest", "-m", "gpu", "-k", "quick", "-p", "no:cacheprovider", "-q"
+def test_pytest_runs_the_same_steps_and_never_passes_a_rehearsal(gpu_machine, tmp_path, scenario, ending):
+    arguments = "-m", "pytest", "-m", "gpu", "-k", "quick", "-p", "no:cacheprovider", "-q", "--basetemp", tmp_path / "t"
     done = command.run(*arguments, command=[sys.executable], cwd=command.ROOT, env=gpu_machine(scenario))
     assert done.stdout.splitlines()[-1].startswith(ending), done.stdout
 
