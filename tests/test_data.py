@@ -354,7 +354,7 @@ def test_the_pyg_failure_from_one_command():
 def test_an_openpcdet_folder_from_one_command():
     os.makedirs("kitti/gt_database")
     infos = []
-    for number, (points, written) in enumerate([(30, 30), (12, 12), (0, 0), (20, 9), (8, None)]):
+    for number, (listed, written) in enumerate([(30, 30), (12, 12), (0, 0), (20, 9), (8, None)]):
         path = f"gt_database/000001_Car_{number}.bin"
         infos.append(
             {
@@ -362,7 +362,7 @@ def test_an_openpcdet_folder_from_one_command():
                 "path": path,
                 "gt_idx": number,
                 "box3d_lidar": np.ones(7),
-                "num_points_in_gt": np.int64(points),
+                "num_points_in_gt": np.int64(listed),
             }
         )
         if written is not None:

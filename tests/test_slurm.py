@@ -154,7 +154,7 @@ def test_an_interactive_shell_tests_every_gpu_and_a_step_inside_it_divides_them(
         [*inside, "srun", "-N1", "-n8", "--gres=gpu:4", "--pty", "sh", "-c", script],
         env=command.environment(machine("gpus=8")),
         stdin=theirs,
-        stdout=subprocess.DEVNULL,
+        stdout=theirs,
         timeout=120,
         check=False,
     )

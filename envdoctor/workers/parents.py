@@ -32,7 +32,7 @@ class Parents:
         self.torch_import = spawn(self._import_torch)
         if not usable:  # our own kernels can still be run
             self.plain = supervisor.start(sys.executable, "-S")
-            if described.status == "crashed":
+            if described.status in ("crashed", "error"):
                 described = self._describe_old_python() or described
         session.record(steps.START_PYTHON, described)
         self.survey = described.result

@@ -26,7 +26,7 @@ if FAULT == "stale":
 
 def random_walk(row, col, start, walk_length, num_nodes):
     global loaded
-    on_gpu = torch.pretended_gpu is not None
+    on_gpu = getattr(torch, "pretended_gpu", None) is not None
     if FAULT == "lazy" and on_gpu:  # its kernel is loaded on first use, and it does not notice if that fails
         loaded = loaded or torch.cuda.mem_get_info()[0] >= 4 << 20
         if not loaded:

@@ -5,12 +5,12 @@ Everything else in the proof runs envdoctor by its command line.
 
 import sys
 
-from envdoctor.probes.catalog import CORE_OPS
-from envdoctor.probes.worker import runner
+from envdoctor.model.routes import CORE_OPS
+from envdoctor.probes.worker import calls
 
 if __name__ == "__main__":
-    runner.open_route("cubin", 0, sys.argv[1])
+    calls.open_cubin(0, sys.argv[1])
     for op in CORE_OPS:
-        if mismatch := runner.probe(op):
+        if mismatch := calls.probe(op):
             sys.exit(f"{op} is wrong: {mismatch}")
     print("every answer is right")
