@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..model.facts import Binary, Gpu, GpuMemory, Inventory, System, Toolkit
+from ..model.install import InstallState
 from ..probes.worker.results import Survey
 
 
@@ -44,6 +45,12 @@ def scan_packages(survey: Survey, required: Sequence[str]) -> Inventory:
     from . import packages
 
     return packages.read(Survey(*survey), required)
+
+
+def inspect_install(survey: Survey) -> InstallState:
+    from . import install
+
+    return install.read(Survey(*survey))
 
 
 def audit_file(survey: Survey, path: str) -> Binary:

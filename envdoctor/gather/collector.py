@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from ..model import steps
 from ..model.facts import FactName, Facts, Inventory, Job, Python, System, Toolkit, Torch
+from ..model.install import InstallState
 from ..model.steps import StepName
 from ..probes.worker import calls as probe_calls
 from ..workers.outcome import Outcome
@@ -27,6 +28,7 @@ class Collector:
         self._prefix = self.survey.prefix if self.survey else sys.prefix
         self._unknown: dict[str, str] = {}
         self.inventory = spawn(self._read_inventory)
+        self.install = spawn(self._read_install)
         self.system = spawn(self._read_system)
         self.gpus = GpuFinder(parents, task, self.system)
         self.nvrtc = spawn(self._find_nvrtc)
@@ -50,6 +52,12 @@ class Collector:
             return Inventory()
         outcome = self.read(steps.SCAN_PACKAGES, calls.scan_packages, self.survey, self.session.options.require)
         return self._known("packages", outcome) or Inventory()
+
+    def _read_install(self) -> InstallState:
+        if not self.survey:
+            return InstallState()
+        outcome = self.read(steps.INSPECT_INSTALL, calls.inspect_install, self.survey)
+        return self._known("install", outcome) or InstallState()
 
     def _find_nvrtc(self) -> tuple[str, ...]:
         path = self.survey.path if self.survey else []
@@ -109,6 +117,7 @@ class Collector:
             toolkit=replace(self.toolkit.result(), nvrtc=self.nvrtc.result()),
             torch=torch,
             packages=self.inventory.result().packages,
+            install=self.install.result(),
             job=self.job,
             environment=job.shown_variables(os.environ),
             unknown=dict(sorted({**self._unknown, **found.unknown}.items())),

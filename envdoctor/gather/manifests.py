@@ -1,4 +1,4 @@
-"""Reads the manifest in each library's folder."""
+"""Reads the manifest in each library's folder, and those that packages ship for themselves."""
 
 import functools
 
@@ -10,21 +10,34 @@ from ..tables import toml
 
 
 @functools.cache
+def parse(module: str, text: str) -> Manifest:
+    """Raises ValueError. A key that Manifest lacks is an error, so that a typo cannot switch anything off."""
+    try:
+        return codec.load(Manifest, {**toml.parse(text), "module": module}, strict=True)
+    except TypeError as error:
+        raise ValueError(str(error)) from None
+
+
+@functools.cache
 def everything() -> dict[str, Manifest]:
-    """By import name. A key that Manifest lacks is an error, so that a typo cannot switch anything off."""
+    """Our own, by import name."""
     manifests = {}
     for module, path in libraries.having("manifest.toml").items():
-        try:
-            manifests[module] = codec.load(Manifest, {"module": module, **toml.read(path)}, strict=True)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{path}: {error}") from None
+        with open(path, encoding="utf-8") as file:
+            try:
+                manifests[module] = parse(module, file.read())
+            except ValueError as error:
+                raise ValueError(f"{path}: {error}") from None
     return manifests
 
 
+@functools.cache
 def named(name: str) -> Manifest | None:
     """By import name or distribution name, in any spelling."""
     return next((manifest for manifest in everything().values() if manifest.provided_by(canonical(name))), None)
 
 
 def of(package: Package) -> Manifest | None:
+    if package.module and package.plugin and not package.plugin.error:
+        return parse(package.module, package.plugin.manifest)
     return everything().get(package.module) if package.module else named(package.name)

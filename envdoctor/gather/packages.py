@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..model.facts import Binary, Inventory, Package, Torch, canonical
 from ..model.manifest import Manifest
 from ..probes.worker.results import Survey
-from . import distributions, imports, manifests, required
+from . import distributions, importable, imports, manifests, plugins
 from .binaries import audit
 from .binaries.elf import DAMAGE
 from .binaries.loader import Process, names_in
@@ -53,36 +53,19 @@ class _Scan:
         if found := self.locate(manifests.everything()["torch"]):
             torch, package = self.torch(found[0])
             packages.append(package)
-        for manifest in manifests.everything().values():
-            if manifest.probe and manifest.module != "torch" and (found := self.locate(manifest)):
-                packages.append(self.library(manifest, *found))
+        shipped = plugins.installed((copies[0] for copies in self.installed.values()), self.survey)
+        usable = {module: plugin for module, plugin in shipped.items() if not plugin.error}
+        known = {**manifests.everything(), **{name: manifests.parse(name, it.manifest) for name, it in usable.items()}}
+        for module, manifest in known.items():
+            if manifest.probe and module != "torch" and (found := self.locate(manifest)):
+                packages.append(replace(self.library(manifest, *found), plugin=usable.get(module)))
         packages += filter(None, map(self.other, self.unclaimed.values()))
-        for number, package in enumerate(packages):
-            if self.is_required(package):
-                packages[number] = required.described(package, self.installed, self.survey)
-        listed = {name for package in packages for name in package.names}
-        for name in sorted(self.required.keys() - listed):  # given by its import name, or installed with no metadata
-            module = self.required[name].replace("-", "_")
-            if location := imports.locate(module, self.survey):
-                packages = self.with_import_name(packages, module, location)
-        return Inventory(torch, tuple(packages))
-
-    def with_import_name(self, packages: list[Package], module: str, location: str) -> list[Package]:
-        """If a package that is listed already provides this module, its faults are the required package's."""
-        for number, package in enumerate(packages):
-            copies = self.installed.get(package.name)
-            if (
-                copies
-                and not package.module
-                and any(path.startswith(f"{module}/") for path in copies[0].recorded_files)
-            ):
-                package = replace(required.described(package, self.installed, self.survey), import_name=module)
-                return [*packages[:number], package, *packages[number + 1 :]]
-        return [*packages, Package(canonical(module), location=location, import_name=module)]
+        wanted = list(self.required.values())
+        return Inventory(torch, importable.completed(packages, wanted, shipped, self.installed, self.survey))
 
     def library(self, manifest: Manifest, package: Package, distribution: Distribution | None) -> Package:
         if package.version and any(releases.include(package) for releases in manifest.pure_python):
-            return replace(package, module=None, import_name=manifest.module if self.is_required(package) else None)
+            return replace(package, module=None)
         paths = set(imports.binaries_under(package.location or "")) if manifest.binaries else set()
         if manifest.binaries and distribution and not package.shadows:
             paths.update(filter(os.path.exists, distribution.recorded_binaries or ()))
@@ -90,9 +73,6 @@ class _Scan:
         if manifest.prefers_cuda_binaries:
             paths -= {path.replace("_cuda.", "_cpu.") for path in paths if "_cuda." in os.path.basename(path)}
         return self.with_binaries(package, list(paths))
-
-    def is_required(self, package: Package) -> bool:
-        return bool(package.names & self.required.keys())
 
     def describe(self, copies: list[Distribution]) -> tuple[Package, Distribution]:
         # Building in a checkout leaves an egg-info there, which is no install if there is a real one.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from .install import InstallState
 from .variables import Variable
 
 #: Workers need this Python or a later one.
@@ -13,7 +14,7 @@ Installer = Literal["pip", "uv", "none"]
 #: The facts that can be unknown, as keys of `Facts.unknown`.
 FactName = Literal[
     "system", "system.xids", "driver.version", "driver.libcuda", "gpus", "gpus.memory_free", "gpus.processes",
-    "toolkit", "toolkit.nvrtc", "packages", "torch", "torch.archs", "torch.cxx11_abi", "torch.cudnn", "torch.nccl",
+    "toolkit", "toolkit.nvrtc", "install", "packages", "torch", "torch.archs", "torch.cxx11_abi", "torch.cudnn", "torch.nccl",
     "torch.numpy_bridge",
 ]  # fmt: skip
 FaultKind = Literal["truncated", "library", "symbol", "abi", "version", "shadowed", "shadowed-symbol", "stub"]
@@ -229,6 +230,24 @@ class Binary:
 
 
 @dataclass(frozen=True)
+class Plugin:
+    """A manifest and probes that are not envdoctor's own: a package's, or a file given to --probe."""
+
+    provider: str  # the distribution, or the file
+    manifest: str = ""  # its TOML text
+    probe: str = ""  # the module or file that defines PROBES
+    error: str | None = None  # why it cannot be used
+
+
+@dataclass(frozen=True)
+class FailedLoad:
+    """A binary that an import tried to load, and could not."""
+
+    file: str
+    error: str
+
+
+@dataclass(frozen=True)
 class Package:
     """torch, a package that links to it, or one whose version matters to it."""
 
@@ -246,10 +265,12 @@ class Package:
     foreign_binaries: int = 0  # built for another Python
     disabled: tuple[str, ...] = ()  # back ends that it switched off on import
     warnings: tuple[str, ...] = ()  # that it gave on import
-    # The rest is read only for a package that --require names.
+    plugin: Plugin | None = None
+    loaded_files: tuple[str, ...] = ()  # those of its binaries that were in memory once it was imported
+    failed_loads: tuple[FailedLoad, ...] = ()  # those that its import tried, and carried on without
     import_name: str | None = None  # where `module` does not say
     files_missing: bool = False  # only its metadata is left
-    depends_on: tuple[str, ...] = ()  # installed distributions, directly or through others
+    depends_on: tuple[str, ...] = ()  # installed distributions, directly or through others; only if required
 
     @property
     def imported_as(self) -> str | None:
@@ -307,6 +328,7 @@ class Facts:
     job: Job | None = None
     environment: dict[str, str] = field(default_factory=dict)
     unknown: dict[str, str] = field(default_factory=dict)
+    install: InstallState = field(default_factory=InstallState)
 
     @property
     def visible(self) -> list[Gpu]:

@@ -29,6 +29,8 @@ class Releases:
 class Operation:
     since: str = "0"  # the library gained it in this version
     gpu_only_since: str | None = None  # from this version on, it has no CPU code
+    deep_only: bool = False  # it is slow, so only --deep runs it, and once
+    backed_by: str | None = None  # the NVIDIA library or compiler that does the work on a GPU, such as cuBLAS
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ Backend = Literal["gloo", "NCCL"]
 START_PYTHON = StepName("start Python")
 READ_SYSTEM = StepName("read the system")
 SCAN_PACKAGES = StepName("scan packages")
+INSPECT_INSTALL = StepName("inspect the install")
 FIND_TOOLKITS = StepName("find toolkits")
 FIND_NVRTC = StepName("find NVRTC")
 LOAD_LIBCUDA = StepName("load libcuda")

@@ -12,3 +12,7 @@ else:
 def read(path: str) -> dict[str, Any]:
     with open(path, "rb") as file:
         return tomllib.load(file)
+
+
+def parse(text: str) -> dict[str, Any]:
+    return tomllib.loads(text)

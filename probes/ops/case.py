@@ -23,6 +23,9 @@ class Case(NamedTuple):
     scalars: Dict[str, int]
     expected: Dict[str, array[Any]]
     portable: bool = True  # False where healthy libraries are free to fail
+    #: A value may be off by `absolute + relative * abs(expected)`. NaN is never right.
+    absolute: float = 0.0
+    relative: float = 0.0
 
 
 class Launch(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from array import array
 from typing import Any, Sequence
 
@@ -36,9 +37,15 @@ def _show(value: Any) -> str:
     return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
-def compare(case: str, output: str, expected: Sequence[Any], actual: Sequence[Any]) -> None:
-    """Raises Mismatch unless the two, of one length, are equal. NaN equals nothing."""
-    wrong = [(at, want, got) for at, (want, got) in enumerate(zip(expected, actual)) if want != got]
+def compare(
+    case: str, output: str, expected: Sequence[Any], actual: Sequence[Any], absolute: float = 0, relative: float = 0
+) -> None:
+    """Raises Mismatch unless the two, of one length, are equal to within the tolerance. NaN equals nothing."""
+
+    def is_right(want: Any, got: Any) -> bool:
+        return bool(want == got or (math.isfinite(want) and abs(want - got) <= absolute + relative * abs(want)))
+
+    wrong = [(at, want, got) for at, (want, got) in enumerate(zip(expected, actual)) if not is_right(want, got)]
     if not wrong:
         return
     unwritten = sum(got in POISONED for _, _, got in wrong)
@@ -60,4 +67,4 @@ def check_answer(op: Op, case: Case, actual: Outputs, exact: bool) -> None:
         if want != got:
             raise Mismatch("wrong size", case.name, f"length of {name}", abs(want - got), want, [(0, want, got)])
     for name, values in (expected if exact else op.nearest_legal(case, actual)).items():
-        compare(case.name, name, values, actual[name])
+        compare(case.name, name, values, actual[name], case.absolute, case.relative)

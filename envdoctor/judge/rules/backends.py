@@ -9,7 +9,7 @@ from ...model.manifest import Backend, reached
 from ...model.needs import Install, MatchingBuild
 from ..evidence import Evidence
 from ..registry import Detection, Kind, rule
-from . import libraries, loading
+from . import imports, loading
 
 DISABLED = Kind(
     "pyg-backend-disabled",
@@ -64,5 +64,5 @@ def _disabled(e: Evidence, package: Package, title: str, backend: Package) -> De
         seen,
         MatchingBuild(backend.name),
         package=backend.name,
-        follows=(libraries.IMPORT, *libraries.broken_dependencies(e, backend), *loading.cannot_load(e, backend, seen)),
+        follows=(imports.IMPORT, *imports.broken_dependencies(e, backend), *loading.cannot_load(e, backend, seen)),
     )

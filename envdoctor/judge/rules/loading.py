@@ -12,7 +12,7 @@ from ...model.units import dotted, numbers
 from ...probes.cuda import codes
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
-from . import driver, install
+from . import driver, foundations, install
 from .install import layer_of
 
 WRONG_COPY = (install.SHADOWED, install.RIVALS)
@@ -81,6 +81,7 @@ def _faults(package: Package, *kinds: FaultKind, about: str | tuple[str, ...] = 
 
 def shadows_behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes:
     """A shadowed library explains a failure if it lacks a symbol, is torch's own, or is named in what was said."""
+    said = list(said)
     text = " ".join(said).lower()
     causes = []
     for user in filter(None, [package, e.facts.package("torch")]):
@@ -89,7 +90,7 @@ def shadows_behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes
             fatal = fault.kind == "shadowed-symbol" and not e.loaded(user)
             if fatal or fault.subject.startswith(_TORCH_LIBRARIES) or stem in text:
                 causes.append(LIBRARY_SHADOWED.of(user.name))
-    return tuple(causes)
+    return (*causes, *foundations.behind(e, package, said))
 
 
 def cannot_load(e: Evidence, package: Package, said: Iterable[str]) -> Causes:

@@ -8,7 +8,7 @@ from ...model.needs import Advice, Install
 from .. import safeguards
 from ..evidence import Evidence
 from ..registry import Detection, Kind, rule
-from . import install, libraries
+from . import imports, install
 
 MISSING = Kind(
     "package-missing",
@@ -46,7 +46,7 @@ def required(e: Evidence) -> Iterator[Detection]:
 def _imported(e: Evidence, package: Package) -> Iterator[Detection]:
     step = e.import_of(package)
     if step.status == "skipped":
-        torch_failed = [kind.of("torch") for kind in (install.NO_TORCH, libraries.TORCH_IMPORT, safeguards.TIMED_OUT)]
+        torch_failed = [kind.of("torch") for kind in (install.NO_TORCH, imports.TORCH_IMPORT, safeguards.TIMED_OUT)]
         yield install.UNVERIFIED(
             f"{package.name} is required, and was not imported.",
             [f"{step.name}: {step.detail}"] if step.detail else [],

@@ -1,11 +1,11 @@
-"""What is read only for a package that --require names: how it is imported, and what it depends on."""
+"""How each package that a check imports is imported, and what a required one depends on."""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..model.facts import Package, canonical
+from ..model.facts import Package, Plugin, canonical
 from ..probes.worker.results import Survey
 from . import imports
 from .distributions import Distribution
@@ -13,6 +13,19 @@ from .distributions import Distribution
 Installed = Mapping[str, Sequence[Distribution]]
 #: Some wheels put these at the top level by mistake.
 _NOT_THE_PACKAGE = ("test", "tests", "docs", "examples", "benchmarks", "scripts", "tools", "build")
+
+
+def completed(
+    packages: list[Package], wanted: Sequence[str], plugins: dict[str, Plugin], installed: Installed, survey: Survey
+) -> tuple[Package, ...]:
+    """`wanted` has the names given to --require."""
+    required = set(map(canonical, wanted))
+    packages = [described(each, installed, survey) if each.names & required else each for each in packages]
+    for name in wanted:  # given by its import name, or installed with no metadata
+        module = name.replace("-", "_")
+        if not any(canonical(name) in each.names for each in packages) and (location := imports.locate(module, survey)):
+            packages.append(Package(canonical(module), location=location, import_name=module))
+    return tuple(packages)
 
 
 def described(package: Package, installed: Installed, survey: Survey) -> Package:
