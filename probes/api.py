@@ -1,4 +1,4 @@
-"""All that a library's probe.py may import, besides torch and the library itself.
+"""All that a probe.py may import, besides torch and its library. Outside envdoctor this is `envdoctor.probes.api`.
 
 Importing a probe.py imports its library. It defines `PROBES`, which has a `Probe` for each operation that its manifest
 lists. It may define `DISABLED`, the import names of the back ends that the library has switched off, and
@@ -9,6 +9,7 @@ from .ops import FPS, RANDOM_WALK, SCATTER_MAX, SCATTER_MIN
 from .ops.case import Case, Op, floats, ints
 from .ops.random_walk import draw
 from .ops.worked import NMS, SPARSE_CONV, STRIDED_CONV
+from .routes.compared import compared
 from .routes.conventions import all_ones, by_site, dense_fps, scatter
 from .routes.library import Function, Probe, Tensors
 from .worker.protocol import Skip
@@ -29,6 +30,7 @@ __all__ = [
     "Tensors",
     "all_ones",
     "by_site",
+    "compared",
     "dense_fps",
     "draw",
     "floats",

@@ -8,7 +8,20 @@ from envdoctor import wording
 from envdoctor.checking import plan
 from envdoctor.judge import InputEvidence, judge
 from envdoctor.judge.evidence import Script
-from envdoctor.model.facts import Binary, Compiler, Driver, Gpu, Job, LoadFault, Package, Toolkit, Torch, Xid
+from envdoctor.model.facts import (
+    Binary,
+    Compiler,
+    Driver,
+    FailedLoad,
+    Gpu,
+    Job,
+    LoadFault,
+    Package,
+    Plugin,
+    Toolkit,
+    Torch,
+    Xid,
+)
 from envdoctor.model.options import Options
 from envdoctor.model.report import Probe, Rank
 from envdoctor.model.steps import Step
@@ -68,7 +81,20 @@ def options(**values):
 
 
 # Each row: the id, what makes it fire, and a look-alike that must stay quiet.
+OPS = extension("my-ops", "1.0", import_name="my_ops")
+IMPORTED = step("import my_ops", "passed")
 ROWS = [
+    (
+        "extension-not-loaded",
+        also(replace(OPS, failed_loads=(FailedLoad("_C.so", "ImportError: no"),))) | IMPORTED,
+        also(OPS) | IMPORTED,
+    ),
+    (
+        "import-skipped",
+        also(OPS) | {"steps": (Step("import torch", "passed"), Step("import my_ops", "skipped", detail="it compiles"))},
+        also(OPS) | IMPORTED,
+    ),
+    ("plugin-unusable", also(replace(OPS, plugin=Plugin("my-ops", error="no manifest"))), also(OPS)),
     ("driver-missing", NO_DRIVER | system(kernel_module=None), NO_DRIVER | system(nvidia_cards=0)),
     ("driver-missing", NO_DRIVER, NO_DRIVER | {"job": Job("slurm", "1", "n", scheduled=True, gpus=0)}),
     ("container-without-gpu", NO_DRIVER | system(container=True), NO_DRIVER | system(container=True) | variables(NVIDIA_VISIBLE_DEVICES="void")),

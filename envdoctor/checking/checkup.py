@@ -36,6 +36,7 @@ def check(
     timeout: float | None = None,
     duration: float = Options.duration,
     distributed: bool = False,
+    probes: Iterable[str | os.PathLike[str]] | os.PathLike[str] = (),
     redact: bool = True,
 ) -> Report:
     """Run `envdoctor check`, and return its report. Raises ValueError for a bad option.
@@ -55,6 +56,7 @@ def check(
         timeout=timeout,
         duration=duration,
         distributed=distributed,
+        probes=_several(probes),
     )
     with Checkup(options, python) as checkup:
         report = checkup.run()
@@ -72,8 +74,9 @@ def depth_of(quick: bool, deep: bool) -> Depth:
     return "deep" if deep else "default"
 
 
-def _several(values: Iterable[str]) -> tuple[str, ...]:
-    return (values,) if isinstance(values, str) else tuple(values)
+def _several(values: Iterable[str | os.PathLike[str]] | os.PathLike[str]) -> tuple[str, ...]:
+    listed = [values] if isinstance(values, str | os.PathLike) else values
+    return tuple(os.fspath(value) for value in listed)
 
 
 class Checkup:

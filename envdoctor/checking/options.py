@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 import re
 
 from ..model.errors import UsageError
@@ -28,6 +29,7 @@ def validate(options: Options, job: Job | None) -> None:
         raise UsageError(f"--target-driver takes a driver's version, such as 535.104.05, not {options.target_driver!r}")
     if options.distributed and not job:
         raise UsageError("--distributed needs a launcher: start it with srun, or with torchrun --no-python")
+    _validate_probe_files(options)
     for pattern in options.ignore:
         from ..judge import KINDS
 
@@ -35,3 +37,14 @@ def validate(options: Options, job: Job | None) -> None:
         if kind not in KINDS:
             close = difflib.get_close_matches(kind, KINDS, n=1)
             raise UsageError(f"--ignore: no finding is called {kind!r}{f'; did you mean {close[0]}?' if close else ''}")
+
+
+def _validate_probe_files(options: Options) -> None:
+    if options.probes and options.depth == "quick":
+        raise UsageError("--probe needs torch, and --quick never imports it")
+    names = [os.path.basename(path) for path in options.probes]
+    for path, name in zip(options.probes, names, strict=True):
+        if not os.path.isfile(path) or not name.endswith(".py"):
+            raise UsageError(f"--probe: {path} is not a Python file")
+        if names.count(name) > 1:
+            raise UsageError(f"--probe: two files are called {name}, and a report could not tell them apart")

@@ -19,7 +19,7 @@ from ..probes.cuda import codes
 from ..probes.worker import calls
 from ..workers.outcome import reason_to_skip
 from ..workers.threads import spawn, wait_for
-from . import plan
+from . import plan, probe_files
 from .plan import Task
 from .tasks import MOST_HANGS, TaskRunner, while_opening
 
@@ -36,6 +36,7 @@ class Probing:
         #: Done once our kernels and torch have been on that GPU. Gives the reason to keep the libraries off it.
         self._gpu_ready: dict[str, Future[str | None]] = {}
         self._free_inside: dict[str, int] = {}  # free memory as a context saw it
+        self._files: dict[str, Package] = {}  # given to --probe
 
     def run(self) -> None:
         quick = self.options.depth == "quick"
@@ -111,6 +112,7 @@ class Probing:
         self.collector.parents.torch_import.result()
         facts = self.collector.facts_so_far()
         jobs = [spawn(self._probe_library, facts, package) for package in facts.packages if package.imported_as]
+        jobs += [spawn(self._probe_file, facts, path) for path in self.options.probes]
         if self.options.depth == "deep":
             jobs += [spawn(self._probe_extension, task) for task in plan.extension_tasks(facts)]
         wait_for(jobs)
@@ -123,11 +125,24 @@ class Probing:
         probed = any(not task.skip for task in tasks)
         required = package.names & set(map(canonical, self.options.require))
         with self._library_slots:
-            if probed or required:
+            if probed or required or package.binaries or package.foreign_binaries:
                 self.runner.imports.load(package, with_probes=probed, has_gpu=bool(facts.visible))
-            wait_for([spawn(self._run_in_turn, task) for task in tasks])
-            if not probed or self.options.depth != "deep":
-                self.runner.imports.release(package)
+            self._run_then_release(package, tasks)
+
+    def _probe_file(self, facts: Facts, path: str) -> None:
+        """Only running it tells which operations it has."""
+        package = probe_files.package(path)
+        with self._library_slots:
+            imported = self.runner.imports.load(package, with_probes=True, has_gpu=bool(facts.visible))
+            if imported.passed:
+                package = probe_files.package(path, imported.value.ops)
+            self._files[path] = package
+            self._run_then_release(package, plan.library_tasks(facts, package))
+
+    def _run_then_release(self, package: Package, tasks: list[Task]) -> None:
+        wait_for([spawn(self._run_in_turn, task) for task in tasks])
+        if all(task.skip for task in tasks) or self.options.depth != "deep":
+            self.runner.imports.release(package)
 
     def _probe_extension(self, task: Task) -> None:
         self.runner.builds.start("extension").result()  # with no GPU too: the build is then audited
@@ -148,12 +163,9 @@ class Probing:
             replace(gpu, memory_free=self._free_inside.get(gpu.label)) if gpu.memory_free is None else gpu
             for gpu in facts.gpus
         ]
-        packages = [self._with_import(package) for package in facts.packages]
+        files = [self._files[path] for path in self.options.probes]
+        packages = map(self.runner.imports.completed, (*facts.packages, *files))
         return replace(facts, gpus=tuple(gpus), packages=(*packages, *self._trial_build()))
-
-    def _with_import(self, package: Package) -> Package:
-        said = self.runner.imports.said_by(package)
-        return replace(package, disabled=tuple(said.disabled), warnings=tuple(said.warnings)) if said else package
 
     def _trial_build(self) -> list[Package]:
         if self.options.depth != "deep" or not self.collector.survey:

@@ -15,7 +15,7 @@ from ..workers.outcome import Outcome, reason_to_skip, skipped
 from ..workers.session import LONGEST_DETAIL
 from ..workers.worker import Worker
 from .builds import Builds
-from .imports import Imports
+from .imports import Imports, probes_of
 from .plan import Task
 
 #: After this many hangs, a route is given up on a device: every further one would cost a whole deadline.
@@ -30,7 +30,7 @@ class Opened(NamedTuple):
 class TaskRunner:
     def __init__(self, collector: Collector) -> None:
         self.collector, self.session, self.parents = collector, collector.session, collector.parents
-        self.builds, self.imports = Builds(collector), Imports(collector.parents)
+        self.builds, self.imports = Builds(collector), Imports(collector)
         self.finished: list[Task] = []  # each with only the operations that passed
 
     def timeout(self, task: Task) -> float:
@@ -72,9 +72,8 @@ class TaskRunner:
         timeout = max(self.timeout(task), self.session.driver_timeout())
         if isinstance(task.route, Package):
             worker = self.imports.worker(task.route)
-            return Opened(
-                worker, self.session.call(worker, label, timeout, calls.open_library, ordinal, task.route_name)
-            )
+            probes = probes_of(task.route)
+            return Opened(worker, self.session.call(worker, label, timeout, calls.open_library, ordinal, probes))
         built = self.builds.start(task.route, self.sm_of(task.device)).result()
         if not built.passed:
             reason = reason_to_skip(steps.building(task.route), built)

@@ -1,6 +1,7 @@
 """envdoctor check"""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -35,6 +36,10 @@ def check(
     distributed: Annotated[
         bool, _depth("--distributed", "Under srun or torchrun, add an all-reduce across the ranks.")
     ] = False,
+    probes: Annotated[
+        list[Path] | None,
+        _depth("--probe", "Also run the probes in this Python file of yours. Repeatable.", metavar="FILE"),
+    ] = None,
     timeout: Annotated[
         float | None,
         _depth("--timeout", "For each step; by default 30 on a GPU, 180 for an import or a scan.", metavar="SECONDS"),
@@ -105,6 +110,7 @@ def check(
         timeout=timeout,
         duration=Options.duration if duration is None else duration,
         distributed=distributed,
+        probes=tuple(map(str, probes or ())),
     )
     return _check_and_print(options, python, shared.report_options(form, outputs, no_redact))
 

@@ -6,7 +6,7 @@ Reading a fact can hang or crash too, on a dead network disk or a wedged driver.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model.facts import Binary, Gpu, GpuMemory, Inventory, System, Toolkit
+from ..model.facts import Binary, Blame, Gpu, GpuMemory, Inventory, System, Toolkit
 from ..model.install import InstallState
 from ..probes.worker.results import Survey
 
@@ -57,6 +57,12 @@ def audit_file(survey: Survey, path: str) -> Binary:
     from . import packages
 
     return packages.audit_file(Survey(*survey), path)
+
+
+def find_blame(survey: Survey, imported: str, cause: str, modules: Sequence[str]) -> Blame | None:
+    from . import blame
+
+    return blame.find(Survey(*survey), imported, cause, modules)
 
 
 def find_toolkits(prefix: str) -> Toolkit:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from .distributions import Distribution
 Installed = Mapping[str, Sequence[Distribution]]
 #: Some wheels put these at the top level by mistake.
 _NOT_THE_PACKAGE = ("test", "tests", "docs", "examples", "benchmarks", "scripts", "tools", "build")
+#: A library in a folder such as torchvision.libs is no module, and nor is a bare libfoo.so at the top level.
+_MODULE_FILE = re.compile(r"(\w+/)+[^/]+\.(py|so)|\w+\.py|(?!lib\w+\.so)\w+(\.[\w-]+)?\.so")
 
 
 def completed(
@@ -20,49 +23,83 @@ def completed(
 ) -> tuple[Package, ...]:
     """`wanted` has the names given to --require."""
     required = set(map(canonical, wanted))
-    packages = [described(each, installed, survey) if each.names & required else each for each in packages]
+    packages = [
+        _with_import_name(each, installed, survey) if _is_imported(each, required) else each for each in packages
+    ]
     for name in wanted:  # given by its import name, or installed with no metadata
-        module = name.replace("-", "_")
-        if not any(canonical(name) in each.names for each in packages) and (location := imports.locate(module, survey)):
-            packages.append(Package(canonical(module), location=location, import_name=module))
-    return tuple(packages)
+        if not any(canonical(name) in each.names for each in packages):
+            packages = _with_module(packages, name.replace("-", "_"), installed, survey)
+    for module, plugin in plugins.items():
+        if not any(each.imported_as == module for each in packages):
+            packages = _with_module(packages, module, installed, survey)
+        packages = [replace(each, plugin=plugin) if each.imported_as == module else each for each in packages]
+    return tuple(
+        replace(each, depends_on=_dependencies(each.name, installed))
+        if each.names & required and each.name in installed
+        else each
+        for each in packages
+    )
 
 
-def described(package: Package, installed: Installed, survey: Survey) -> Package:
-    if package.name not in installed:
+def _is_imported(package: Package, required: set[str]) -> bool:
+    return bool(package.binaries or package.foreign_binaries or package.names & required)
+
+
+def _with_module(packages: list[Package], module: str, installed: Installed, survey: Survey) -> list[Package]:
+    """Adds whatever `import module` finds. If that belongs to a listed package with no import name yet, names that."""
+    location = imports.locate(module, survey)
+    if not location:
+        return packages
+    for at, package in enumerate(packages):
+        if not package.imported_as and package.name in installed and module in _modules(installed[package.name][0]):
+            return [*packages[:at], replace(package, import_name=module), *packages[at + 1 :]]
+    return [*packages, Package(canonical(module), location=location, import_name=module)]
+
+
+def _with_import_name(package: Package, installed: Installed, survey: Survey) -> Package:
+    if package.module or package.name not in installed:
         return package
     distribution = installed[package.name][0]
-    package = replace(package, depends_on=_dependencies(package.name, installed))
-    if package.module:
-        return package
     modules = _modules(distribution)
     if not modules:  # it has only dependencies or programs
         return package
     if imports.locate(modules[0], survey):
-        return replace(package, import_name=modules[0])
+        return replace(package, import_name=_own_part(modules[0], distribution))
     # What is left is a namespace package, which has no __init__.py and is shared with other distributions.
     own_files = [path for path in distribution.recorded_files if path.startswith(f"{modules[0]}/")]
     if any(os.path.exists(os.path.join(distribution.site, path)) for path in own_files):
-        return package
+        part = _own_part(modules[0], distribution)
+        return replace(package, import_name=part) if part != modules[0] else package
     if distribution.checkout:  # its build tool serves it through a finder of its own
         return replace(package, import_name=modules[0], files_missing=not os.path.isdir(distribution.checkout))
     return replace(package, files_missing=True)
+
+
+def _own_part(module: str, distribution: Distribution) -> str:
+    """Its outermost package under that name: `nvidia.dali`, where others also put theirs in `nvidia`."""
+    inits = [path for path in distribution.recorded_files if re.fullmatch(rf"{module}(/\w+)*/__init__\.py", path)]
+    outermost = min(inits, key=lambda path: path.count("/"), default=None)
+    return os.path.dirname(outermost).replace("/", ".") if outermost else module
 
 
 def _modules(distribution: Distribution) -> list[str]:
     """Its top-level import names, the likeliest first."""
     own_name = distribution.name.replace("-", "_")
     names = distribution.read("top_level.txt").split()
-    code = [path for path in distribution.recorded_files if path.endswith((".py", ".so"))]
+    code = [path for path in distribution.recorded_files if _MODULE_FILE.fullmatch(path)]
     if not distribution.checkout and code:
         names = [re.split(r"[/.]", path)[0] for path in code]
-    names = [name for name in dict.fromkeys(names) if name.isidentifier() and not name.startswith("__")]
+    files = Counter(name for name in names if name.isidentifier() and not name.startswith("__"))
     has_other_contents = any("-info/" not in path for path in distribution.recorded_files) and not distribution.checkout
-    if not names and not has_other_contents and not (distribution.recorded_files and distribution.requirements):
-        names = [own_name]
-    if not names and distribution.checkout:
-        names = [own_name]
-    return sorted(names, key=lambda name: (name.lower() != own_name, name in _NOT_THE_PACKAGE, name.startswith("_")))
+    only_dependencies = distribution.recorded_files and distribution.requirements
+    if not files and (distribution.checkout or not (has_other_contents or only_dependencies)):
+        return [own_name]
+
+    def unlikeliness(name: str) -> tuple[int, ...]:
+        like_its_name = f"{own_name}_".startswith(f"{name.lower()}_")  # cupy, of cupy-cuda12x
+        return name.lower() != own_name, not like_its_name, name in _NOT_THE_PACKAGE, name[0] == "_", -files[name]
+
+    return sorted(files, key=unlikeliness)
 
 
 def _dependencies(name: str, installed: Installed) -> tuple[str, ...]:

@@ -38,6 +38,6 @@ def named(name: str) -> Manifest | None:
 
 
 def of(package: Package) -> Manifest | None:
-    if package.module and package.plugin and not package.plugin.error:
-        return parse(package.module, package.plugin.manifest)
+    if package.imported_as and package.plugin and package.plugin.manifest:
+        return parse(package.imported_as, package.plugin.manifest)
     return everything().get(package.module) if package.module else named(package.name)

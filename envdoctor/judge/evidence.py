@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from .. import wording
 from ..model import steps
-from ..model.facts import Card, Facts, Package, Torch
+from ..model.facts import Card, Facts, Package, Torch, canonical
 from ..model.options import Options
 from ..model.report import Input, Probe, Rank, Severity
 from ..model.routes import CPU, HARDWARE, HardwareTest, Toolchain
@@ -112,6 +112,10 @@ class Evidence(AnyEvidence):
 
     def torch_proven(self, device: str | None) -> bool:
         return self.proven(self.facts.package("torch"), device)
+
+    def asked_for(self, package: Package) -> bool:
+        """With --require or --probe."""
+        return package.is_probe_file or bool(package.names.intersection(map(canonical, self.options.require)))
 
     def import_of(self, package: Package) -> Step:
         return self.step(steps.importing(package.imported_as or ""))

@@ -13,7 +13,7 @@ def needed(e: Evidence) -> set[str] | None:
     if not e.options.require:
         return None
     names: set[str] = set()
-    queue = ["torch", *e.options.require]
+    queue = ["torch", *e.options.require, *(package.name for package in e.facts.packages if package.is_probe_file)]
     for name in queue:
         if canonical(name) not in names:
             names.add(canonical(name))
@@ -25,6 +25,8 @@ def needed(e: Evidence) -> set[str] | None:
 
 def _used_by(e: Evidence, package: Package) -> list[str]:
     used = list(package.depends_on)
+    if package.blame:
+        used.append(package.blame.culprit.name)
     if manifest := manifests.of(package):
         used += manifest.needs
         for backend in manifest.backends:

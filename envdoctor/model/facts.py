@@ -14,8 +14,8 @@ Installer = Literal["pip", "uv", "none"]
 #: The facts that can be unknown, as keys of `Facts.unknown`.
 FactName = Literal[
     "system", "system.xids", "driver.version", "driver.libcuda", "gpus", "gpus.memory_free", "gpus.processes",
-    "toolkit", "toolkit.nvrtc", "install", "packages", "torch", "torch.archs", "torch.cxx11_abi", "torch.cudnn", "torch.nccl",
-    "torch.numpy_bridge",
+    "toolkit", "toolkit.nvrtc", "install", "packages", "torch", "torch.archs", "torch.cxx11_abi", "torch.cudnn",
+    "torch.nccl", "torch.numpy_bridge",
 ]  # fmt: skip
 FaultKind = Literal["truncated", "library", "symbol", "abi", "version", "shadowed", "shadowed-symbol", "stub"]
 
@@ -248,6 +248,27 @@ class FailedLoad:
 
 
 @dataclass(frozen=True)
+class Release:
+    """An installed distribution."""
+
+    name: str
+    version: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.version}" if self.version else self.name
+
+
+@dataclass(frozen=True)
+class Blame:
+    """Whose fault a failed import is."""
+
+    culprit: Release
+    other: Release | None = None  # what it does not work with
+    wanted: str | None = None  # the versions of the culprit that the other asks for
+
+
+@dataclass(frozen=True)
 class Package:
     """torch, a package that links to it, or one whose version matters to it."""
 
@@ -268,6 +289,7 @@ class Package:
     plugin: Plugin | None = None
     loaded_files: tuple[str, ...] = ()  # those of its binaries that were in memory once it was imported
     failed_loads: tuple[FailedLoad, ...] = ()  # those that its import tried, and carried on without
+    blame: Blame | None = None  # where its import failed
     import_name: str | None = None  # where `module` does not say
     files_missing: bool = False  # only its metadata is left
     depends_on: tuple[str, ...] = ()  # installed distributions, directly or through others; only if required
@@ -275,6 +297,10 @@ class Package:
     @property
     def imported_as(self) -> str | None:
         return self.module or self.import_name
+
+    @property
+    def is_probe_file(self) -> bool:
+        return bool(self.plugin and self.plugin.provider == self.location)
 
     @property
     def title(self) -> str:

@@ -22,6 +22,7 @@ class Options:
     timeout: float | None = None
     duration: float = 60.0
     distributed: bool = False
+    probes: tuple[str, ...] = ()  # files
 
     def is_static(self, has_gpu: bool) -> bool:
         """--quick about another machine, with no GPU here: the binaries are read, and nothing is run."""

@@ -86,6 +86,8 @@ class Planner:
         return install
 
     def _matching_build(self, package: Package, gpu_code: bool) -> str:
+        if package.is_probe_file:
+            return f"Rebuild what {package.name} calls for this torch and GPU. If it fails again, that code has a bug."
         if package.module != "torch":
             return self._after_torch(self.extensions.matching_build(package, gpu_code))
         if self.new_torch:

@@ -31,6 +31,7 @@ GRACE_SECONDS = 2.0
 FORK_SECONDS = 60.0
 #: How often a call that is waiting looks whether the process is still there.
 LOOK_SECONDS = 1.0
+_STACK_BEGINS = ("Fatal Python error", "Stack (most recent call first)")
 
 
 @functools.cache
@@ -166,8 +167,8 @@ class Worker:
             self._kill(GRACE_SECONDS)
 
     def _last_words(self) -> str:
-        """The end of its output, and the top of the stack that Python prints in a crash."""
-        ours = ("<frozen ", PROBES_FOLDER, "/importlib/", "Extension modules:", "most recent call first")
+        """The end of its output, and the top of the stack that Python prints in a crash or a hang."""
+        ours = ("<frozen ", PROBES_FOLDER, "/importlib/", "Extension modules:", "hread 0x")
         try:
             with open(self.log, "rb") as log:
                 start = log.seek(max(0, os.path.getsize(self.log) - 20_000))
@@ -176,7 +177,7 @@ class Worker:
             return ""
         whole_lines = lines[1:] if start else lines
         lines = [shorten(line, 300) for line in whole_lines if line.strip() and not any(mark in line for mark in ours)]
-        fatal = next((at for at, line in enumerate(lines) if line.startswith("Fatal Python error")), len(lines))
+        fatal = next((at for at, line in enumerate(lines) if line.startswith(_STACK_BEGINS)), len(lines))
         return "\n".join(lines[max(0, fatal - 6) : fatal] + lines[fatal + 1 : fatal + 5])
 
 

@@ -40,10 +40,12 @@ def _show(value: Any) -> str:
 def compare(
     case: str, output: str, expected: Sequence[Any], actual: Sequence[Any], absolute: float = 0, relative: float = 0
 ) -> None:
-    """Raises Mismatch unless the two, of one length, are equal to within the tolerance. NaN equals nothing."""
+    """Raises Mismatch unless the two, of one length, are equal, floats to within the tolerance. NaN equals nothing."""
 
     def is_right(want: Any, got: Any) -> bool:
-        return bool(want == got or (math.isfinite(want) and abs(want - got) <= absolute + relative * abs(want)))
+        if isinstance(want, float) and math.isfinite(want):
+            return bool(abs(want - got) <= absolute + relative * abs(want))
+        return bool(want == got)
 
     wrong = [(at, want, got) for at, (want, got) in enumerate(zip(expected, actual)) if not is_right(want, got)]
     if not wrong:
@@ -63,8 +65,8 @@ def check_answer(op: Op, case: Case, actual: Outputs, exact: bool) -> None:
     if actual == expected:
         return
     for name, values in expected.items():
-        want, got = len(values), len(actual[name])
+        want, got = len(values), len(actual.get(name, ()))
         if want != got:
             raise Mismatch("wrong size", case.name, f"length of {name}", abs(want - got), want, [(0, want, got)])
     for name, values in (expected if exact else op.nearest_legal(case, actual)).items():
-        compare(case.name, name, values, actual[name], case.absolute, case.relative)
+        compare(case.name, name, values, actual.get(name, ()), case.absolute, case.relative)

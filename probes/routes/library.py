@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
-from types import ModuleType
-from typing import Any, Callable, ContextManager, Dict, NamedTuple, Tuple
+from typing import Any, Callable, ContextManager, Dict, NamedTuple, Optional, Tuple
 
 import torch
 
-from .. import libraries
 from ..ops.case import Case, Op, Outputs
+from . import probe_files
 from .tensors import TensorRoute
 
 Tensors = Dict[str, Any]
@@ -21,15 +19,20 @@ class Probe(NamedTuple):
     op: Op
     function: Function
     avoids: Tuple[str, ...] = ()  # cases that the healthy library gets wrong by design
+    inputs: Optional[Callable[[Case], Tensors]] = None  # makes them on the CPU, where the case does not hold them
+    gpu_only: bool = False  # for a file given to --probe, which has no manifest to say so
 
 
-def probe_module(name: str) -> ModuleType:
-    return importlib.import_module(f"{libraries.__name__}.{name}.probe")
+def _inputs(case: Case) -> Tensors:
+    return {
+        name: torch.tensor(values.tolist(), dtype=torch.float32 if values.typecode == "f" else torch.int64)
+        for name, values in case.inputs.items()
+    }
 
 
 class LibraryRoute(TensorRoute):
-    def __init__(self, ordinal: int | None, name: str) -> None:
-        module = probe_module(name)
+    def __init__(self, ordinal: int | None, where: str) -> None:
+        module = probe_files.load(where)
         self.probes: dict[str, Probe] = module.PROBES
         self.exact = getattr(module, "EXACT", False)
         super().__init__(ordinal)
@@ -43,10 +46,8 @@ class LibraryRoute(TensorRoute):
 
     def run(self, op: str, case: Case, during: ContextManager[object]) -> Outputs:
         self.poison_cache()
-        inputs = {}
-        for name, values in case.inputs.items():
-            dtype = torch.float32 if values.typecode == "f" else torch.int64
-            inputs[name] = torch.tensor(values.tolist(), dtype=dtype).to(self.device)
+        given = (self.probes[op].inputs or _inputs)(case)
+        inputs = {name: value.to(self.device) if hasattr(value, "to") else value for name, value in given.items()}
         with torch.no_grad(), during:
             tensors = self.probes[op].function(case, inputs)
         outputs = {name: tensor.reshape(-1).tolist() for name, tensor in tensors.items()}

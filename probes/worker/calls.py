@@ -58,10 +58,10 @@ def describe_torch() -> TorchBuild:
     return build.describe()
 
 
-def import_library(module: str, with_probes: bool, has_gpu: bool) -> Imported:
+def import_library(module: str, probes: str | None, has_gpu: bool, seconds: float) -> Imported:
     from . import importing
 
-    return importing.load(module, with_probes, has_gpu)
+    return importing.load(module, probes, has_gpu, seconds)
 
 
 # The CUDA driver.
@@ -143,11 +143,11 @@ def open_extension(ordinal: int | None, library: str) -> None:
     runner.route = ExtensionRoute(ordinal, library)
 
 
-def open_library(ordinal: int | None, module: str) -> None:
+def open_library(ordinal: int | None, probes: str) -> None:
     from ..routes.library import LibraryRoute
     from . import runner
 
-    runner.route = LibraryRoute(ordinal, module)
+    runner.route = LibraryRoute(ordinal, probes)
 
 
 def probe(op: str) -> WrongAnswer | None:

@@ -1,43 +1,135 @@
-"""Imports a library in a fork of the worker that has imported torch."""
+"""Imports a library in a fork of the worker that has imported torch, and says all that happened."""
 
 from __future__ import annotations
 
+import contextlib
+import faulthandler
 import importlib
+import logging
 import os
+import signal
 import sys
 import threading
+import traceback
 import warnings
-from typing import Any
+from typing import Iterator
 
 import torch
 
 from ..cuda import driver
-from ..routes.library import probe_module
-from .import_hook import after_import
-from .protocol import Failure
-from .results import Imported
+from ..routes import probe_files
+from . import loads
+from .confinement import COMPILE, Confinement, Refused
+from .protocol import Skip, describe_error, their_frames
+from .results import Imported, ImportFailure
+
+MOST_WARNINGS = 20
 
 
-def _refuse(*args: Any, **kwargs: Any) -> None:
-    """Stands in for torch's just-in-time build."""
-    cause = sys.exc_info()[1]  # a library starts building while it handles the failed import of its binary
-    after = f", after {type(cause).__name__}: {cause}" if cause else ""
-    raise Failure(f"it tried to compile itself on import{after}")
-
-
-def load(module: str, with_probes: bool, has_gpu: bool) -> Imported:
-    """With `with_probes`, the library is imported through its probe.py, which may need more of it."""
+def load(module: str, probes: str | None, has_gpu: bool, seconds: float) -> Imported:
+    """`probes` says where its probes are, if they are wanted. A file given to --probe is a library and its probes."""
     torch.set_num_threads(1)  # a thread pool does not survive a fork
     if has_gpu:
         # Many libraries ask whether CUDA is available. This way that does not start it, so this process can be forked.
         os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    after_import("torch.utils.cpp_extension", lambda builder: setattr(builder, "_jit_compile", _refuse))
-    disabled: list[str] = []
+    sys.argv = [module]  # some parse it
+    said: list[str] = []
+    failed: dict[str, str] = {}
+    failure = probes_failure = found = None
+    confinement = Confinement()
+    # The user has asked for a --probe file to be run, and it may well build its operations.
+    is_users_file = probes is not None and os.path.isabs(probes)
+    confined = contextlib.nullcontext() if is_users_file else confinement.applied()
+    with confined, _showing_a_hang(seconds), _noting_warnings(said), loads.noting_failures(failed):
+        imported = False
+        try:
+            if not is_users_file:
+                importlib.import_module(module)
+                imported = True
+            found = probe_files.load(probes) if probes else None
+        except Skip:
+            raise
+        except BaseException as error:  # a library that calls sys.exit has failed too
+            _skip_if_we_caused(error, confinement, failed)
+            if imported and probes and not probe_files.is_ours(probes):
+                probes_failure = describe_error(error)
+            else:
+                failure = _describe(error)
+    return Imported(
+        failure=failure,
+        probes_failure=probes_failure,
+        warnings=list(dict.fromkeys(said))[:MOST_WARNINGS],
+        disabled=getattr(found, "DISABLED", []),
+        ops={name: probe.gpu_only for name, probe in getattr(found, "PROBES", {}).items()},
+        loaded=[path for path in loads.in_memory() if path not in failed],
+        failed=failed,
+        forkable=threading.active_count() == 1 and not driver.is_started(),
+    )
+
+
+def _chain(error: BaseException | None, explicit: bool) -> Iterator[BaseException]:
+    """It and what it was raised from. Unless `explicit`, also what was being handled when it was raised."""
+    seen = []
+    while error and error not in seen:
+        seen.append(error)
+        yield error
+        error = error.__cause__ or (None if explicit else error.__context__)
+
+
+def _skip_if_we_caused(error: BaseException, confinement: Confinement, failed: dict[str, str]) -> None:
+    """A library that compiles itself only because its binary would not load is broken all the same."""
+    if COMPILE in confinement.refused:
+        if not failed:
+            raise Skip("it compiles code when it is imported") from None
+    elif any(isinstance(each, Refused) for each in _chain(error, explicit=False)):
+        raise Skip(f"its import has to {confinement.refused[-1]}") from None
+
+
+def _describe(error: BaseException) -> ImportFailure:
+    chain = list(_chain(error, explicit=True))
+    frames = [frame for each in chain for frame in traceback.extract_tb(each.__traceback__)]
+    detail = describe_error(error)
+    if isinstance(error, Refused) and error.__context__:
+        detail = f"it tried to compile itself on import, after {describe_error(error.__context__)}"
+    elif len(chain) > 1 and str(chain[-1]) not in detail:
+        detail = f"{describe_error(chain[-1])}\nwhich led to {detail}"
+    return ImportFailure(
+        detail=detail,
+        trace=their_frames(chain[-1]) or their_frames(error),
+        errors=[describe_error(each) for each in _chain(error, explicit=False)],
+        cause=describe_error(chain[-1]),
+        modules=[frame.filename for frame in frames if frame.name == "<module>"],
+    )
+
+
+@contextlib.contextmanager
+def _showing_a_hang(seconds: float) -> Iterator[None]:
+    """Prints the stack shortly before the doctor gives up."""
+    faulthandler.register(signal.SIGALRM, all_threads=False)
+    signal.setitimer(signal.ITIMER_REAL, 0.9 * seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        faulthandler.unregister(signal.SIGALRM)
+
+
+@contextlib.contextmanager
+def _noting_warnings(said: list[str]) -> Iterator[None]:
+    """Both those of `warnings` and those of `logging`."""
+    handle = logging.Logger.handle
+
+    def note(logger: logging.Logger, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            with contextlib.suppress(TypeError, ValueError):  # logging itself survives a bad format
+                said.append(record.getMessage())
+        handle(logger, record)
+
+    logging.Logger.handle = note  # type: ignore[assignment, method-assign]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        if with_probes:
-            disabled = getattr(probe_module(module), "DISABLED", [])
-        else:
-            importlib.import_module(module)
-    said = [str(warning.message) for warning in caught if warning.category is UserWarning]
-    return Imported(said, disabled, forkable=threading.active_count() == 1 and not driver.is_started())
+        try:
+            yield
+        finally:
+            logging.Logger.handle = handle  # type: ignore[method-assign]
+            said[:0] = [str(warning.message) for warning in caught if warning.category is UserWarning]

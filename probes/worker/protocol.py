@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import array
 import json
+import os
 import socket
 from typing import Any, Sequence
 
@@ -27,6 +28,16 @@ class Failure(Exception):
 
 def describe_error(error: BaseException) -> str:
     return str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}".strip()
+
+
+def their_frames(error: BaseException) -> str:
+    """The end of its traceback, without our own frames."""
+    import importlib
+    import traceback
+
+    ours = (os.path.dirname(os.path.dirname(__file__)), "<frozen", os.path.dirname(importlib.__file__))
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
+    return "".join(traceback.format_list(frames[-6:]))
 
 
 def error_code(error: BaseException) -> int | None:

@@ -34,9 +34,22 @@ class TorchBuild(NamedTuple):
     unknown: Dict[str, str]  # the exception, for each fact whose reading raised
 
 
+class ImportFailure(NamedTuple):
+    detail: str
+    trace: str
+    errors: List[str]  # this one, and all that were being handled
+    cause: str  # the error that it was raised from, or else itself
+    modules: List[str]  # the files that were being imported, the outermost first
+
+
 class Imported(NamedTuple):
+    failure: Optional[ImportFailure]
+    probes_failure: Optional[str]  # the library imports, and the probes that it ships do not
     warnings: List[str]
     disabled: List[str]  # back ends that the library switched off
+    ops: Dict[str, bool]  # its probes, and whether each needs a GPU
+    loaded: List[str]  # every shared library in the process
+    failed: Dict[str, str]  # the error, for each that would not load
     forkable: bool  # the import started neither CUDA nor a thread
 
 

@@ -13,7 +13,7 @@ import socket
 import sys
 from typing import Any, NoReturn, Sequence
 
-from .protocol import Channel, Failure, Skip, describe_error, error_code
+from .protocol import Channel, Failure, Skip, describe_error, error_code, their_frames
 
 PACKAGE = __name__.rsplit(".", 2)[0]
 PR_SET_PDEATHSIG = 1
@@ -46,16 +46,8 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
     except Skip as reason:
         return {"status": "skipped", "detail": str(reason)}
     except BaseException as error:  # a library that calls sys.exit has failed too
-        trace = "" if isinstance(error, Failure) else _their_frames(error)
+        trace = "" if isinstance(error, Failure) else their_frames(error)
         return {"status": "error", "detail": describe_error(error), "trace": trace, "code": error_code(error)}
-
-
-def _their_frames(error: BaseException) -> str:
-    import traceback
-
-    ours = (os.path.dirname(os.path.dirname(__file__)), "<frozen", os.path.dirname(importlib.__file__))
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
-    return "".join(traceback.format_list(frames[-6:]))
 
 
 def fork(log: str) -> int:

@@ -9,7 +9,7 @@ from ...model.units import listing
 from .. import safeguards
 from ..evidence import Evidence
 from ..registry import DEVICES, Detection, Kind, rule
-from . import install, kernels, memory
+from . import imports, install, kernels, memory
 
 UNTESTED = Kind(
     "gpu-untested",
@@ -32,7 +32,13 @@ def slow_steps(e: Evidence) -> Iterator[Detection]:
     """The judge reports any other step that ran out of time. These have a package or a layer to name."""
     for package in e.facts.packages:
         if (step := e.import_of(package)).status == "timeout":
-            yield replace(safeguards.timed_out(step), package=package.name, layer=install.layer_of(package))
+            slow = imports.at_fault(e, package)
+            detection = replace(safeguards.timed_out(step), package=slow.name, layer=install.layer_of(slow))
+            if slow is not package:  # in the words of its own import, so that the two are one finding
+                summary = f"`{steps.importing(slow.imported_as or slow.name)}` did not finish in time."
+                seen = (*detection.evidence, f"this stops `{step.name}`")
+                detection = replace(detection, summary=summary, evidence=seen)
+            yield detection
     for toolchain in TOOLCHAINS:
         if (step := e.step(steps.building(toolchain))).status == "timeout":
             yield replace(safeguards.timed_out(step), layer="toolkit")

@@ -6,15 +6,21 @@ from collections.abc import Iterator
 from ... import wording
 from ...gather import manifests
 from ...model import steps
-from ...model.facts import Package
-from ...model.needs import Install, MatchingBuild, Need
+from ...model.facts import Blame, Package, Release
+from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need
 from ...model.steps import Step
+from ...model.units import numbers
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
 from . import companions, install, loading
 
 TORCH_IMPORT = Kind("torch-import-failed", "error", "torch", "`import torch` raised or crashed.")
-IMPORT = Kind("extension-import-failed", "error", "extension", "Importing a library raised or crashed.")
+IMPORT = Kind(
+    "extension-import-failed",
+    "error",
+    "extension",
+    "Importing a library raised or crashed. It names the distribution at fault, which may be another.",
+)
 
 
 def _absent_module(step: Step, package: Package | None) -> str | None:
@@ -69,12 +75,50 @@ def libraries_import(e: Evidence) -> Iterator[Detection]:
     for package in e.facts.packages:
         step = e.import_of(package)
         if package.module != "torch" and step.status in ("error", "crashed"):
-            need, follows = _import_failure(e, package, step)
-            yield IMPORT(
-                f"Importing {package.title} {'crashes' if step.status == 'crashed' else 'fails'}.",
-                wording.step_failure(step),
-                need,
-                package=package.name,
-                follows=(*broken_dependencies(e, package), *follows),
-                cites=[step],
-            )
+            yield _failed_import(e, package, step)
+
+
+def at_fault(e: Evidence, imported: Package) -> Package:
+    """The package to blame for its failed import. One that the report does not list has a name and a version only."""
+    if not imported.blame or imported.shadows:
+        return imported
+    culprit = imported.blame.culprit
+    return e.facts.package(culprit.name) or Package(culprit.name, culprit.version)
+
+
+def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
+    package = at_fault(e, imported)
+    blame = imported.blame or Blame(Release(package.name))
+    seen = wording.step_failure(step)
+    if package is not imported:
+        seen = [*seen, f"this stops `import {imported.imported_as}`"]
+    need, follows = _import_failure(e, package, step)
+    summary = f"Importing {package.title} {'crashes' if step.status == 'crashed' else 'fails'}."
+    if blame.other:
+        summary = f"{package.title} does not work with {blame.other.title}."
+        need = _need_for_the_pair(package, blame.other, blame.wanted)
+        if blame.wanted:
+            seen = [f"{blame.other.title} asks for {package.name}{blame.wanted}", *seen]
+    elif isinstance(need, MatchingBuild) and not (package.binaries or package.foreign_binaries or package.module):
+        need = Advice(f"Reinstall {package.name}. If it fails again, try another version of it.")
+    elif isinstance(need, MatchingBuild) and package.is_probe_file:
+        need = Advice(f"Correct {package.name}.")
+    return IMPORT(
+        summary,
+        seen,
+        need,
+        package=package.name,
+        layer=install.layer_of(package),
+        follows=(*broken_dependencies(e, package), *follows),
+        cites=[step],
+    )
+
+
+def _need_for_the_pair(package: Package, other: Release, wanted: str | None) -> Need:
+    if wanted:
+        return Install(package.name, wanted)
+    if other.name == "numpy" and numbers(other.version) >= (2,):
+        return MatchingNumpy(package.name)
+    if other.name == "torch" and package.binaries:
+        return MatchingBuild(package.name)
+    return Advice(f"Install a version of {package.name} that was made for {other.title}, or another {other.name}.")

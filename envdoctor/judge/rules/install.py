@@ -35,7 +35,11 @@ SHADOWED = Kind(
     "A folder or file is imported in place of the installed package. An error when it does not work.",
 )
 NOT_BUILT = Kind(
-    "package-not-built", "error", "extension", "A package has no compiled part for this Python.", (SHADOWED,)
+    "package-not-built",
+    "error",
+    "extension",
+    "A package has no compiled part for this Python. A warning if it imports all the same.",
+    (SHADOWED,),
 )
 RIVALS = Kind(
     "package-rivals",
@@ -48,7 +52,7 @@ UNVERIFIED = Kind(
     "request-unverified",
     "warning",
     "system",
-    "What --require, --min-gpus, --min-free-memory or the scheduler asks for could not be verified.",
+    "What --require, --probe, --min-gpus, --min-free-memory or the scheduler asks for could not be verified.",
     incomplete=True,
 )
 
@@ -109,12 +113,19 @@ def built(e: Evidence) -> Iterator[Detection]:
     for package in e.facts.packages:
         manifest = manifests.of(package) if package.module else None
         compiled = bool(manifest.binaries) if manifest else package.foreign_binaries > 0
-        if compiled and not package.binaries and not e.loaded(package):
+        if compiled and not package.binaries and not (e.loaded(package) and manifest):
             seen = [f"{package.location} holds no compiled module for Python {e.facts.python.version}"]
             if package.foreign_binaries:
                 seen.append(f"{count(package.foreign_binaries, 'file')} there built for another Python")
             summary = f"{package.title} is not built for this Python."
-            yield NOT_BUILT(summary, seen, MatchingBuild(package.name), package=package.name, layer=layer_of(package))
+            yield NOT_BUILT(
+                summary,
+                seen,
+                MatchingBuild(package.name),
+                package=package.name,
+                layer=layer_of(package),
+                severity="warning" if e.loaded(package) else "error",
+            )
 
 
 @rule

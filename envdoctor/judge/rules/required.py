@@ -1,4 +1,4 @@
-"""Each package that --require names is there and, unless the check is --quick, imports."""
+"""Each package that --require names is there and, unless the check is --quick, imports. Each --probe file ran."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from ...model.facts import Package
 from ...model.needs import Advice, Install
 from .. import safeguards
 from ..evidence import Evidence
-from ..registry import Detection, Kind, rule
+from ..registry import Causes, Detection, Kind, rule
 from . import imports, install
 
 MISSING = Kind(
@@ -16,6 +16,11 @@ MISSING = Kind(
     "extension",
     "A package named with --require is not installed, or only its metadata is left.",
     (install.NO_TORCH,),
+)
+_NOTHING_IMPORTS: Causes = (
+    *(kind.of("torch") for kind in (install.NO_TORCH, imports.TORCH_IMPORT, safeguards.TIMED_OUT)),
+    install.OLD_PYTHON,
+    safeguards.INTERRUPTED,
 )
 
 
@@ -46,11 +51,29 @@ def required(e: Evidence) -> Iterator[Detection]:
 def _imported(e: Evidence, package: Package) -> Iterator[Detection]:
     step = e.import_of(package)
     if step.status == "skipped":
-        torch_failed = [kind.of("torch") for kind in (install.NO_TORCH, imports.TORCH_IMPORT, safeguards.TIMED_OUT)]
         yield install.UNVERIFIED(
             f"{package.name} is required, and was not imported.",
             [f"{step.name}: {step.detail}"] if step.detail else [],
             "Check it where it can be imported. --quick asks only for its files.",
             package=package.name,
-            follows=[*torch_failed, install.OLD_PYTHON, safeguards.INTERRUPTED],
+            follows=_NOTHING_IMPORTS,
         )
+
+
+@rule
+def probe_files(e: Evidence) -> Iterator[Detection]:
+    for package in e.facts.packages:
+        step = e.import_of(package)
+        if not package.is_probe_file or step.failed:
+            continue
+        probes = [probe for probe in e.probes if probe.route == package.module]
+        ran = {probe.op for probe in probes if probe.status != "skipped"}
+        seen = [f"{probe.label}: {probe.detail}" for probe in probes if probe.op not in ran]
+        if seen or not ran:
+            yield install.UNVERIFIED(
+                f"Not every probe of {package.name} was run.",
+                seen or [step.detail],
+                "Check it where they can run.",
+                package=package.name,
+                follows=_NOTHING_IMPORTS,
+            )

@@ -1,0 +1,113 @@
+"""Finds the distribution at fault in a failed import, which is often not the one that was imported.
+
+The module whose top-level code was running is the suspect: a function that it called only reports the trouble. If it
+asked another package for something that is not there, the two do not fit. A requirement may say which is wrong.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion
+
+from ..model.facts import Blame, Release, canonical
+from ..probes.worker.results import Survey
+from . import distributions, imports
+from .distributions import Distribution
+
+_LACKING = re.compile(
+    r"No module named '(?P<a>[\w.]+)'|cannot import name '\w+' from '(?P<b>[\w.]+)'|module '(?P<c>[\w.]+)' has no attr"
+)
+_BUILT_FOR_OLD_NUMPY = re.compile(r"numpy\.core\.\w+ failed to import|_ARRAY_API not found|numpy\.dtype size changed")
+_BINARY = re.compile(r"Error: (/[^:]+\.so[.\d]*): undefined symbol")
+
+
+def find(survey: Survey, imported: str, cause: str, modules: Sequence[str]) -> Blame | None:
+    """`modules` has the files that were being imported, the outermost first. `cause` is the first error."""
+    owners = _Owners(survey)
+    files = [*modules, *_BINARY.findall(cause)]
+    chain = list(filter(None, [owners.by_name.get(imported), *map(owners.of_file, files)]))
+    if not chain:
+        return None
+    suspect = chain[-1]
+    other = _other_party(owners, suspect, cause)
+    users = [*reversed(chain), *filter(None, [owners.by_name.get("torch")])]
+    for wrong in filter(None, [other, suspect]):
+        for user in users:
+            if wanted := _unmet_requirement(user, wrong, survey):
+                return Blame(_release(wrong), _release(user), wanted)
+    if other and suspect.name == "torch":  # everything else is chosen to fit torch
+        suspect, other = other, suspect
+    return Blame(_release(suspect), _release(other) if other else None)
+
+
+def _release(distribution: Distribution) -> Release:
+    return Release(distribution.name, distribution.version)
+
+
+class _Owners:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.by_name: dict[str, Distribution] = {}
+        for distribution in distributions.installed(survey.path):
+            self.by_name.setdefault(distribution.name, distribution)
+        self._records = {name: f"\n{each.read('RECORD')}" for name, each in self.by_name.items()}
+
+    def of_file(self, path: str) -> Distribution | None:
+        for name, distribution in self.by_name.items():
+            inner = path.removeprefix(distribution.site + os.sep)
+            if inner != path and f"\n{inner}," in self._records[name]:
+                return distribution
+        # Eggs and checkouts have no list of their files.
+        for name, distribution in self.by_name.items():
+            if distribution.checkout or not self._records[name].strip():
+                locations = filter(None, (imports.locate(module, self.survey) for module in distribution.modules))
+                if any(path == location or path.startswith(location + os.sep) for location in locations):
+                    return distribution
+        return None
+
+    def of_module(self, module: str) -> Distribution | None:
+        location = imports.locate(module.partition(".")[0], self.survey)
+        if location and os.path.isdir(location):
+            location = os.path.join(location, "__init__.py")
+        return self.of_file(location) if location else None
+
+
+def _other_party(owners: _Owners, suspect: Distribution, cause: str) -> Distribution | None:
+    """Another installed distribution that the error is about."""
+    other = None
+    if _BUILT_FOR_OLD_NUMPY.search(cause):
+        other = owners.by_name.get("numpy")
+    elif lacking := _LACKING.search(cause):
+        other = owners.of_module(lacking[lacking.lastgroup or 0])
+    else:  # as in "MMCV==2.1.0 is used but incompatible"
+        words = {canonical(word.rstrip(".")) for word in re.findall(r"[\w.-]+", cause)}
+        named = (each for each in owners.by_name.values() if {each.name, canonical(each.version or "")} <= words)
+        other = next((each for each in named if each is not suspect), None)
+    return None if other is suspect else other
+
+
+def _unmet_requirement(user: Distribution, used: Distribution, survey: Survey) -> str | None:
+    """The versions of `used` that `user` asks for, if the installed one is not among them. torch is taken as given."""
+    if used.name == "torch" or not used.version:
+        return None
+    for requirement in _requirements(user, survey):
+        try:
+            met = requirement.specifier.contains(used.version, prereleases=True)
+        except InvalidVersion:
+            continue
+        if canonical(requirement.name) == used.name and not met:
+            return str(requirement.specifier)
+    return None
+
+
+def _requirements(distribution: Distribution, survey: Survey) -> Iterator[Requirement]:
+    python = {"python_full_version": survey.version, "python_version": survey.version.rpartition(".")[0], "extra": ""}
+    for text in re.findall(r"^Requires-Dist: *(.+)", distribution.metadata, re.MULTILINE):
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            continue
+        if not requirement.marker or requirement.marker.evaluate(python):
+            yield requirement

@@ -1,0 +1,82 @@
+"""Imports that did not fail, and did not prove the package sound either."""
+
+import re
+from collections.abc import Iterator
+
+from ... import wording
+from ...model.facts import Package
+from ...model.needs import MatchingBuild
+from ...model.steps import CUT_SHORT
+from ..evidence import Evidence
+from ..registry import Detection, Kind, rule
+from . import answers, companions, loading
+
+FELL_BACK = Kind(
+    "extension-not-loaded",
+    "warning",
+    "extension",
+    "A package imports, but carries on without a compiled part of its own, so it is slower or lacks operations.",
+)
+NOT_IMPORTED = Kind(
+    "import-skipped",
+    "info",
+    "extension",
+    "A package was only audited: its import needs a GPU, or would compile, write files or use the network.",
+)
+PLUGIN = Kind(
+    "plugin-unusable", "warning", "extension", "The manifest or the probes that a package ships cannot be used."
+)
+
+_GAVE_UP = re.compile(r"\b(skip|fail|disabl|fall(ing)? ?back|unable|could not|cannot|not (be )?load)", re.IGNORECASE)
+_COMPILED_PART = re.compile(r"\b(extensions?|binary|kernels?|native|compiled)\b", re.IGNORECASE)
+
+
+def _signs_of_falling_back(package: Package) -> list[str]:
+    if package.failed_loads:
+        return [f"{load.file}: {wording.quote(load.error)}" for load in package.failed_loads[:2]]
+    if package.loaded_files or not package.binaries:
+        return []
+    # It never tried. That is how a lazy import looks too, so only its own word counts.
+    said = [text for text in package.warnings if _GAVE_UP.search(text) and _COMPILED_PART.search(text)]
+    own = [text for text in said if (package.imported_as or package.name).lower() in text.lower()]
+    return [wording.quote(text) for text in own[:1]]
+
+
+@rule
+def fell_back(e: Evidence) -> Iterator[Detection]:
+    for package in e.facts.packages:
+        if e.import_of(package).passed and (seen := _signs_of_falling_back(package)):
+            yield FELL_BACK(
+                f"{package.title} imports, but without a compiled part of its own.",
+                seen,
+                MatchingBuild(package.name),
+                package=package.name,
+                follows=(
+                    *loading.cannot_load(e, package, seen),
+                    *companions.numpy_behind(" ".join(seen)),
+                    answers.WRONG.on_any_device,
+                ),
+            )
+
+
+@rule
+def skipped_imports(e: Evidence) -> Iterator[Detection]:
+    torch = e.facts.package("torch")
+    if not torch or not e.import_of(torch).passed:
+        return
+    for package in e.facts.packages:
+        step = e.import_of(package)
+        if step.status == "skipped" and step.detail not in ("", CUT_SHORT) and not e.asked_for(package):
+            yield NOT_IMPORTED(f"{package.title} was not imported.", [step.detail], package=package.name)
+
+
+@rule
+def plugins(e: Evidence) -> Iterator[Detection]:
+    for package in e.facts.packages:
+        if package.plugin and package.plugin.error:
+            yield PLUGIN(
+                f"The probes that {package.plugin.provider} ships for {package.imported_as} cannot be used.",
+                [wording.quote(package.plugin.error)],
+                f"Upgrade {package.plugin.provider} and envdoctor. If this stays, tell the authors of the first.",
+                package=package.name,
+            )

@@ -1,0 +1,112 @@
+"""The default check imports every package that links to torch, and says whose fault a failure is."""
+
+from pathlib import Path
+
+import pytest
+
+from .support import command
+
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+LOAD = "import ctypes\nload = lambda name: ctypes.CDLL(f'{__path__[0]}/{name}')\n"
+
+
+def compiled(patient, name, init, **more):
+    return patient.add_extension(name, "1.0", source="", init=init, **more)
+
+
+def plain(patient, name, init, version="1.0", metadata=""):
+    patient.write(f"{name}/__init__.py", init)
+    patient.register(name, version, metadata=metadata)
+
+
+def findings(result):
+    return {each["package"]: each for each in result.json["findings"] if each["package"]}
+
+
+def test_a_failure_is_pinned_on_the_distribution_at_fault(patient):
+    patient.add_working_torch()
+    plain(patient, "helper", "def refuse():\n    raise RuntimeError('no')", "2.0")
+    plain(patient, "pinned", "", "3.0")
+    plain(patient, "rotten", "1 / 0")
+    plain(patient, "segv", "import ctypes\nctypes.string_at(0)")
+    plain(patient, "outdated", "from helper import gone")
+    compiled(patient, "healthy", "import helper")
+    compiled(patient, "first", "import rotten")
+    compiled(patient, "second", "try:\n    import rotten\nexcept Exception as e:\n    raise ImportError('lazy') from e")
+    compiled(patient, "crashing", "import segv")
+    compiled(patient, "caller", "import helper\nhelper.refuse()")
+    compiled(patient, "pins", "import pinned\npinned.gone", metadata="Requires-Dist: pinned<3")
+    compiled(patient, "bystander", "import outdated")
+    compiled(patient, "asserts", "assert False, 'HELPER==2.0 is used but incompatible.'")
+    compiled(patient, "needy", "import never_installed")
+
+    result = command.check("--python", patient.python, env=NO_GPU)
+    found = findings(result)
+    assert len(result.errors) == len(found)
+    assert {name: each["summary"] for name, each in found.items()} == {
+        "rotten": "Importing rotten 1.0 fails.",
+        "segv": "Importing segv 1.0 crashes.",
+        "caller": "Importing caller 1.0 fails.",
+        "pinned": "pinned 3.0 does not work with pins 1.0.",
+        "outdated": "outdated 1.0 does not work with helper 2.0.",
+        "asserts": "asserts 1.0 does not work with helper 2.0.",
+        "needy": "Importing needy 1.0 fails.",
+    }
+    assert found["rotten"]["cites"] == ["import first", "import second"]
+    assert "install 'pinned<3'" in found["pinned"]["fix"]
+    assert "never_installed" in found["needy"]["fix"]
+    assert result.step("import healthy")["status"] == "passed"
+
+
+@pytest.mark.slow
+def test_a_hang_is_pinned_too_and_a_culprit_stops_the_job_that_requires_its_victim(patient):
+    plain(patient.add_working_torch(), "sleeper", "import time\ntime.sleep(600)")
+    plain(patient, "rotten", "1 / 0")
+    compiled(patient, "waits", "import sleeper")
+    compiled(patient, "victim", "import rotten")
+    result = command.check("--python", patient.python, "--timeout", 15, "--require", "victim", env=NO_GPU)
+    assert result.errors == [("extension-import-failed", "rotten")]
+    assert result.finding("step-timed-out")["package"] == "sleeper"
+
+
+def test_imports_compile_nothing_leave_nothing_and_show_a_fall_back(patient, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    Path("settings.txt").write_text("mine")
+    Path("kernel.c").write_text("int x;")
+    untidy = """
+import os, subprocess
+assert open("settings.txt").read() == "mine"
+os.makedirs(os.path.expanduser("~/.untidy"))
+os.makedirs(os.environ["XDG_CACHE_HOME"] + "/untidy")
+open("untidy.log", "w").close()
+subprocess.run("touch from-a-program ~/from-a-program; c++ --version", shell=True, check=True)
+"""
+    compiled(patient.add_working_torch(), "untidy", untidy)
+    compiled(patient, "writes", "open('settings.txt', 'w')")
+    compiled(patient, "jit", "from torch.utils.cpp_extension import load\nload('x', ['kernel.c'])")
+    compiled(patient, "builds", "import subprocess\nsubprocess.run(['cc', '-c', 'kernel.c'])")
+    compiled(patient, "online", "import sys\nsys.audit('socket.getaddrinfo', 'index.invalid', 443, 0, 0, 0)")
+    compiled(patient, "wants_gpu", "raise RuntimeError('Found no NVIDIA driver on your system.')")
+    tolerant = "try:\n    load({!r})\nexcept OSError:\n    pass\n".format
+    compiled(patient, "falls_back", "try:\n    from . import _ops\nexcept ImportError:\n    pass")
+    compiled(patient, "gives_up", "import logging\nlogging.warning('Skipping the cpp extensions of gives_up')")
+    compiled(patient, "lazy", "import logging\nlogging.warning('Could not find a font')")
+    compiled(
+        patient, "tries", LOAD + tolerant("core7.so") + tolerant("absent.so") + "load('core6.so')", file="core6.so"
+    )
+    patient.write("tries/core7.so", "for another FFmpeg")
+
+    variables = {**NO_GPU, "HOME": home, "XDG_CACHE_HOME": home / "cache"}
+    result = command.check("--python", patient.python, env=variables)
+    assert {name: each["id"] for name, each in findings(result).items()} == {
+        **dict.fromkeys(["writes", "jit", "builds", "online", "wants-gpu"], "import-skipped"),
+        **dict.fromkeys(["falls-back", "gives-up"], "extension-not-loaded"),
+    }
+    assert result.step("import untidy")["status"] == "passed"
+    assert [
+        path for path in home.rglob("*") if path.name != "cache" and "envdoctor" not in path.relative_to(home).parts
+    ] == []
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"settings.txt": "mine", "kernel.c": "int x;"}
+    loaded = {package["name"]: package["loaded_files"] for package in result.facts["packages"]}
+    assert (loaded["tries"], loaded["lazy"]) == (["core6.so"], [])
