@@ -83,9 +83,9 @@ def test_a_launch_that_fails_silently_behind_a_right_answer(full, fault, words):
 
 @pytest.mark.parametrize(("fault", "imports"), [("", 1), ("starts-cuda", 5)])
 def test_a_library_is_imported_once_unless_that_starts_cuda(full, fault, imports):
-    result = full("gpus=3 mode=3", FAKE_CLUSTER=fault, FAKE_CLUSTER_LOG=Path("log").absolute())
+    result = full("gpus=3 mode=3", FAKE_CLUSTER=fault, FAKE_CLUSTER_LOG=Path("../log").absolute())
     assert (result.ids, len(result.probes(route="torch_cluster", status="passed"))) == ([], 8)
-    assert Path("log").read_text().count("imported") == imports
+    assert Path("../log").read_text().count("imported") == imports
 
 
 @pytest.mark.parametrize(

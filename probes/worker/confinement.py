@@ -1,4 +1,4 @@
-"""Keeps an import from compiling, from using the network, and from writing outside the check's temporary folder.
+"""Keeps an import from compiling, from using the network, and from writing in the user's own folders.
 
 This is for packages that mean well, and is no sandbox: compiled code is held only by where its variables point.
 """
@@ -40,6 +40,8 @@ class Confinement:
         self.refused: list[str] = []
         self._active = False
         self._scratch = os.path.realpath(tempfile.gettempdir())
+        folders = (os.path.expanduser("~"), os.getcwd(), sys.prefix)
+        self._protected = tuple(os.path.realpath(folder) + os.sep for folder in folders)
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
@@ -100,7 +102,7 @@ class Confinement:
         if isinstance(path, int):  # it is open already
             return
         real = os.path.realpath(os.fsdecode(path))
-        if not (real + os.sep).startswith((self._scratch + os.sep, "/dev/", "/proc/")):
+        if real.startswith(self._protected) and not real.startswith(self._scratch):
             self._refuse(f"write to {real}")
 
     def _check_command(self, command: Any) -> None:

@@ -108,4 +108,5 @@ torch.cuda.Stream, torch.cuda.set_stream = object, lambda stream: setattr(torch,
 torch.cuda.synchronize = torch.cuda.default_stream = lambda *arguments: None
 torch.cuda.empty_cache, torch.cuda.memory_allocated = _cache.release, _cache.allocated
 torch.cuda.memory_reserved = lambda: SEGMENT * len(_cache.addresses)
+torch.cuda.graphs._cuda_isCurrentStreamCapturing = lambda: False
 torch.backends.cudnn.version = _cudnn_version

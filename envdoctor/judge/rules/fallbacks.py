@@ -21,7 +21,8 @@ NOT_IMPORTED = Kind(
     "import-skipped",
     "info",
     "extension",
-    "A package was only audited: its import needs a GPU, or would compile, write files or use the network.",
+    "A package was only audited: its import needs a GPU, or would compile, write files or use the network. "
+    "A warning if that kept its probes off a GPU.",
 )
 PLUGIN = Kind(
     "plugin-unusable", "warning", "extension", "The manifest or the probes that a package ships cannot be used."
@@ -67,7 +68,12 @@ def skipped_imports(e: Evidence) -> Iterator[Detection]:
     for package in e.facts.packages:
         step = e.import_of(package)
         if step.status == "skipped" and step.detail not in ("", CUT_SHORT) and not e.asked_for(package):
-            yield NOT_IMPORTED(f"{package.title} was not imported.", [step.detail], package=package.name)
+            summary = f"{package.title} was not imported."
+            if package.module and e.facts.assigned:
+                fix = "Install a build of it that is ready to import, or test it with --probe."
+                yield NOT_IMPORTED(summary, [step.detail], fix, package=package.name, severity="warning")
+            else:
+                yield NOT_IMPORTED(summary, [step.detail], package=package.name)
 
 
 @rule
