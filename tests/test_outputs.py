@@ -18,6 +18,7 @@ from envdoctor.model.facts import Job
 from envdoctor.model.report import Report
 from envdoctor.report import outputs, store
 from envdoctor.report.delivery import Delivery, ReportOptions, write
+from envdoctor.report.replacing import replace_file
 
 from .support import command
 from .test_reports import SAVED
@@ -141,7 +142,7 @@ def test_in_an_input_folder_only_what_is_read_is_protected(name, content, refuse
     assert to(f"folder/sub/{name}", "folder/new.json", form="json", inputs=["elsewhere"]).files
 
 
-@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666, 0o400])
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666])
 def test_a_replaced_report_keeps_its_mode_and_is_never_more_readable(mode, monkeypatch):
     Path("r.json").write_text("old")
     os.chmod("r.json", mode)
@@ -253,3 +254,11 @@ def test_a_failed_save_keeps_the_old_file_and_leaves_no_part(monkeypatch):
 )
 def test_two_tasks_never_share_a_file(template, local_size, path):
     assert str(outputs.expand(template, Job("slurm", "7", "gpu1", 3, 4, 0, local_size))) == path
+
+
+def test_a_read_only_report_is_not_replaced(monkeypatch):
+    Path("kept.json").write_text("old")
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # root may write anything
+    with pytest.raises(PermissionError):
+        replace_file(Path("kept.json"), b"new")
+    assert Path("kept.json").read_text() == "old"

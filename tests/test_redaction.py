@@ -25,6 +25,8 @@ RANDOM = "qZ7vXk2RmT9wLp4sJd8NcY3hBf6GxA5eUw"
 
 #: The secret is between the braces.
 SECRETS = [
+    *(f"{name}{{zq7Xk2RmT9wLp4sJd8}}" for name in ("--wandb-key ", "WANDB_KEY=", "DB_PASS=", "MYSQL_PWD=", "pwd=")),
+    "AWS_SECRET_ACCESS_KEY {zq7Xk2RmT9wLp4sJd8}",
     "https://{u:pw/123}@host",
     "https://{u:123/Zq}@pypi.example.org/simple",
     "https://{me@example.org:Zq/x+y}@pypi.example.org/simple",
@@ -197,6 +199,22 @@ def test_an_ordinary_word_for_a_name_garbles_nothing(name):
         Redactor(who)(f"/scratch/{name}/lib/python3.9/site-packages/{name}/x.py")
         == f"/scratch/$USER/lib/python3.9/site-packages/{name}/x.py"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "private"),
+    [
+        *((text, "alice") for text in ("/scratch/alice2/x", "/data/alice01", "%2Fhome%2Falice%2Fx")),
+        ("/home/AD/jack/x", "jack"),
+        *((text, "gpu17") for text in ("gpu17-ib0", "slurm-gpu17.out", "/tmp/gpu17_cache")),
+        ("tcp://gpu18.hpc.example.org:29500", "gpu18"),
+    ],
+)
+def test_a_name_is_hidden_in_its_other_spellings(text, private):
+    redact = Redactor(ALICE)
+    assert private not in redact(text)
+    innocent = "PWD=/srv/x tcp://localhost:29500 gpu170 malice"
+    assert redact(innocent) == innocent
 
 
 def test_a_short_name_is_hidden_inside_a_folders_name():

@@ -1,12 +1,15 @@
 """The doctor outlives the patient, and leaves nothing behind."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
 
 import psutil
 import pytest
+
+from envdoctor.workers import shortages
 
 from .support import command
 
@@ -194,3 +197,18 @@ def test_a_limit_on_processes_is_not_blamed_on_torch(patient, machine, scratch, 
     patient.add_torch(init=f"import os; os.write(2, {said.encode()!r}); os.abort()")
     done = command.run("check", "--python", patient.python, env=machine("gpus=0", **scratch))
     assert (done.returncode, "ulimit -u" in done.stderr) == ((3, True) if named else (1, False))
+
+
+@pytest.mark.parametrize(("limit", "code"), [("150000", 3), ("8000000", 3), ("unlimited", 1)])
+def test_a_limit_on_address_space_is_not_blamed_on_torch(patient, machine, scratch, limit, code):
+    patient.add_torch(init="raise MemoryError('std::bad_alloc')")
+    line = f'ulimit -v {limit}; exec "$0" check --python "$1"'
+    done = command.run("-c", line, *command.ENVDOCTOR, patient.python, command=["sh"], env=machine("gpus=0", **scratch))
+    assert (done.returncode, "ulimit -v" in done.stderr) == (code, code == 3)
+
+
+def test_a_failure_on_a_full_temporary_disk_is_blamed_on_that(tmp_path, monkeypatch):
+    assert shortages.behind("nvcc failed", str(tmp_path)) is None
+    full = shutil.disk_usage(tmp_path)._replace(free=4096)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: full)
+    assert "TMPDIR" in str(shortages.behind("nvcc failed", str(tmp_path)))

@@ -44,6 +44,8 @@ ROWS = [
     ("gpus=8 lost@3=1", "--ignore gpu-lost --ignore visible-devices-invalid", JOB | ALL_EIGHT, 1, "too-few-gpus"),
     ("gpus=8", "", JOB | {"CUDA_VISIBLE_DEVICES": "0,1"}, 0, "too-few-gpus"),
     ("gpus=8", "", STEP | {"CUDA_VISIBLE_DEVICES": "3"}, 0, ""),
+    ("gpus=1", "", STEP | {"SLURM_GPUS_PER_TASK": "a100:2", "CUDA_VISIBLE_DEVICES": "0"}, 1, "too-few-gpus"),
+    ("gpus=2", "", STEP | {"SLURM_TRES_PER_TASK": "cpu=4,gres/gpu=2", "CUDA_VISIBLE_DEVICES": "0"}, 0, "too-few-gpus"),
     ("gpus=1", "", STEP | {"SLURM_GPUS_PER_TASK": 1, "CUDA_VISIBLE_DEVICES": "0"}, 0, ""),
     ("gpus=1 mig=1", "", JOB, 0, ""),
     ("gpus=4", "", torchrun(7), 1, "too-few-gpus"),
@@ -120,7 +122,16 @@ def test_every_required_package_is_imported(patient, machine):
     result = command.check("--python", patient.python, *(f"--require={name}" for name in names), env=machine("gpus=0"))
     assert result.errors == [("extension-import-failed", "torch-cluster"), ("extension-import-failed", "opencv-python")]
     assert result.finding("request-unverified")["package"] == "torchsparse"
-    assert result.step("import LabTools")["status"] == "passed"
+    assert result.step("import LabTools")["status"] == result.step("import space.part")["status"] == "passed"
+
+
+def test_a_required_package_that_was_purged_down_to_its_bytecode(patient, machine):
+    source = patient.add_torch().write("lab/__init__.py")
+    patient.write("lab/__pycache__/__init__.cpython-311.pyc")
+    patient.register("lab", "1.0")
+    source.unlink()
+    result = command.check("--quick", "--python", patient.python, "--require", "lab", env=machine())
+    assert result.errors == [("package-missing", "lab")]
 
 
 def test_what_a_required_package_depends_on_is_required_too(patient, machine):

@@ -66,20 +66,29 @@ def _with_import_name(package: Package, installed: Installed, survey: Survey) ->
     if imports.locate(modules[0], survey):
         return replace(package, import_name=_own_part(modules[0], distribution))
     # What is left is a namespace package, which has no __init__.py and is shared with other distributions.
-    own_files = [path for path in distribution.recorded_files if path.startswith(f"{modules[0]}/")]
-    if any(os.path.exists(os.path.join(distribution.site, path)) for path in own_files):
-        part = _own_part(modules[0], distribution)
-        return replace(package, import_name=part) if part != modules[0] else package
-    if distribution.checkout:  # its build tool serves it through a finder of its own
-        return replace(package, import_name=modules[0], files_missing=not os.path.isdir(distribution.checkout))
+    part = _own_part(modules[0], distribution)
+    home = os.path.join(distribution.site, *part.split("."))
+    if any(os.path.exists(home + ending) for ending in ("/__init__.py", ".py", *survey.suffixes)):
+        return replace(package, import_name=part)
+    if distribution.checkout and os.path.isdir(distribution.checkout):  # its build tool has a finder for it
+        return replace(package, import_name=modules[0])
+    if not distribution.checkout and part == modules[0] and _has_only_libraries(part, distribution):
+        return package
     return replace(package, files_missing=True)
 
 
 def _own_part(module: str, distribution: Distribution) -> str:
-    """Its outermost package under that name: `nvidia.dali`, where others also put theirs in `nvidia`."""
-    inits = [path for path in distribution.recorded_files if re.fullmatch(rf"{module}(/\w+)*/__init__\.py", path)]
-    outermost = min(inits, key=lambda path: path.count("/"), default=None)
-    return os.path.dirname(outermost).replace("/", ".") if outermost else module
+    """Its outermost package or module under that name: `nvidia.dali`, where others also put theirs in `nvidia`."""
+    pattern = re.compile(rf"({module}(?:/\w+)*?)(?:/__init__\.py|\.py|\.(?:cpython-[\w-]+|abi3)\.so)")
+    parts = [found[1] for found in map(pattern.fullmatch, distribution.recorded_files) if found]
+    return min(parts, key=lambda part: part.count("/"), default=module).replace("/", ".")
+
+
+def _has_only_libraries(module: str, distribution: Distribution) -> bool:
+    """Its folder holds shared libraries for others to load, and nothing to import."""
+    own = [path for path in distribution.recorded_files if path.startswith(f"{module}/")]
+    present = any(os.path.exists(os.path.join(distribution.site, path)) for path in own)
+    return present and not any(path.endswith(".py") for path in own)
 
 
 def _modules(distribution: Distribution) -> list[str]:

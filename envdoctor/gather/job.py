@@ -48,7 +48,7 @@ def _slurm_job(environ: Environ, node: str) -> Job | None:
     node_number = _number(environ, "SLURM_NODEID", 0)
     if node_number >= len(tasks_per_node):
         return job
-    job = replace(job, bound=_is_bound(environ))
+    job = replace(job, bound=_is_bound(environ), gpus_per_task=_gpus_per_task(environ))
     if _is_interactive_shell(environ):
         return job
     return replace(
@@ -58,6 +58,13 @@ def _slurm_job(environ: Environ, node: str) -> Job | None:
         local_rank=_number(environ, "SLURM_LOCALID", 0),
         local_size=tasks_per_node[node_number],
     )
+
+
+def _gpus_per_task(environ: Environ) -> int | None:
+    """Slurm writes it as 2 or a100:2, and from 23.02 also as gres/gpu=2 or gres/gpu:a100:2 among other resources."""
+    direct = re.search(r"(?:^|:)(\d+)$", environ.get("SLURM_GPUS_PER_TASK", ""))
+    found = direct or re.search(r"gpu(?::[^,:=]+)?[:=](\d+)(?:,|$)", environ.get("SLURM_TRES_PER_TASK", ""))
+    return int(found[1]) if found else None
 
 
 def _is_bound(environ: Environ) -> bool:

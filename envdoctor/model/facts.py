@@ -338,6 +338,7 @@ class Job:
     scheduled: bool = False  # a scheduler decides which GPUs it gets
     gpus: int | None = None  # allocated on this node
     bound: bool = False  # the scheduler shows each task its own GPUs only
+    gpus_per_task: int | None = None
 
 
 @dataclass(frozen=True)

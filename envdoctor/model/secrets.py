@@ -12,12 +12,14 @@ Span = tuple[int, int]
 #: A machine's address, known by the port after it. Without a port, four numbers are as likely to be a version.
 ADDRESS = (
     r"(?<![\w.])(?!127\.|0\.0\.0\.0)(?P<host>\d{1,3}(?:\.\d{1,3}){3})[\]']?[:<,] ?\d{2,5}\b(?!\.\d)"
-    r"|connect to \((?P<name>[\w.:-]{1,253}), \d"  # as torch.distributed words it
+    r"|(?:connect to \(|tcp://(?!localhost|127\.|0\.0\.0\.0))"  # as torch.distributed words it
+    r"(?P<name>[\w.:-]{1,253}?)(?:, \d|:\d{2,5}\b(?![:,]))"
 )
 
 _KEYWORD = (
     r"(?P<keyword>token|secret|pass(?:word|wd|phrase)|credentials?"
-    r"|(?:api|access|secret|private|account|auth)[_-]?key(?:[_-]?id)?)"
+    r"|(?:api|access|secret|private|account|auth|wandb|license)[_-]?key(?:[_-]?id)?"
+    r"|(?-i:(?<=[A-Z]_)(?:KEY|PASS|PWD)|\bpwd))"
     r"(?:_?\d{1,2}|(?-i:_(?!FILE|PATH|DIR|ID)[A-Z_]{1,20}))?"  # TOKEN2 and TOKEN_PROD, but not token_type_ids
 )
 #: To the closing quote, or else to a space or to the punctuation before the next item of a list.
@@ -48,6 +50,7 @@ _CERTAIN = (
     r"""(?i)[?&](?:[\w-]{0,40}[_-])?(?:key|sig|signature|auth|jwt)=([^&\s'"]+)""",
     r"""(?<!\S)(?:-u|--user) ['"]?[a-zA-Z][\w.@-]{0,60}:([^\s'"]+)""",  # curl
     r"\blogin \S{1,60} password (\S+)",  # .netrc
+    r"(?i)secret_access_key ([\w+/]{16,})",
     r"\bwandb login ([0-9a-f]{40})",
     r"/t/([a-z]{2}-[0-9a-f-]{20,})",  # a conda channel
     r"PRIVATE KEY-----(?:\s|\\n){1,4}((?:[A-Za-z0-9+/=]|\s|\\n){16,})",

@@ -36,7 +36,7 @@ _FOLDER_OF_HOMES = (
 )
 _ALREADY_HIDDEN = rf"""{SOMEONE}|['"]{{0,2}}\$"""
 _FOLDER_OF_A_GROUP = (
-    r"(?:home|users|staff|students?|faculty|people|guests)/"
+    r"(?:home|users|staff|students?|faculty|people|guests|AD|DOMAIN)/"
     rf"|(?P<initial>[a-z])/(?=(?P=initial)\w|{_ALREADY_HIDDEN})"  # /home/a/alice
 )
 _PERSON = re.compile(
@@ -130,13 +130,20 @@ class Redactor:
         self._words = _WORDS | {part for word in vocabulary for part in re.split(r"[-_]", word.lower())}
         self._others = {name.lower() for name in others if len(name) > 2} - self._words - self._names
         self._home = re.compile(rf"{PATH_START}{any_of(who.homes)}(?![\w-]|\.\w)")
-        self._user = re.compile(rf"(?i)(?<![a-z0-9$])(?<!\$\{{){any_of(self._names)}(?![a-z0-9])")
+        numbered = any_of(name for name in self._names - self._words if len(name) > 3 and name.isalpha())  # alice2
+        self._user = re.compile(
+            r"(?i)(?:(?<![a-z0-9$])|(?<=%2F))(?<!\$\{)"
+            rf"(?:{numbered}(?=\d{{1,4}}(?![a-z0-9]))|{any_of(self._names)}(?![a-z0-9]))"
+        )
 
         hosts = {host for host in who.hosts if host.lower() not in self._words | self._names}
         distinctive = {host for host in hosts if len(host) > 3 or not host.isalpha()}
+        # gpu17 is also hidden in gpu17-ib0 and slurm-gpu17.out, and a100 is not in a100-sxm4.
+        in_names = {host for host in hosts if re.match(r"[A-Za-z-]{3,}\d", host)}
         domain = r"(?:\.[a-z][\w-]{0,62}){2,8}"
         self._host = re.compile(
             rf"(?<![\w-]){any_of(distinctive)}(?![\w-])(?:{domain})?"
+            rf"|(?<![A-Za-z0-9]){any_of(in_names)}(?![A-Za-z0-9])"
             rf"|(?:(?<=[@\[(])|(?<=on )|(?<=to )){any_of(hosts)}(?=[:,\])]|$)"
         )
 
@@ -190,4 +197,4 @@ def _user_variable(found: re.Match[str]) -> str:
     """With braces where the name is part of a longer one."""
     before = found.string[max(0, found.start() - 1) : found.start()]
     after = found.string[found.end() : found.end() + 1]
-    return "${USER}" if {before, after} & {"_", "-"} else "$USER"
+    return "${USER}" if {before, after} & {"_", "-"} or after.isdigit() else "$USER"

@@ -47,6 +47,8 @@ def replace_file(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".envdoctor-{os.urandom(8).hex()}.part")
     replaces = path.exists()
+    if replaces and not os.access(path, os.W_OK):  # a rename would not ask
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     first_mode = 0o600 if replaces else 0o666
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as file:

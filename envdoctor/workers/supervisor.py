@@ -85,7 +85,7 @@ class Supervisor:
 
     def look_for_shortage(self, outcome: Outcome[object]) -> None:
         if outcome.status in ("error", "crashed") and (
-            found := shortages.in_text(f"{outcome.detail}\n{outcome.trace}")
+            found := shortages.behind(f"{outcome.detail}\n{outcome.trace}", self.scratch)
         ):
             self._shortage = found
             self.cancel()

@@ -24,11 +24,11 @@ class TruncatedError(ValueError):
 
 @contextlib.contextmanager
 def _naming_the_limit() -> Iterator[None]:
-    """Running out of descriptors is no damage to the file, and must not be taken for a missing library."""
+    """Running out of descriptors or address space is no damage to the file, and must not be taken for a missing library."""
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.EMFILE, errno.ENFILE):
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
             raise RuntimeError(error.strerror) from None
         raise
 

@@ -9,6 +9,7 @@ from ...probes.cuda import codes
 from ...probes.plurals import count
 from ..evidence import Evidence
 from ..registry import DEVICES, Detection, Kind, rule
+from . import driver
 
 #: Events that point at the hardware or its firmware. The rest (13, 31, 43, ...) are mostly a program's own bugs.
 #: Source: NVIDIA's Xid catalogue.
@@ -23,7 +24,7 @@ LOST = Kind(
     "gpu-lost",
     "error",
     "gpu",
-    "A GPU has fallen off the bus, or NVML cannot reach it. A warning if this task does not use it.",
+    "A GPU has fallen off the bus, or NVML cannot reach it. A warning if it is another task's, or CUDA still has it.",
 )
 REMAP_FAILED = Kind("gpu-remap-failed", "error", "gpu", "Bad memory rows could not be remapped.")
 ECC = Kind("gpu-ecc-errors", "error", "gpu", "Uncorrected memory errors since the driver was loaded.", (REMAP_FAILED,))
@@ -43,6 +44,13 @@ XID = Kind(
 )
 SLOWDOWN = Kind("gpu-slowdown", "warning", "gpu", "Heat or power keeps the clocks down.")
 BUSY = Kind("gpu-unavailable", "error", "gpu", "The GPU is in prohibited mode, or in exclusive mode and taken.")
+HEALTH_UNKNOWN = Kind(
+    "gpu-health-unknown",
+    "warning",
+    "driver",
+    "CUDA works and NVML does not, so memory errors and other tenants were not looked for. A note if NVML is absent.",
+)
+NVML_NOT_FOUND = 12
 
 
 def _ours(e: Evidence) -> list[Gpu]:
@@ -74,6 +82,19 @@ def lost(e: Evidence) -> Iterator[Detection]:
                 device=gpu.label,
                 severity="warning" if _does_without(e, gpu) else "error",
             )
+
+
+@rule
+def health_was_read(e: Evidence) -> Iterator[Detection]:
+    code = e.facts.driver.nvml_code
+    if e.facts.assigned and code and code != driver.NVML_VERSION_MISMATCH:
+        expected = code == NVML_NOT_FOUND or e.facts.system.jetson
+        yield HEALTH_UNKNOWN(
+            "The health of the GPUs could not be read.",
+            [e.facts.why_unknown("driver.version")],
+            "See what nvidia-smi says. A container needs `utility` among its NVIDIA_DRIVER_CAPABILITIES.",
+            severity="info" if expected else "warning",
+        )
 
 
 @rule

@@ -111,7 +111,8 @@ def built(e: Evidence) -> Iterator[Detection]:
     if not e.facts.system.libc:  # the audit reads only Linux's binaries
         return
     for package in e.facts.packages:
-        manifest = manifests.of(package) if package.module else None
+        # A package's own manifest is no proof that it should have a compiled part.
+        manifest = manifests.of(package) if package.module and not package.plugin else None
         compiled = bool(manifest.binaries) if manifest else package.foreign_binaries > 0
         if compiled and not package.binaries and not (e.loaded(package) and manifest):
             seen = [f"{package.location} holds no compiled module for Python {e.facts.python.version}"]

@@ -130,7 +130,7 @@ def _allocation(e: Evidence, job: Job) -> Iterator[Detection]:
         return
     visible, listed = len(e.facts.visible), len(e.facts.listed_devices)
     # Slurm tells a task that it binds which GPUs are that task's own.
-    wanted = max(1, listed) if job.bound else job.gpus
+    wanted = (job.gpus_per_task or max(1, listed)) if job.bound else job.gpus
     if visible >= wanted:
         return
     why = f"the scheduler allocated {wanted}"
@@ -138,7 +138,7 @@ def _allocation(e: Evidence, job: Job) -> Iterator[Detection]:
     if not visible or visible != listed or nvml_lacks_some:
         fix = "Compare what nvidia-smi lists in the job, and keep jobs off this node with sbatch --exclude."
         yield _too_few(e, wanted, why, fix)
-    elif visible * job.local_size < wanted:  # otherwise the tasks have divided the GPUs among themselves
+    elif job.bound or visible * job.local_size < wanted:  # otherwise the tasks have divided the GPUs among them
         fix = "CUDA_VISIBLE_DEVICES hides the rest, so they were not tested. Leave it as Slurm sets it."
         yield _too_few(e, wanted, why, fix, severity="warning")
 
