@@ -24,7 +24,7 @@ class TruncatedError(ValueError):
 
 @contextlib.contextmanager
 def _naming_the_limit() -> Iterator[None]:
-    """Running out of descriptors or address space is no damage to the file, and must not be taken for a missing library."""
+    """Running out of descriptors or address space is no damage, and must not be taken for a missing library."""
     try:
         yield
     except OSError as error:
