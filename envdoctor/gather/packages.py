@@ -1,9 +1,9 @@
-"""The inventory: torch, every package that links to it, and those whose versions matter. Nothing is imported."""
+"""The inventory, with no import: torch, every package that links to it or to CUDA, and those whose versions matter."""
 
 import fnmatch
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..model.facts import Binary, Inventory, Package, Torch, canonical
@@ -11,15 +11,19 @@ from ..model.manifest import Manifest
 from ..probes.worker.results import Survey
 from . import distributions, importable, imports, manifests, plugins
 from .binaries import audit
+from .binaries import package as package_audit
 from .binaries.elf import DAMAGE
 from .binaries.loader import Process, names_in
 from .distributions import Distribution
 
 #: Not looked into: their binaries are many, and never link to torch.
 _UNRELATED = re.compile(
-    r"pandas|scikit-.*|matplotlib|pillow|opencv-.*|pyarrow|h5py|numba|llvmlite|tensorflow.*|jax.*|cupy.*|vtk|av"
+    r"pandas|scikit-.*|matplotlib|pillow|opencv-.*|pyarrow|h5py|numba|llvmlite|tensorflow.*|jax.*|vtk|av|numpy|scipy"
     r"|py(qt|side)\d.*|statsmodels|astropy|grpcio|lxml|cython|mypy|black|spacy|pycryptodomex?|rdkit.*|shapely"
 )
+#: What torch itself is built on. A healthy copy of these has gaps in its GPU code, and plug-ins that cannot load.
+_FOUNDATIONS = re.compile(r"nvidia-.*|cuda-.*|(pytorch-)?triton|mkl.*|intel-.*")
+_NAMED_FOR_GPU = re.compile(r"(^|-)(gpu|cuda|cu\d)")
 
 
 def read(survey: Survey, wanted: Sequence[str]) -> Inventory:
@@ -47,12 +51,14 @@ class _Scan:
         self.companions = re.compile("|".join(patterns))  # these are listed by version only
         bundled = [f"{site}/nvidia/{name}/lib" for site in survey.path for name in sorted(names_in(f"{site}/nvidia"))]
         self.process = Process(survey.executable, survey.libraries, bundled)
+        self.build = Torch()
 
     def run(self) -> Inventory:
         torch, packages = None, []
         if found := self.locate(manifests.everything()["torch"]):
             torch, package = self.torch(found[0])
             packages.append(package)
+            self.build = torch
         shipped = plugins.installed((copies[0] for copies in self.installed.values()), self.survey)
         usable = {module: plugin for module, plugin in shipped.items() if not plugin.error}
         known = {**manifests.everything(), **{name: manifests.parse(name, it.manifest) for name, it in usable.items()}}
@@ -66,13 +72,16 @@ class _Scan:
     def library(self, manifest: Manifest, package: Package, distribution: Distribution | None) -> Package:
         if package.version and any(releases.include(package) for releases in manifest.pure_python):
             return replace(package, module=None)
-        paths = set(imports.binaries_under(package.location or "")) if manifest.binaries else set()
-        if manifest.binaries and distribution and not package.shadows:
+        paths = set(imports.binaries_under(package.location or ""))
+        if distribution and not package.shadows:
             paths.update(filter(os.path.exists, distribution.recorded_binaries or ()))
-        paths = {path for path in paths if any(fnmatch.fnmatch(os.path.basename(path), p) for p in manifest.binaries)}
         if manifest.prefers_cuda_binaries:
             paths -= {path.replace("_cuda.", "_cpu.") for path in paths if "_cuda." in os.path.basename(path)}
-        return self.with_binaries(package, list(paths))
+        named = [path for path in paths if any(fnmatch.fnmatch(os.path.basename(path), p) for p in manifest.binaries)]
+        if manifest.binaries and "*" not in manifest.binaries:
+            return self.with_binaries(package, distribution, list(paths), named, all_required=True)
+        audited = _worth_auditing(list(paths), needs_torch=True) or named
+        return self.with_binaries(package, distribution, list(paths), audited, manifest.prefers_cuda_binaries)
 
     def describe(self, copies: list[Distribution]) -> tuple[Package, Distribution]:
         # Building in a checkout leaves an egg-info there, which is no install if there is a real one.
@@ -147,32 +156,69 @@ class _Scan:
         return torch, replace(package, binaries=tuple(binaries), foreign_binaries=len(files) - len(own), built_for=None)
 
     def other(self, copies: list[Distribution]) -> Package | None:
-        """Any other distribution, if it links to torch, matters to it or was asked for."""
-        name, paths = copies[0].name, []
-        wanted = name in self.required or self.companions.fullmatch(name) or "torch" in name
-        if not self.companions.fullmatch(name) and not _UNRELATED.fullmatch(name):
-            first = next((copy for copy in copies if not copy.is_egg), copies[0])
-            if first.checkout or first.recorded_binaries is None:
-                locations = filter(None, (imports.locate(module, self.survey) for module in first.modules))
-                paths = [path for location in locations for path in imports.binaries_under(location)]
-            else:
-                paths = first.recorded_binaries
-            linked = list(filter(audit.links_to_torch, paths))
-            # A file that is cut short cannot say what it links to. Its package can.
-            suspects = [path for path in paths if path not in linked] if paths else []
-            if suspects and (linked or audit.is_truncated(suspects[0])):
-                needs_torch = linked or re.search(r"^Requires-Dist: torch\b(?![-_])", first.metadata, re.MULTILINE)
-                linked += filter(audit.is_truncated, suspects if needs_torch else [])
-            paths = linked
-        if not paths and not wanted:
+        """Any other distribution, if it links to torch or to CUDA, matters to torch or was asked for."""
+        first = next((copy for copy in copies if not copy.is_egg), copies[0])
+        paths = self.binaries_of(first)
+        audited = _worth_auditing(paths, needs_torch=False)
+        if paths and not audited and audit.is_truncated(paths[0]) and _requires_torch(first):
+            audited = _worth_auditing(paths, needs_torch=True)
+        name = first.name
+        if not (audited or name in self.required or self.companions.fullmatch(name) or "torch" in name):
             return None
         package, distribution = self.describe(copies)
-        return self.with_binaries(self.with_origin(package, distribution), paths) if paths else package
+        if not audited:
+            return package
+        return self.with_binaries(self.with_origin(package, distribution), distribution, paths, audited)
 
-    def with_binaries(self, package: Package, paths: list[str]) -> Package:
-        own = sorted(path for path in paths if not imports.is_foreign(path, self.survey))
-        binaries = [audit.audit(path, os.path.basename(path), self.process.copy()) for path in own]
-        return replace(package, binaries=tuple(binaries), foreign_binaries=len(paths) - len(own))
+    def binaries_of(self, distribution: Distribution) -> list[str]:
+        if _UNRELATED.fullmatch(distribution.name) or _FOUNDATIONS.fullmatch(distribution.name):
+            return []
+        if distribution.checkout or distribution.recorded_binaries is None:
+            locations = filter(None, (imports.locate(module, self.survey) for module in distribution.modules))
+            return [path for location in locations for path in imports.binaries_under(location)]
+        return distribution.recorded_binaries
+
+    def libraries_required_by(self, distribution: Distribution | None) -> Iterator[str]:
+        """The binaries of what it requires, directly or through others. torch's are in the process already."""
+        queue = [distribution] if distribution else []
+        for each in queue:
+            for name in map(canonical, each.requirements):
+                if name != "torch" and name in self.installed and self.installed[name][0] not in queue:
+                    queue.append(self.installed[name][0])
+                    yield from queue[-1].recorded_binaries or ()
+
+    def with_binaries(
+        self,
+        package: Package,
+        distribution: Distribution | None,
+        paths: list[str],
+        audited: list[str],
+        all_required: bool = False,
+    ) -> Package:
+        foreign = {path for path in paths if imports.is_foreign(path, self.survey)}
+        contents = package_audit.Contents(
+            paths=[path for path in paths if path not in foreign],
+            audited=[path for path in audited if path not in foreign],
+            of_requirements=lambda: self.libraries_required_by(distribution),
+            all_required=all_required,
+            requires_torch=bool(distribution and _requires_torch(distribution)),
+            named_for_gpu=bool(_NAMED_FOR_GPU.search(package.name)),
+        )
+        surroundings = package_audit.Surroundings(self.process, self.build, self.survey.path)
+        binaries = package_audit.binaries(contents, surroundings)
+        return replace(package, binaries=binaries, foreign_binaries=len(foreign.intersection(audited)))
+
+
+def _worth_auditing(paths: list[str], needs_torch: bool) -> list[str]:
+    """A file that is cut short cannot say what it links to. It counts if the rest of its package does."""
+    found = list(filter(package_audit.worth_auditing, paths))
+    if found or needs_torch:
+        found += [path for path in paths if path not in found and audit.is_truncated(path)]
+    return found
+
+
+def _requires_torch(distribution: Distribution) -> bool:
+    return "torch" in distribution.requirements
 
 
 def _within(path: str, folder: str) -> bool:

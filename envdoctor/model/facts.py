@@ -17,7 +17,12 @@ FactName = Literal[
     "toolkit", "toolkit.nvrtc", "install", "packages", "torch", "torch.archs", "torch.cxx11_abi", "torch.cudnn", "torch.nccl",
     "torch.numpy_bridge",
 ]  # fmt: skip
-FaultKind = Literal["truncated", "library", "symbol", "abi", "version", "shadowed", "shadowed-symbol", "stub"]
+FaultKind = Literal[
+    "truncated", "library", "symbol", "abi", "version", "variant", "shadowed", "shadowed-symbol", "stub"
+]
+#: What a binary is to its package. It is `required` if the package is known not to work without it, `optional` if the
+#: package has a way to work without it, and `one-gpu` if it is named for a generation of GPU.
+Role = Literal["required", "ordinary", "optional", "one-gpu"]
 
 
 @dataclass(frozen=True)
@@ -216,10 +221,14 @@ class LoadFault:
     subject: str  # the file, library, symbol or version
     detail: str = ""
 
+    @property
+    def stops_loading(self) -> bool:
+        return self.kind in ("library", "symbol", "abi", "version", "variant")
+
 
 @dataclass(frozen=True)
 class Binary:
-    """A shared library that links to torch."""
+    """A shared library that links to torch or to CUDA, and that its package would load here."""
 
     file: str
     targets: tuple[str, ...] | None = None  # such as sm_80 and compute_90; empty when it has no device code
@@ -227,6 +236,21 @@ class Binary:
     cuda: int | None = None  # the major version of the CUDA runtime that it needs
     faults: tuple[LoadFault, ...] = ()
     unknown: str | None = None  # why it could not be read
+    links: Literal["torch", "stable-torch", "cuda"] = "torch"  # torch's stable ABI is the same in later versions
+    role: Role = "ordinary"
+
+    @property
+    def is_main(self) -> bool:
+        """Nothing says that its package can do without it."""
+        return self.role in ("required", "ordinary")
+
+    @property
+    def refusals(self) -> list[LoadFault]:
+        """Why the file, though whole, would not be loaded."""
+        return [fault for fault in self.faults if fault.stops_loading]
+
+    def has(self, *kinds: FaultKind) -> bool:
+        return any(fault.kind in kinds for fault in self.faults)
 
 
 @dataclass(frozen=True)

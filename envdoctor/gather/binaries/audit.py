@@ -1,9 +1,11 @@
 """Would this binary load into the examined interpreter, and which GPUs has it code for?"""
 
+import contextlib
 import ctypes
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from ...model.facts import Binary, LoadFault
 from ...model.units import numbers
@@ -12,8 +14,10 @@ from .elf import DAMAGE, Elf, TruncatedError, gnu_hash
 from .loader import Loaded, Process, open_elf
 
 TORCH_LIBRARY = re.compile(r"lib(torch|c10)(_python|_cpu|_cuda|_cuda_c\w+|_hip)?\.so$")
+#: The CUDA toolkit's libraries, and the two that are nearly always installed with it.
+TOOLKIT_LIBRARY = re.compile(r"lib(cudart|cublas|cufft|curand|cusolver|cusparse|cudnn|nccl|npp|nvrtc|nvjpeg|nvJitLink)")
 #: These come with the driver, so a login node lacks them and nothing is wrong.
-_DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-[\w-]+|nvcuvid)\.so")
+_DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-[\w-]+|nvcuvid|nvoptix)\.so")
 #: A mangled name inside one of torch's namespaces, or its vtable or type information.
 _TORCH_SYMBOL = re.compile(r"_Z(?:T[VIST]|TH|GV)?NK?(?:3c10|2at|5torch|6caffe2|4c10d)|aoti_torch_")
 #: One function of c10, as each C++ ABI spells it.
@@ -22,11 +26,37 @@ _NEW_STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::all
 _OLD_ABI_MARK = "_ZN3c105ErrorC2ENS_14SourceLocationESs"
 
 
-def links_to_torch(path: str) -> bool:
+def linkage(path: str) -> Literal["torch", "toolkit", "driver"] | None:
+    """What it needs most. With `driver`, it holds kernels or calls the driver, and carries all else in itself."""
     try:
-        return any(map(TORCH_LIBRARY.match, Elf(path).needed))
+        elf = Elf(path)
+        if any(map(TORCH_LIBRARY.match, elf.needed)):
+            return "torch"
+        if any(map(TOOLKIT_LIBRARY.match, elf.needed)):
+            return "toolkit"
+        return "driver" if "libcuda.so.1" in elf.needed or elf.has_section(fatbin.SECTION) else None
     except DAMAGE:
-        return False
+        return None
+
+
+def _readable(paths: Iterable[str]) -> Iterator[Elf]:
+    for path in paths:
+        with contextlib.suppress(*DAMAGE):
+            yield open_elf(path)
+
+
+def needed(path: str) -> list[str]:
+    return [name for elf in _readable([path]) for name in elf.needed]
+
+
+def by_library_name(paths: Iterable[str]) -> dict[str, str]:
+    """The loader knows a library that is already in memory by its soname."""
+    return {elf.soname or os.path.basename(elf.path): elf.path for elf in _readable(paths)}
+
+
+def dependencies(path: str, process: Process) -> dict[str, str]:
+    """The libraries that loading the file would add to `process`."""
+    return by_library_name(added.path for elf in _readable([path]) for added in process.load(elf).added[1:])
 
 
 def is_truncated(path: str) -> bool:
@@ -45,15 +75,29 @@ def cxx11_abi(process: Process) -> bool | None:
 
 
 def audit(path: str, label: str, process: Process, torch_itself: bool = False) -> Binary:
-    """Load the file into `process`. Damage that the loader might get past gives `unknown`, not a fault."""
+    return describe(path, label, faults(path, process, torch_itself), torch_itself)
+
+
+def faults(path: str, process: Process, torch_itself: bool = False) -> tuple[LoadFault, ...]:
+    """Load the file into `process`. Damage that the loader might get past is no fault."""
     try:
         elf = open_elf(path)
-        loaded = process.load(elf)
-        faults = list(_load_faults(loaded, process))
-        if not torch_itself and not any(fault.kind in ("library", "truncated") for fault in faults):
-            faults += _symbol_faults(elf, process)
+        found = list(_load_faults(process.load(elf), process))
+        if not torch_itself and not any(fault.kind in ("library", "truncated") for fault in found):
+            found += _symbol_faults(elf, process)
     except TruncatedError as error:
-        return Binary(label, faults=(LoadFault("truncated", label, str(error)),))
+        return (LoadFault("truncated", os.path.basename(path), str(error)),)
+    except DAMAGE:
+        return ()
+    return tuple(found)
+
+
+def describe(path: str, label: str, found: tuple[LoadFault, ...], torch_itself: bool = False) -> Binary:
+    try:
+        elf = open_elf(path)
+        links = "torch" if torch_itself else _interface(elf)
+    except TruncatedError:
+        return Binary(label, faults=found)
     except DAMAGE as error:
         return Binary(label, unknown=str(error))
     runtimes = [numbers(name.partition(".so.")[2]) for name in elf.needed if name.startswith("libcudart.so.")]
@@ -61,8 +105,15 @@ def audit(path: str, label: str, process: Process, torch_itself: bool = False) -
     try:
         targets, isa = fatbin.read(elf, sample=torch_itself)
     except DAMAGE as error:
-        return Binary(label, cuda=cuda, faults=tuple(faults), unknown=str(error))
-    return Binary(label, targets, isa, cuda, tuple(faults))
+        return Binary(label, cuda=cuda, faults=found, unknown=str(error), links=links)
+    return Binary(label, targets, isa, cuda, found, links=links)
+
+
+def _interface(elf: Elf) -> Literal["torch", "stable-torch", "cuda"]:
+    symbols = list(filter(_TORCH_SYMBOL.match, elf.undefined()))
+    if symbols and not any(symbol.startswith("_Z") for symbol in symbols):
+        return "stable-torch"
+    return "torch" if symbols or any(map(TORCH_LIBRARY.match, elf.needed)) else "cuda"
 
 
 def _load_faults(loaded: Loaded, process: Process) -> Iterator[LoadFault]:
@@ -107,6 +158,7 @@ def _symbol_faults(elf: Elf, process: Process) -> list[LoadFault]:
     if "libc10.so" not in process.libraries:
         return []
     providers = sorted(process.libraries.items(), key=lambda item: not TORCH_LIBRARY.match(item[0]))
+    providers += [(exporter.path, exporter) for exporter in _readable(process.exporters)]
     missing = []
     for symbol in filter(_TORCH_SYMBOL.match, elf.undefined()):
         hashed = gnu_hash(symbol)

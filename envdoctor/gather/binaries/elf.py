@@ -92,6 +92,11 @@ class Elf:
     def section(self, name: str) -> Section | None:
         return next((Section(*row) for row in self._sections if self._string(self._names, row[0]) == name), None)
 
+    def has_section(self, name: str) -> bool:
+        """Much quicker than `section`, for a question that is asked of every file."""
+        start, size = self._sections[self._names][2:4]
+        return self.data.find(name.encode() + b"\0", start, start + size) >= 0
+
     @cached_property
     def _symbols(self) -> Section:
         return self._find(SHT_DYNSYM) or Section(0, 0, 0, 0, 0, 0)

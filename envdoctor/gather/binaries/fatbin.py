@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ...probes.cuda.architectures import parse
 from .elf import Elf
 
+SECTION = ".nv_fatbin"
 MAGIC = 0xBA55ED50
 PTX, CUBIN = 1, 2
 SUFFIXES = {0: "", 0x100000: "a", 0x200000: "f"}
@@ -19,7 +20,7 @@ Entries = frozenset[tuple[str, tuple[int, int] | None]]  # targets, each with it
 
 def containers(elf: Elf) -> Iterator[Entries]:
     """One set of targets for each compiled source file. Raises ValueError on anything unexpected."""
-    section = elf.section(".nv_fatbin")
+    section = elf.section(SECTION)
     if section is None:
         return
     at, end = section.offset, section.offset + section.size

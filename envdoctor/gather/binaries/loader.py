@@ -74,6 +74,10 @@ class Process:
         self.libraries: dict[str, Elf] = {}
         self.bundled = list(bundled)
         self.preloads_bundled = False  # torch opens those by their paths, so nothing can shadow them
+        #: Paths by library name: what a package opens before the file in hand, and what else it could get at.
+        self.preloaded: dict[str, str] = {}
+        self.last_resort: dict[str, str] = {}
+        self.exporters: list[str] = []  # files whose symbols it may have made global
         self.library_path = [entry or "." for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":")]
         if self.library_path == ["."]:
             self.library_path = []
@@ -122,6 +126,8 @@ class Process:
     def _search(self, user: Elf, name: str, rpath: list[str], runpath: list[str], loaded: Loaded) -> Elf | None:
         if "/" in name:
             return self._first(os.path.basename(name), _expand(user, os.path.dirname(name)))
+        if found := self._at(self.preloaded.get(name)):
+            return found
         if found := self._first(name, rpath + self.bundled if self.preloads_bundled else rpath):
             return found
         if found := self._first(name, self.library_path):
@@ -132,7 +138,10 @@ class Process:
         if found := self._first(name, runpath):
             return found
         system = [*_system_cache().get(name, []), *self.system, *_DEFAULT_FOLDERS] if self.ordinary else self.system
-        return self._first(name, system + self.bundled)
+        return self._first(name, system + self.bundled) or self._at(self.last_resort.get(name))
+
+    def _at(self, path: str | None) -> Elf | None:
+        return self._first(os.path.basename(path), [os.path.dirname(path)]) if path else None
 
     def _first(self, name: str, folders: Iterable[str]) -> Elf | None:
         for folder in folders:

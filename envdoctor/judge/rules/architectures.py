@@ -8,7 +8,7 @@ from ...model.manifest import reached
 from ...model.needs import MatchingBuild, SourceBuild, TorchForGpus
 from ...model.report import Severity
 from ...model.routes import TRIAL_BUILD
-from ...model.units import dotted, listing, numbers
+from ...model.units import dotted, numbers
 from ...probes.cuda.architectures import TEGRA, parse, runs
 from ...tables import cuda
 from ..evidence import Evidence
@@ -27,7 +27,8 @@ MISSING = Kind(
     "extension-missing-arch",
     "error",
     "extension",
-    "An extension has no code for a GPU. Many then return garbage, not an error.",
+    "An extension has no code for a GPU. Many then return garbage, not an error. "
+    "A warning where only some of its files lack it, or where it has other ways to run.",
     loading.WRONG_BUILD,
 )
 PTX_TOO_NEW = Kind(
@@ -36,6 +37,12 @@ PTX_TOO_NEW = Kind(
     "driver",
     "The only code for a GPU is PTX that the driver is too old to compile.",
     (driver.TOO_OLD, *loading.WRONG_BUILD),
+)
+PTX_ONLY = Kind(
+    "gpu-ptx-only",
+    "info",
+    "extension",
+    "A binary has no machine code for a GPU, so the driver compiles its PTX on first use, which can take minutes.",
 )
 ON_CPU = Kind(
     "extension-cpu-only",
@@ -97,8 +104,11 @@ def extension_code(e: Evidence) -> Iterator[Detection]:
     for package in loading.audited(e):
         if package.name != TRIAL_BUILD:
             for card in e.cards:
-                if found := _too_old(package, card) or _no_code(e, package, card) or _only_new_ptx(e, package, card):
-                    yield found
+                fault = _too_old(package, card) or _no_code(e, package, card)
+                if fault:
+                    yield fault
+                if not fault or fault.severity != "error":
+                    yield from _ptx(e, package, card)
 
 
 def _too_old(package: Package, card: Card) -> Detection | None:
@@ -115,51 +125,103 @@ def _too_old(package: Package, card: Card) -> Detection | None:
     )
 
 
+def _is_for_newer_gpus(binary: Binary, card: Card) -> bool:
+    return all(parse(target).sm > card.sm for target in binary.targets or ())
+
+
+def _is_for_one_generation(binary: Binary) -> bool:
+    """As sm_90a is. A package loads such a file only on that generation."""
+    return binary.role == "one-gpu" or all(parse(target).suffix for target in binary.targets or ())
+
+
+def _lacking(binaries: list[Binary], card: Card) -> list[str]:
+    first, *rest = binaries
+    seen = [_holds(first.file, first.targets or (), card)]
+    if rest:
+        seen.append(f"the same goes for {loading.file_names(rest)}")
+    return seen
+
+
+def _has_other_ways(package: Package, kernels: list[Binary], card: Card) -> bool:
+    """It compiles kernels as it runs, works on the CPU, or keeps only extras for the newest GPUs in its binaries."""
+    manifest = manifests.of(package)
+    if manifest and manifest.probe and manifest.probe.compiles_on_first_use:
+        return True
+    if all(binary.role == "optional" for binary in kernels):
+        return True
+    return any(each.role == "one-gpu" for each in kernels) and all(_is_for_newer_gpus(each, card) for each in kernels)
+
+
 def _no_code(e: Evidence, package: Package, card: Card) -> Detection | None:
     kernels = [binary for binary in package.binaries if binary.targets]
     uncovered = [binary for binary in kernels if not _usable(binary.targets, card)]
-    whole = len(uncovered) == len(kernels)
-    if package.module == "torch" or (whole and e.proven(package, card.device)):
+    if package.module == "torch" or not uncovered:
         return None
-    # A package may keep kernels for one generation, such as sm_90a, in a file that it loads only there.
-    ordinary = [binary for binary in uncovered if not any(parse(target).suffix for target in binary.targets or ())]
-    if not ordinary and not (whole and uncovered):
+    general = [binary for binary in uncovered if not _is_for_one_generation(binary)]
+    extras = [binary for binary in uncovered if _is_for_newer_gpus(binary, card)]
+    only_extras = len(extras) == len(kernels) and all(binary.role == "one-gpu" for binary in kernels)
+    severity: Severity = "warning"
+    if len(uncovered) == len(kernels) and not only_extras:
+        if e.proven(package, card.device):
+            return None
+        summary = f"{package.title} has no code for {DEVICES}, so its kernels fail or silently do nothing."
+        if _has_other_ways(package, kernels, card):
+            summary = f"{package.title} has no ready-built code for {DEVICES}, and has to do without those kernels."
+        else:
+            severity = "error"
+    elif general:
+        summary = f"Part of {package.title} has no code for {DEVICES}, which costs the features in that part."
+        if any(binary.role == "required" and not _is_for_newer_gpus(binary, card) for binary in general):
+            severity = "error"
+    elif extras:
+        summary = f"{package.title} has features for newer GPUs, which {DEVICES} cannot use."
+        return loading.FEATURE_LOST(summary, _lacking(extras, card), device=card.device, package=package.name)
+    else:
         return None
-    first, *rest = ordinary or uncovered
-    seen = [_holds(first.file, first.targets or (), card)]
-    if rest:
-        seen.append(f"the same goes for {listing([binary.file.partition('.')[0] for binary in rest], 4)}")
     return MISSING(
-        f"{package.title} has no code for {DEVICES}, so its kernels fail or silently do nothing.",
-        seen,
+        summary,
+        _lacking(general or uncovered, card),
         MatchingBuild(package.name, gpu_code=True),
         device=card.device,
         package=package.name,
-        severity="error" if whole or package.module else "warning",
+        severity=severity,
     )
 
 
-def _has_only_new_ptx(binary: Binary, card: Card) -> bool:
-    usable, newest = _usable(binary.targets, card), cuda.ptx_of_cuda(card.driver_cuda)
-    only_ptx = bool(usable) and all(parse(target).is_ptx for target in usable)
-    return only_ptx and newest is not None and numbers(binary.ptx_isa) > newest
+def _has_only_ptx(binary: Binary, card: Card) -> bool:
+    usable = _usable(binary.targets, card)
+    return bool(usable) and all(parse(target).is_ptx for target in usable)
 
 
-def _only_new_ptx(e: Evidence, package: Package, card: Card) -> Detection | None:
-    binary = next((binary for binary in package.binaries if _has_only_new_ptx(binary, card)), None)
-    if not binary or e.proven(package, card.device):
-        return None
-    newest = dotted(cuda.ptx_of_cuda(card.driver_cuda) or ())
-    reads = f"a CUDA {dotted(card.driver_cuda)} driver reads up to {newest}"
-    return PTX_TOO_NEW(
-        f"The driver is too old to compile {package.name} for {DEVICES}.",
-        [f"{binary.file} has only PTX {binary.ptx_isa} for {card.name}; {reads}"],
-        "Upgrade the driver, or get machine code for this GPU:",
-        TorchForGpus() if package.module == "torch" else SourceBuild(package.name),
-        device=card.device,
-        package=package.name,
-        follows=(PTX_TOO_NEW.of("torch"), *PTX_TOO_NEW.follows),  # the same driver is too old for both
-    )
+def _ptx(e: Evidence, package: Package, card: Card) -> Iterator[Detection]:
+    only_ptx = [binary for binary in package.binaries if _has_only_ptx(binary, card)]
+    newest = cuda.ptx_of_cuda(card.driver_cuda)
+    too_new = [binary for binary in only_ptx if newest and numbers(binary.ptx_isa) > newest]
+    if newest and too_new and not e.proven(package, card.device):
+        usable = [binary for binary in package.binaries if _usable(binary.targets, card)]
+        whole = len(too_new) == len(usable) and not _has_other_ways(package, usable, card)
+        certain = whole or package.module == "torch" or any(binary.role == "required" for binary in too_new)
+        reads = f"a CUDA {dotted(card.driver_cuda)} driver reads up to {dotted(newest)}"
+        yield PTX_TOO_NEW(
+            f"The driver is too old to compile {package.name} for {DEVICES}.",
+            [f"{too_new[0].file} has only PTX {too_new[0].ptx_isa} for {card.name}; {reads}"],
+            "Upgrade the driver, or get machine code for this GPU:",
+            TorchForGpus() if package.module == "torch" else SourceBuild(package.name),
+            device=card.device,
+            package=package.name,
+            severity="error" if certain else "warning",
+            follows=(PTX_TOO_NEW.of("torch"), *PTX_TOO_NEW.follows),  # the same driver is too old for both
+        )
+    elif main := [binary for binary in only_ptx if binary.is_main]:
+        yield PTX_ONLY(
+            f"{package.title} has kernels that run on {DEVICES} only through PTX, so their first use is slow.",
+            _lacking(main, card),
+            "The driver keeps what it compiles. Put CUDA_CACHE_PATH on a disk that lasts, and raise CUDA_CACHE_MAXSIZE "
+            "if every start is slow.",
+            device=card.device,
+            package=package.name,
+            layer=install.layer_of(package),
+        )
 
 
 def _why_cpu_only(e: Evidence, package: Package) -> str | None:
@@ -170,7 +232,8 @@ def _why_cpu_only(e: Evidence, package: Package) -> str | None:
     published = package.version and not package.source
     if manifest and published and any(releases.include(package) for releases in manifest.cpu_only):
         return f"the distribution called {package.name} is the CPU one"
-    no_kernels = package.binaries and all(binary.targets == () for binary in package.binaries)
+    links_to_torch = any(binary.links != "cuda" for binary in package.binaries)
+    no_kernels = links_to_torch and all(binary.targets == () for binary in package.binaries)
     if no_kernels and (package.module or (package.version or "").endswith("cpu")):
         return f"no binary of it holds GPU code, and torch is built for CUDA {e.torch.cuda}"
     return None

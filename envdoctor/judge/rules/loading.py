@@ -1,16 +1,21 @@
 """The binary audit's findings: reasons why torch or an extension would not load."""
 
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from ...gather import manifests
-from ...model.facts import FaultKind, LoadFault, Package
+from ...gather.binaries.audit import TOOLKIT_LIBRARY, TORCH_LIBRARY
+from ...model.facts import Binary, FaultKind, LoadFault, Package
 from ...model.needs import MatchingBuild, Need, NewerLibstdcxx, SetVariable, SourceBuild
 from ...model.report import Severity
-from ...model.units import dotted, numbers
+from ...model.units import dotted, listing, numbers
 from ...probes.cuda import codes
+from .. import load_failures
 from ..evidence import Evidence
+from ..load_failures import LoadFailure
 from ..registry import Causes, Detection, Kind, rule
 from . import driver, foundations, install
 from .install import layer_of
@@ -50,6 +55,12 @@ OTHER_TORCH = Kind(
     "An extension needs symbols that this torch lacks, or records that it was built for another torch.",
 )
 LIBRARY_MISSING = Kind("library-missing", "error", "extension", "A library that a binary needs is absent, or too old.")
+FEATURE_LOST = Kind(
+    "extension-feature-unavailable",
+    "info",
+    "extension",
+    "One of a package's files cannot load here, or is for newer GPUs. That costs its feature, and nothing else.",
+)
 UNREADABLE = Kind(
     "binary-unreadable",
     "info",
@@ -61,20 +72,20 @@ WRONG_BUILD = (*WRONG_COPY, OTHER_CUDA, OTHER_ABI, OTHER_TORCH)
 #: These keep a binary from loading. They give errors and crashes, and never a wrong answer.
 _UNLOADABLE = (TRUNCATED, install.NOT_BUILT, GLIBC, LIBSTDCXX, LIBRARY_MISSING)
 
-_TORCH_LIBRARIES = ("libtorch", "libc10")
-_FRAGILE = (*_TORCH_LIBRARIES, "libcudnn", "libnccl")
-_CUDA_PARTS = ("libc10_cuda", "libtorch_cuda")
-_NEVER_OPTIONAL = (*_TORCH_LIBRARIES, "libcu", "libnv")
+_FRAGILE = re.compile(f"{TORCH_LIBRARY.pattern}|libcudnn|libnccl")
+_MINOR_VERSIONS = [(major, minor) for major in (1, 2, 3) for minor in range(30)]
+_TORCH_FOR_CUDA = r"lib(c10|torch)_cuda"
+_FFMPEG = r"lib(av(util|codec|format|device|filter)|sw(scale|resample))\.so"
 
 
 def _all_faults(package: Package, *kinds: FaultKind) -> list[LoadFault]:
     return [fault for binary in package.binaries for fault in binary.faults if fault.kind in kinds]
 
 
-def _faults(package: Package, *kinds: FaultKind, about: str | tuple[str, ...] = "") -> list[str]:
-    """The first such fault, as a line of evidence. A package's other files nearly always have the same."""
+def _faults(package: Package, *kinds: FaultKind, about: str | re.Pattern[str] = "") -> list[str]:
+    """The first such fault whose subject matches, as a line of evidence. Other files nearly always have the same."""
     for fault in _all_faults(package, *kinds):
-        if fault.subject.startswith(about):
+        if re.match(about, fault.subject):
             return [f"{fault.subject}: {fault.detail}" if fault.kind == "truncated" else fault.detail]
     return []
 
@@ -88,7 +99,7 @@ def shadows_behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes
         for fault in _all_faults(user, "shadowed", "shadowed-symbol"):
             stem = fault.subject.partition(".")[0].removeprefix("lib").lower()
             fatal = fault.kind == "shadowed-symbol" and not e.loaded(user)
-            if fatal or fault.subject.startswith(_TORCH_LIBRARIES) or stem in text:
+            if fatal or TORCH_LIBRARY.match(fault.subject) or stem in text:
                 causes.append(LIBRARY_SHADOWED.of(user.name))
     return (*causes, *foundations.behind(e, package, said))
 
@@ -108,11 +119,15 @@ def audited(e: Evidence) -> list[Package]:
     return [package for package in e.facts.packages if package.binaries]
 
 
+def _main_part(package: Package) -> Package:
+    return replace(package, binaries=tuple(binary for binary in package.binaries if binary.is_main))
+
+
 @rule
 def shadowing(e: Evidence) -> Iterator[Detection]:
     for package in audited(e):
         severity: Severity
-        if not e.loaded(package) and (seen := _faults(package, "shadowed-symbol")):
+        if not e.loaded(package) and (seen := _faults(_main_part(package), "shadowed-symbol")):
             severity = "error"
         elif seen := _faults(package, "shadowed", "shadowed-symbol", about=_FRAGILE):
             severity = "warning"
@@ -150,41 +165,68 @@ def whole_files(e: Evidence) -> Iterator[Detection]:
             yield TRUNCATED(summary, seen, check, MatchingBuild(name), package=name, layer=layer)
 
 
-def _in_doubt(e: Evidence) -> list[Package]:
-    """An import that worked overrules the audit, where it must have loaded every binary."""
-    return [
-        package
-        for package in audited(e)
-        if not (e.loaded(package) and (package.module == "torch" or len(package.binaries) == 1))
-    ]
+def _load_failures(e: Evidence) -> Iterator[LoadFailure]:
+    return (_serious_failure(e, package) for package in audited(e))
+
+
+def _serious_failure(e: Evidence, package: Package) -> LoadFailure:
+    """One that may cost more than a feature. If there is none, the package is left with no binaries."""
+    failure = load_failures.of(e, package)
+    if failure and failure.severity != "info":
+        return failure
+    return LoadFailure(replace(package, binaries=()), "warning")
+
+
+def file_names(binaries: Iterable[Binary]) -> str:
+    return listing(list(dict.fromkeys(re.split(r"\.(?:so|abi3|cpython)", each.file)[0] for each in binaries)), 4)
+
+
+def _to_get_libraries(package: Package) -> Need | str:
+    if _faults(package, "library", about=_FFMPEG):
+        return f"Install a version of FFmpeg that {package.name} supports, with its shared libraries."
+    return MatchingBuild(package.name)
+
+
+@rule
+def optional_files(e: Evidence) -> Iterator[Detection]:
+    for whole in audited(e):
+        failure = load_failures.of(e, whole)
+        if not failure or failure.severity != "info":
+            continue
+        package = failure.package
+        advice = [_to_get_libraries(package)] if _faults(package, "library", about=_FFMPEG) else []
+        yield FEATURE_LOST(
+            f"{package.title} has to do without {file_names(package.binaries)}. Its other features are not affected.",
+            [binary.refusals[0].detail for binary in package.binaries][:3],
+            *advice,
+            package=package.name,
+        )
 
 
 @rule
 def system_libraries(e: Evidence) -> Iterator[Detection]:
-    for package in _in_doubt(e):
+    for package, severity in _load_failures(e):
         if seen := _faults(package, "version", about="GLIBC_"):
             need: Need | str = SourceBuild(package.name)
             if package.module == "torch":
                 need = "Use an older torch, or a container with a newer system."
-            yield GLIBC(f"{package.title} is built for a newer system than this one.", seen, need, package=package.name)
-        if seen := _faults(package, "version", about=("GLIBCXX_", "CXXABI_")):
+            summary = f"{package.title} is built for a newer system than this one."
+            yield GLIBC(summary, seen, need, package=package.name, severity=severity)
+        if seen := _faults(package, "version", about="GLIBCXX_|CXXABI_"):
             summary = f"{package.title} needs a newer libstdc++ than the one that loads."
-            yield LIBSTDCXX(summary, seen, NewerLibstdcxx(), package=package.name)
+            yield LIBSTDCXX(summary, seen, NewerLibstdcxx(), package=package.name, severity=severity)
 
 
 @rule
 def needed_libraries(e: Evidence) -> Iterator[Detection]:
-    for package in _in_doubt(e):
-        # A package that we do not know may carry plug-ins for libraries that are optional.
-        lacking = [any(fault.kind == "library" for fault in binary.faults) for binary in package.binaries]
-        seen = _faults(package, "library", about="" if package.module or all(lacking) else _NEVER_OPTIONAL)
-        seen = seen or _faults(package, "version", about=("lib", "GOMP", "OMP"))
-        if seen:
+    for package, severity in _load_failures(e):
+        if seen := _faults(package, "library") or _faults(package, "version", about="lib|GOMP|OMP"):
             yield LIBRARY_MISSING(
                 f"{package.title} needs a library that is not there.",
                 seen,
-                MatchingBuild(package.name),
+                _to_get_libraries(package),
                 package=package.name,
+                severity=severity,
                 layer=layer_of(package),
                 follows=(*WRONG_COPY, TRUNCATED, *shadows_behind(e, package, seen), OTHER_CUDA, OTHER_TORCH),
             )
@@ -192,15 +234,45 @@ def needed_libraries(e: Evidence) -> Iterator[Detection]:
 
 @rule
 def same_abi(e: Evidence) -> Iterator[Detection]:
-    for package in _in_doubt(e):
-        if seen := _faults(package, "abi"):
+    for package, severity in _load_failures(e):
+        if not _faults(package, "variant") and (seen := _faults(package, "abi")):
             yield OTHER_ABI(
                 f"{package.title} is built for another C++ ABI than this torch.",
                 [*seen, f"torch is built with _GLIBCXX_USE_CXX11_ABI={int(bool(e.torch.cxx11_abi))}"],
                 MatchingBuild(package.name),
                 package=package.name,
+                severity=severity,
                 follows=(*WRONG_COPY, *shadows_behind(e, package, seen), OTHER_CUDA),
             )
+
+
+def _other_runtime(e: Evidence, binaries: Iterable[Binary]) -> list[str]:
+    others = [binary for binary in binaries if binary.cuda and (binary.cuda,) != numbers(e.torch.cuda)[:1]]
+    return [f"{binary.file} needs the CUDA {binary.cuda} runtime" for binary in others[:1]]
+
+
+def _other_cuda(e: Evidence, package: Package) -> tuple[list[str], Severity]:
+    """The evidence that it is built for another CUDA than a CUDA torch, if there is any."""
+    failing, severity = _serious_failure(e, package)
+    if seen := _faults(failing, "variant", about="CUDA"):
+        return seen, severity
+    if _faults(failing, "library", about=TOOLKIT_LIBRARY) and (seen := _other_runtime(e, failing.binaries)):
+        return seen, severity
+    # Two runtimes can share a process. That is a risk only for a file that also shares torch's streams and memory.
+    beside_torch = [each for each in package.binaries if each.links != "cuda" and not each.refusals]
+    manifest = manifests.of(package)
+    refuses = manifest and manifest.refuses_other_cuda and not e.loaded(package)
+    seen = _other_runtime(e, [*beside_torch, *(each for each in failing.binaries if each.links != "cuda")])
+    return seen, "error" if refuses else "warning"
+
+
+def _cuda_beside_cpu_torch(e: Evidence, package: Package) -> tuple[list[str], Severity]:
+    """A CUDA build is in trouble only if it lacks what a CUDA torch would bring."""
+    failing, severity = _serious_failure(e, package)
+    lacking = _faults(failing, "library", about=f"{_TORCH_FOR_CUDA}|libcudart")
+    if not lacking:
+        return [], severity
+    return _other_runtime(e, failing.binaries) or lacking, severity
 
 
 @rule
@@ -210,26 +282,19 @@ def same_cuda(e: Evidence) -> Iterator[Detection]:
     for package in audited(e):
         if package.module == "torch":
             continue
-        others = [binary for binary in package.binaries if binary.cuda and (binary.cuda,) != numbers(e.torch.cuda)[:1]]
-        seen = [f"{binary.file} needs the CUDA {binary.cuda} runtime" for binary in others[:1]]
         if e.torch.cuda:
+            seen, severity = _other_cuda(e, package)
             summary, torch_build = f"{package.title} is built for another CUDA than torch.", f"CUDA {e.torch.cuda}"
         else:
-            # Beside a CPU torch, a CUDA build is in trouble only if it lacks what a CUDA torch would bring.
-            lacking = _faults(package, "library", about=_CUDA_PARTS)
-            if not lacking and not _faults(package, "library", about="libcudart"):
-                continue
-            seen = seen or lacking
+            seen, severity = _cuda_beside_cpu_torch(e, package)
             summary, torch_build = f"{package.title} is built for CUDA, and torch is not.", "the CPU"
         if seen:
-            manifest = manifests.of(package)
-            fatal = (manifest and manifest.refuses_other_cuda) or _faults(package, "library")
             yield OTHER_CUDA(
                 summary,
                 [*seen, f"torch {e.torch.version} is built for {torch_build}"],
                 MatchingBuild(package.name),
                 package=package.name,
-                severity="error" if fatal and not e.loaded(package) else "warning",
+                severity=severity,
             )
 
 
@@ -242,20 +307,43 @@ def _allows(specifier: str, torch: tuple[int, ...]) -> bool:
     return any(wanted.filter(f"{dotted(torch[:2])}.{patch}" for patch in range(4)))
 
 
+def _is_tied_to_one_torch(package: Package) -> bool:
+    """A wide range of versions is mere caution. One version, with torch's C++ interface, is how it was built."""
+    allowed = [minor for minor in _MINOR_VERSIONS if _allows(package.built_for or "", minor)]
+    uses_cxx = any(each.links == "torch" and each.is_main for each in package.binaries)
+    return len(allowed) <= 1 and uses_cxx
+
+
+def _records_other_torch(e: Evidence, package: Package) -> bool:
+    torch = numbers(e.torch.version)
+    if not torch or not package.built_for or package.shadows or all(each.links == "cuda" for each in package.binaries):
+        return False
+    return not _allows(package.built_for, torch)
+
+
 @rule
 def same_torch(e: Evidence) -> Iterator[Detection]:
     """Every symbol can resolve in an extension that still crashes, so the recorded build counts too."""
-    torch = numbers(e.torch.version)
     for package in audited(e):
-        seen = _faults(package, "symbol")
-        if torch and package.built_for and not package.shadows and not _allows(package.built_for, torch):
+        failing, severity = _serious_failure(e, package)
+        lacking = [fault.detail for fault in _all_faults(failing, "variant") if fault.subject == "torch"]
+        seen = lacking[:3] or _faults(failing, "symbol")
+        if not seen:
+            severity = "warning"
+        if _records_other_torch(e, package):
+            if (seen or _is_tied_to_one_torch(package)) and not e.loaded(package):
+                severity = "error"
             seen.insert(0, f"it was built for torch {package.built_for}; this is {e.torch.version}")
-        if seen:
-            yield OTHER_TORCH(
-                f"{package.title} is built for another version of torch.",
-                seen,
-                MatchingBuild(package.name),
-                package=package.name,
-                severity="warning" if e.loaded(package) else "error",
-                follows=(*WRONG_COPY, TRUNCATED, *shadows_behind(e, package, seen), OTHER_CUDA, OTHER_ABI),
-            )
+        if not seen:
+            continue
+        summary = f"{package.title} is built for another version of torch."
+        if lacking:
+            summary = f"{package.title} has no binary for this version of torch."
+        yield OTHER_TORCH(
+            summary,
+            seen,
+            MatchingBuild(package.name),
+            package=package.name,
+            severity=severity,
+            follows=(*WRONG_COPY, TRUNCATED, *shadows_behind(e, package, seen), OTHER_CUDA, OTHER_ABI),
+        )

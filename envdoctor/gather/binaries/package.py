@@ -1,0 +1,187 @@
+"""Audits the binaries of one package together, as the package itself would load them."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ...model.facts import Binary, LoadFault, Role, Torch
+from . import audit, python_code, variants
+from .loader import Process, names_in
+from .variants import Variant
+
+#: NVIDIA's own libraries, which some wheels carry a copy of under a changed name.
+_NVIDIA_COPY = re.compile(r"lib(cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|nccl|npp|nv)\w*[-.]")
+_TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a package is loaded into."""
+
+    process: Process  # with torch in it
+    torch: Torch
+    sites: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A package's files, and what is known of it besides."""
+
+    paths: Sequence[str]  # all of its binaries
+    audited: Sequence[str]  # those to judge
+    #: The binaries of the distributions that it requires. Asked for only when a library is not found.
+    of_requirements: Callable[[], Iterable[str]] = tuple
+    all_required: bool = False  # its manifest says that it cannot work without any of them
+    requires_torch: bool = False
+    named_for_gpu: bool = False  # as onnxruntime-gpu and cupy-cuda12x are
+
+
+def worth_auditing(path: str) -> bool:
+    return audit.linkage(path) is not None and not _NVIDIA_COPY.match(os.path.basename(path))
+
+
+def binaries(contents: Contents, surroundings: Surroundings) -> tuple[Binary, ...]:
+    """Of a family of variants, only those that would be loaded here are returned."""
+    return _PackageAudit(contents, surroundings).run()
+
+
+class _PackageAudit:
+    def __init__(self, contents: Contents, surroundings: Surroundings) -> None:
+        self.contents, self.process, self.torch = contents, surroundings.process, surroundings.torch
+        self.sites = surroundings.sites
+        self.families = variants.families(contents.paths)
+        self.links = {path: audit.linkage(path) for path in contents.audited}
+        self._faults: dict[str, tuple[LoadFault, ...]] = {}
+
+    def run(self) -> tuple[Binary, ...]:
+        chosen: dict[Variant, Binary] = {}
+        for family in self.families:
+            if not any(variant.path in self.links for variant in family):
+                continue
+            choice = variants.choose(family, self.torch, self.loads)
+            for variant in choice.variants:
+                faults = self.faults_with(variant, choice.fault)
+                chosen[variant] = audit.describe(variant.path, os.path.basename(variant.path), faults)
+        required = self.required(chosen)
+        return tuple(
+            replace(
+                binary,
+                faults=binary.faults + _inherited(variant, chosen),
+                role="required" if variant.path in required else self.role(variant, binary),
+            )
+            for variant, binary in chosen.items()
+        )
+
+    def faults_with(self, variant: Variant, none_named: LoadFault | None) -> tuple[LoadFault, ...]:
+        if not none_named:
+            return self.faults(variant)
+        if none_named.subject == "torch":
+            return (none_named,)  # a file for another torch is never tried, so its own faults do not matter
+        if self.loads(variant) and not self.uses_torch:
+            return self.faults(variant)  # it may choose by the driver, or by the libraries that it finds
+        return (none_named, *self.faults(variant))
+
+    def loads(self, variant: Variant) -> bool:
+        return not any(fault.stops_loading for fault in self.faults(variant))
+
+    def faults(self, variant: Variant) -> tuple[LoadFault, ...]:
+        if variant.path not in self._faults:
+            faults = audit.faults(variant.path, self.process.copy())
+            if faults:
+                faults = audit.faults(variant.path, self.after_preloading(variant))
+            self._faults[variant.path] = faults
+        return self._faults[variant.path]
+
+    def after_preloading(self, variant: Variant) -> Process:
+        """The process once the package has done all that it might to help this file load."""
+        process = self.process.copy()
+        process.preloaded = dict(self.brought_in)
+        process.last_resort = dict(self.of_requirements)
+        if self.loads_libraries:
+            siblings = [each for family in self.families for each in family if _go_together(each, variant)]
+            process.preloaded.update(audit.by_library_name(each.path for each in siblings))
+            process.last_resort.update(_toolkit_libraries())
+            process.exporters = [each.path for each in siblings if each.family != variant.family]
+        return process
+
+    @cached_property
+    def brought_in(self) -> dict[str, str]:
+        """The package's own libraries that one of its files finds unaided, and so loads for all the rest."""
+        own = set(map(os.path.realpath, self.contents.paths))
+        found: dict[str, str] = {}
+        for family in self.families:
+            if len(family) == 1:
+                for name, path in audit.dependencies(family[0].path, self.process.copy()).items():
+                    if os.path.realpath(path) in own:
+                        found[name] = path
+        return found
+
+    @cached_property
+    def of_requirements(self) -> dict[str, str]:
+        return {os.path.basename(path): path for path in self.contents.of_requirements()}
+
+    @cached_property
+    def packages(self) -> set[str]:
+        return set(filter(None, (python_code.top_package(path, self.sites) for path in self.contents.paths)))
+
+    @cached_property
+    def loads_libraries(self) -> bool:
+        return any(map(python_code.loads_libraries, self.packages))
+
+    def required(self, chosen: dict[Variant, Binary]) -> set[str]:
+        paths = [variant.path for variant in chosen]
+        if self.contents.all_required:
+            return set(paths)
+        if not any(binary.refusals for binary in chosen.values()):
+            return set()
+        return {path for package in self.packages for path in python_code.always_loaded(package, paths)}
+
+    @cached_property
+    def links_to_torch(self) -> bool:
+        return "torch" in self.links.values()
+
+    @property
+    def uses_torch(self) -> bool:
+        return self.links_to_torch or self.contents.requires_torch
+
+    @cached_property
+    def compiles_kernels(self) -> bool:
+        return any(name.startswith("libnvrtc") for path in self.contents.audited for name in audit.needed(path))
+
+    def role(self, variant: Variant, binary: Binary) -> Role:
+        if variant.torch and binary.has("variant") and (insists := python_code.insists_on(variant.path)) is not None:
+            return "required" if insists else "optional"
+        if variant.for_one_gpu:
+            return "one-gpu"
+        if self.links_to_torch:
+            return "ordinary"
+        all_need_cuda = all(self.links.get(path) == "toolkit" for path in self.contents.paths)
+        if not (self.contents.requires_torch or self.contents.named_for_gpu or all_need_cuda):
+            return "optional"  # such as xgboost, which most people use on the CPU
+        if self.links.get(variant.path) != "toolkit" and self.compiles_kernels:
+            return "optional"
+        return "ordinary"
+
+
+def _go_together(one: Variant, other: Variant) -> bool:
+    """They are not for different versions of torch or CUDA."""
+    pairs = ((one.torch, other.torch), (one.cuda, other.cuda))
+    return all(first == second for first, second in pairs if first and second)
+
+
+def _inherited(variant: Variant, chosen: dict[Variant, Binary]) -> tuple[LoadFault, ...]:
+    """A file cannot load if a sibling that it needs is built for another torch."""
+    needed = audit.needed(variant.path)
+    siblings = [binary for binary in chosen.values() if binary.file in needed]
+    return tuple(fault for binary in siblings for fault in binary.faults if fault.kind in ("symbol", "abi"))
+
+
+def _toolkit_libraries() -> dict[str, str]:
+    """Where code that opens NVIDIA's libraries by their paths looks for them."""
+    homes = ["/usr/local/cuda", *filter(None, map(os.environ.get, _TOOLKIT_VARIABLES))]
+    folders = [os.path.join(home, name) for home in homes for name in ("lib", "lib64")]
+    return {
+        name: os.path.join(folder, name) for folder in folders for name in names_in(folder) if _NVIDIA_COPY.match(name)
+    }
