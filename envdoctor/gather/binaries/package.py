@@ -63,7 +63,8 @@ class _PackageAudit:
             choice = variants.choose(family, self.torch, self.loads)
             for variant in choice.variants:
                 faults = self.faults_with(variant, choice.fault)
-                chosen[variant] = audit.describe(variant.path, os.path.basename(variant.path), faults)
+                binary = audit.describe(variant.path, os.path.basename(variant.path), faults)
+                chosen[variant] = replace(binary, one_for_each_torch=len({each.torch for each in family}) > 1)
         required = self.required(chosen)
         return tuple(
             replace(
@@ -133,9 +134,9 @@ class _PackageAudit:
     def required(self, chosen: dict[Variant, Binary]) -> set[str]:
         paths = [variant.path for variant in chosen]
         if self.contents.all_required:
-            return set(paths)
-        if not any(binary.refusals for binary in chosen.values()):
-            return set()
+            return {variant.path for variant in chosen if not variant.for_one_gpu}
+        if not any(binary.refusals or variant.for_one_gpu for variant, binary in chosen.items()):
+            return set()  # nothing hangs on the answer, which takes time to find
         return {path for package in self.packages for path in python_code.always_loaded(package, paths)}
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What a package's Python code does with its binaries. It is read only where a binary looks unable to load."""
+"""What a package's Python code does with its binaries. It is read only where a binary looks unfit."""
 
 import ast
 import os

@@ -159,9 +159,9 @@ def _no_code(e: Evidence, package: Package, card: Card) -> Detection | None:
         return None
     general = [binary for binary in uncovered if not _is_for_one_generation(binary)]
     extras = [binary for binary in uncovered if _is_for_newer_gpus(binary, card)]
-    only_extras = len(extras) == len(kernels) and all(binary.role == "one-gpu" for binary in kernels)
+    only_an_extra = bool(extras) and [binary.role for binary in kernels] == ["one-gpu"]
     severity: Severity = "warning"
-    if len(uncovered) == len(kernels) and not only_extras:
+    if len(uncovered) == len(kernels) and not only_an_extra:
         if e.proven(package, card.device):
             return None
         summary = f"{package.title} has no code for {DEVICES}, so its kernels fail or silently do nothing."
@@ -248,9 +248,11 @@ def cpu_builds(e: Evidence) -> Iterator[Detection]:
             continue
         summary = f"{package.title} is a CPU build, and will refuse GPU tensors."
         need = MatchingBuild(package.name, gpu_code=True)
+        # A wheel that serves many versions of torch is published without GPU code on purpose, and is no failed build.
+        on_purpose = any(binary.one_for_each_torch for binary in package.binaries)
+        severity: Severity = "error" if package.module and not on_purpose else "warning"
         if not e.cards:
             yield ON_CPU(summary, [seen], need, package=package.name, severity="warning")
         for card in e.cards:
             if not e.proven(package, card.device):
-                severity: Severity = "error" if package.module else "warning"
                 yield ON_CPU(summary, [seen], need, device=card.device, package=package.name, severity=severity)
