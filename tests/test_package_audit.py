@@ -86,7 +86,9 @@ def test_a_sibling_library_counts_if_the_python_code_loads_libraries(site, init,
     assert site.findings() == findings
 
 
-@pytest.mark.parametrize(("metadata", "findings"), [("Requires-Dist: base>=1", []), ("", [("error", MISSING)])])
+@pytest.mark.parametrize(
+    ("metadata", "findings"), [("Requires-Dist: base>=1; extra == 'fast'", []), ("", [("error", MISSING)])]
+)
 def test_another_wheels_library_counts_if_it_is_required(site, metadata, findings):
     site.add("base", {"libhelp.so": shared("libhelp.so")}).add("lab", {"_C.so": built("libhelp.so")}, "", metadata)
     assert site.findings() == findings
@@ -133,6 +135,17 @@ def test_a_cuda_plug_in_is_essential_only_to_a_gpu_distribution(site, name, find
 def test_kernels_are_read_in_a_binary_that_does_not_link_to_torch(site, needs, severity):
     site.add("lab", {"core.so": built(*needs, targets=("sm_70",), torch=False)})
     assert site.findings() == [(severity, NO_CODE)]
+
+
+def test_a_package_that_compiles_kernels_can_do_without_ready_built_ones(site):
+    site.place("nvidia/cuda_nvrtc/lib/libnvrtc.so.12", shared("libnvrtc.so.12"))
+    site.add("lab-cu12", {"core.so": built("libnvrtc.so.12", targets=("sm_70",), torch=False)})
+    assert site.findings() == [("warning", NO_CODE)]
+
+
+def test_plug_ins_for_different_libraries_are_no_certain_failure(site):
+    site.add("lab", {"for_tf.so": built("libtensorflow.so.2"), "for_mpi.so": built("libhelp.so")})
+    assert site.findings() == [("warning", MISSING)]
 
 
 def test_other_binaries_and_nvidias_own_are_left_alone(site):

@@ -32,7 +32,7 @@ def test_wheels_with_a_binary_for_each_torch(check, tmp_path):
     result = check(prefix, "--quick")
     assert about(result, "torch-c-dlpack-ext") == []
     assert result.errors == [("extension-torch-mismatch", "dgl")]
-    assert "libgraphbolt_pytorch* for torch 2.0.0 to 2.2.1" in result.finding("extension-torch-mismatch")["evidence"]
+    assert "libgraphbolt_pytorch_* for torch 2.0.0 to 2.2.1" in result.finding("extension-torch-mismatch")["evidence"]
 
 
 def test_optional_files_and_cuda_code_that_does_not_link_to_torch(check, patient):

@@ -23,6 +23,7 @@ _UNRELATED = re.compile(
 )
 #: What torch itself is built on. A healthy copy of these has gaps in its GPU code, and plug-ins that cannot load.
 _FOUNDATIONS = re.compile(r"nvidia-.*|cuda-.*|(pytorch-)?triton|mkl.*|intel-.*")
+_REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)", re.MULTILINE)
 _NAMED_FOR_GPU = re.compile(r"(^|-)(gpu|cuda|cu\d)")
 
 
@@ -179,10 +180,10 @@ class _Scan:
         return distribution.recorded_binaries
 
     def libraries_required_by(self, distribution: Distribution | None) -> Iterator[str]:
-        """The binaries of what it requires, directly or through others. torch's are in the process already."""
+        """The binaries of what it or its extras require, at any depth. torch's are in the process already."""
         queue = [distribution] if distribution else []
         for each in queue:
-            for name in map(canonical, each.requirements):
+            for name in map(canonical, _REQUIREMENT.findall(each.metadata)):
                 if name != "torch" and name in self.installed and self.installed[name][0] not in queue:
                     queue.append(self.installed[name][0])
                     yield from queue[-1].recorded_binaries or ()

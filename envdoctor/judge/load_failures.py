@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..gather.binaries.audit import TOOLKIT_LIBRARY
+from ..gather.binaries.audit import TOOLKIT_LIBRARY, TORCH_LIBRARY
 from ..model.facts import Binary, Package
 from ..model.report import Severity
 from .causes import SEVERITIES
@@ -60,6 +60,8 @@ def _predicted(binary: Binary, binaries: list[Binary]) -> Severity:
     main = [each for each in main if each.links != "cuda"] or main
     if binary not in main:
         return "info"
+    if _are_plug_ins(main):
+        return "warning"
     if all(each.refusals for each in main) and (binary.role == "required" or all(map(_is_certain, main))):
         return "error"
     # Files are built together, so a fault of the build that most of them have is the package's.
@@ -67,6 +69,14 @@ def _predicted(binary: Binary, binaries: list[Binary]) -> Severity:
     if binary in misbuilt and 2 * len(misbuilt) > len(main):
         return "error"
     return "info" if all(fault.kind == "library" for fault in binary.refusals) else "warning"
+
+
+def _are_plug_ins(binaries: list[Binary]) -> bool:
+    """Each lacks libraries, but none is lacked by all: one is for TensorFlow, say, and another for MPI."""
+    lacking = [{fault.subject for fault in each.refusals if fault.kind == "library"} for each in binaries]
+    if not all(lacking) or set.intersection(*lacking):
+        return False
+    return not any(TOOLKIT_LIBRARY.match(name) or TORCH_LIBRARY.match(name) for name in set.union(*lacking))
 
 
 def _is_misbuilt(binary: Binary) -> bool:

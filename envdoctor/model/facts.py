@@ -238,6 +238,7 @@ class Binary:
     unknown: str | None = None  # why it could not be read
     links: Literal["torch", "stable-torch", "cuda"] = "torch"  # torch's stable ABI is the same in later versions
     role: Role = "ordinary"
+    uses_nvrtc: bool = False
     one_for_each_torch: bool = False  # the package has this file for several versions of torch
 
     @property

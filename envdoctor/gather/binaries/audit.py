@@ -5,6 +5,7 @@ import ctypes
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Literal
 
 from ...model.facts import Binary, LoadFault
@@ -102,11 +103,13 @@ def describe(path: str, label: str, found: tuple[LoadFault, ...], torch_itself: 
         return Binary(label, unknown=str(error))
     runtimes = [numbers(name.partition(".so.")[2]) for name in elf.needed if name.startswith("libcudart.so.")]
     cuda = runtimes[0][0] if runtimes and runtimes[0] else None
+    nvrtc = any(name.startswith("libnvrtc") for name in elf.needed)
+    binary = Binary(label, cuda=cuda, faults=found, links=links, uses_nvrtc=nvrtc)
     try:
         targets, isa = fatbin.read(elf, sample=torch_itself)
     except DAMAGE as error:
-        return Binary(label, cuda=cuda, faults=found, unknown=str(error), links=links)
-    return Binary(label, targets, isa, cuda, found, links=links)
+        return replace(binary, unknown=str(error))
+    return replace(binary, targets=targets, ptx_isa=isa)
 
 
 def _interface(elf: Elf) -> Literal["torch", "stable-torch", "cuda"]:

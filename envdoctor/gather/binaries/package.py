@@ -147,10 +147,6 @@ class _PackageAudit:
     def uses_torch(self) -> bool:
         return self.links_to_torch or self.contents.requires_torch
 
-    @cached_property
-    def compiles_kernels(self) -> bool:
-        return any(name.startswith("libnvrtc") for path in self.contents.audited for name in audit.needed(path))
-
     def role(self, variant: Variant, binary: Binary) -> Role:
         if variant.torch and binary.has("variant") and (insists := python_code.insists_on(variant.path)) is not None:
             return "required" if insists else "optional"
@@ -161,8 +157,6 @@ class _PackageAudit:
         all_need_cuda = all(self.links.get(path) == "toolkit" for path in self.contents.paths)
         if not (self.contents.requires_torch or self.contents.named_for_gpu or all_need_cuda):
             return "optional"  # such as xgboost, which most people use on the CPU
-        if self.links.get(variant.path) != "toolkit" and self.compiles_kernels:
-            return "optional"
         return "ordinary"
 
 

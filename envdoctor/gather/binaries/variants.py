@@ -67,13 +67,14 @@ def _version(pattern: re.Pattern[str], name: str) -> Version:
 def choose(family: list[Variant], torch: Torch, loads: Callable[[Variant], bool]) -> Choice:
     if len(family) == 1:
         return Choice(family)
-    candidates, fault = _for_platform(family, torch), None
+    candidates, fault = family, None
     version, cuda = numbers(torch.version), numbers(torch.cuda)
     if version and all(each.torch for each in candidates):
         named = [each for each in candidates if each.torch == version[: len(each.torch)]]
         if not named:
             fault = _none_for("torch", version[:3], [each.torch for each in candidates], candidates[-1])
         candidates = named or candidates
+    candidates = _for_platform(candidates, torch)
     if cuda and all(each.cuda for each in candidates):
         named = [each for each in candidates if each.cuda[0] == cuda[0]]
         if named:
@@ -110,5 +111,5 @@ def _none_for(what: str, wanted: Version, offered: Iterable[Version], example: V
     versions = sorted(set(offered))
     span = " to ".join(dict.fromkeys(map(dotted, (versions[0], versions[-1]))))
     name = os.path.basename(example.path).partition(".so")[0]
-    stem = _FOR_CUDA.sub("cuda*", _FOR_TORCH.sub("torch*", name))
+    stem = re.sub(r"\d[\d.]*\d", "*", name)
     return LoadFault("variant", what, f"it has {stem} for {what} {span}, and none for {what} {dotted(wanted)}")

@@ -147,6 +147,8 @@ def _has_other_ways(package: Package, kernels: list[Binary], card: Card) -> bool
     manifest = manifests.of(package)
     if manifest and manifest.probe and manifest.probe.compiles_on_first_use:
         return True
+    if all(each.links == "cuda" for each in package.binaries) and any(each.uses_nvrtc for each in package.binaries):
+        return True
     if all(binary.role == "optional" for binary in kernels):
         return True
     return any(each.role == "one-gpu" for each in kernels) and all(_is_for_newer_gpus(each, card) for each in kernels)
