@@ -1,8 +1,91 @@
 """Facts about what torch and the extensions rest on. Like model/facts.py, which holds them."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Release:
+    """An installed distribution, or a conda package."""
+
+    name: str
+    version: str | None = None
+    conda: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.version}" if self.version else self.name
+
+
+@dataclass(frozen=True)
+class UnmetRequirement:
+    """A distribution that is absent, or of a version that another rules out."""
+
+    name: str
+    specifier: str  # such as ==2.27.3; empty when any version will do
+    declared_by: Release
+    needed_for: str  # torch or the extension that needs it, directly or through others
+    installed: Release | None = None
+    others_ask: tuple[str, ...] = ()  # the specifiers on it that are met
+    pinned_by_torch: bool = False  # torch asks for exactly the installed version
+
+
+@dataclass(frozen=True)
+class DamagedFile:
+    """A file that a distribution lists, and that is not as it was installed."""
+
+    path: str  # as listed
+    state: Literal["missing", "cut short", "overwritten"]
+    owner: Release
+    needed_for: str
+    overwritten_by: Release | None = None
+
+
+@dataclass(frozen=True)
+class LibraryFault:
+    """An NVIDIA or MKL library that will load, and that torch cannot work with."""
+
+    kind: Literal["symbol", "cudnn-version"]
+    library: str  # its path
+    subject: str  # the symbol, or the version of cuDNN that torch was compiled against
+    user: str  # the file that needs it
+    provider: Release | None = None  # whose copy of the library it is
+
+
+@dataclass(frozen=True)
+class HiddenTorch:
+    """The environment's own torch, which another has displaced."""
+
+    by: Literal["user-site", "pip"]
+    release: Release
+    site: str  # where the torch in use is
+    has_libtorch: bool = False  # conda keeps its libraries in a package of that name
+
+
+@dataclass(frozen=True)
+class UnusableSetuptools:
+    """Why torch.utils.cpp_extension cannot be imported."""
+
+    lacks: Literal["setuptools", "pkg_resources", "pkg_resources.packaging"]
+    version: str | None = None
+
+
+@dataclass(frozen=True)
+class StaleBuild:
+    """The folder of an extension that cpp_extension.load() compiled against an earlier torch."""
+
+    folder: str
+    detail: str
 
 
 @dataclass(frozen=True)
 class InstallState:
     """What is amiss among the installed distributions, as their metadata and files show it."""
+
+    unmet: tuple[UnmetRequirement, ...] = ()
+    damaged: tuple[DamagedFile, ...] = ()
+    library_faults: tuple[LibraryFault, ...] = ()
+    hidden_torch: HiddenTorch | None = None
+    setuptools: UnusableSetuptools | None = None
+    stale_locks: tuple[str, ...] = ()
+    stale_builds: tuple[StaleBuild, ...] = ()

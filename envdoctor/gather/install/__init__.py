@@ -2,7 +2,26 @@
 
 from ...model.install import InstallState
 from ...probes.worker.results import Survey
+from .. import imports
+from . import files, jit, requirements, torch_copies
+from .environment import Environment
+from .libraries import TorchLibraries
 
 
 def read(survey: Survey) -> InstallState:
-    return InstallState()
+    torch_folder = imports.locate("torch", survey)
+    if not torch_folder:
+        return InstallState()
+    environment = Environment(survey, torch_folder)
+    needed = requirements.Closure(environment)
+    libraries = TorchLibraries(environment)
+    builds = jit.Builds(environment)
+    return InstallState(
+        unmet=tuple(needed.unmet()),
+        damaged=tuple(files.damaged(environment, needed.needed_for)),
+        library_faults=tuple(libraries.faults()),
+        hidden_torch=torch_copies.hidden(environment),
+        setuptools=builds.unusable_setuptools(),
+        stale_locks=tuple(builds.stale_locks()),
+        stale_builds=tuple(builds.stale_builds(libraries.process)),
+    )

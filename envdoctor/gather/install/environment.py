@@ -1,0 +1,113 @@
+"""The installed distributions and conda packages, and which of them a file came from."""
+
+import csv
+import json
+import os
+from functools import cached_property
+
+from ...model.install import Release
+from ...probes.worker.results import Survey
+from .. import distributions
+from ..binaries.loader import names_in
+from ..distributions import Distribution, read_text
+
+
+def release_of(distribution: Distribution) -> Release:
+    return Release(distribution.name, distribution.version, distribution.installer == "conda")
+
+
+def size_of(path: str) -> int | None:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return None
+
+
+class CondaPackage:
+    """A record in conda-meta."""
+
+    def __init__(self, record: str) -> None:
+        self.record = record
+        self.prefix = os.path.dirname(os.path.dirname(record))
+        name, version, _ = os.path.basename(record).rsplit("-", 2)
+        self.release = Release(name, version, conda=True)
+
+    @cached_property
+    def binaries(self) -> dict[str, int | None]:
+        """The size of each, by its path from the prefix. A link has no size of its own."""
+        try:
+            record = json.loads(read_text(self.record))
+            sizes: dict[str, int | None] = dict.fromkeys(filter(distributions.is_binary, record["files"]))
+            for entry in record.get("paths_data", {}).get("paths", ()):
+                if entry["_path"] in sizes and entry.get("path_type") == "hardlink":
+                    sizes[entry["_path"]] = entry.get("size_in_bytes")
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return {}
+        return sizes
+
+
+class Environment:
+    def __init__(self, survey: Survey, torch_folder: str) -> None:
+        self.survey, self.torch_folder = survey, torch_folder
+        self.torch_site = os.path.dirname(torch_folder)
+        self.everything = list(distributions.installed(list(dict.fromkeys(survey.path))))
+        self.copies: dict[str, list[Distribution]] = {}
+        for distribution in self.everything:
+            self.copies.setdefault(distribution.name, []).append(distribution)
+        self._records: dict[str, str] = {}
+
+    def get(self, name: str) -> Distribution | None:
+        """The copy that an import finds. None too if its folder has several, since any of them may be stale."""
+        copies = self.copies.get(name, [])
+        versions = {copy.version for copy in copies if copy.site == copies[0].site}
+        return copies[0] if len(versions) == 1 else None
+
+    @cached_property
+    def torch(self) -> Distribution | None:
+        """The distribution of the torch that an import finds."""
+        torch = self.get("torch")
+        return torch if torch and torch.site == self.torch_site else None
+
+    @cached_property
+    def conda_packages(self) -> list[CondaPackage]:
+        """Those of the environment that torch is in."""
+        meta = os.path.normpath(os.path.join(self.torch_site, "../../../conda-meta"))
+        records = [name for name in sorted(names_in(meta)) if name.endswith(".json") and name.count("-") >= 2]
+        return [CondaPackage(os.path.join(meta, name)) for name in records]
+
+    def record(self, distribution: Distribution) -> str:
+        """Its list of files, with a line end before each row."""
+        if distribution.folder not in self._records:
+            self._records[distribution.folder] = "\n" + distribution.read("RECORD")
+        return self._records[distribution.folder]
+
+    def listed_size(self, distribution: Distribution, path: str) -> int | None:
+        """`path` is relative to its site folder."""
+        record = self.record(distribution)
+        start = record.find(f"\n{path},")
+        if start < 0:
+            return None
+        row = next(csv.reader([record[start + 1 : start + len(path) + 200].partition("\n")[0].strip()]))
+        return int(row[-1]) if row[-1].isdecimal() else None
+
+    def wheel_of(self, path: str, named: str = "") -> Distribution | None:
+        """The distribution that lists this file at its present size. Where two list it, that one wrote it last."""
+        size = size_of(path)
+        if size is None:
+            return None
+        for distribution in self.everything:
+            listed = path.removeprefix(distribution.site + os.sep)
+            if listed != path and named in distribution.name and self.listed_size(distribution, listed) == size:
+                return distribution
+        return None
+
+    def provider_of(self, path: str, named: str = "") -> Release | None:
+        """Only those with `named` in their names are asked, which saves reading every list of files."""
+        if wheel := self.wheel_of(path, named):
+            return release_of(wheel)
+        for package in self.conda_packages:
+            if named in package.release.name:
+                listed = os.path.relpath(os.path.realpath(path), os.path.realpath(package.prefix))
+                if f'"{listed}"' in read_text(package.record):
+                    return package.release
+        return None

@@ -1,0 +1,69 @@
+"""Compares what distributions list with what is on the disk. Only names and sizes are read, and never contents."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from ...model.install import DamagedFile
+from ..binaries import audit
+from ..binaries.loader import names_in
+from ..distributions import Distribution
+from .environment import CondaPackage, Environment, release_of, size_of
+
+#: Of one distribution. More would say nothing new.
+MOST_FILES = 20
+_CONDA_FOUNDATIONS = re.compile(r"(lib)?(cu(dnn|blas|fft|rand|solver|sparse|sparselt)|nccl|nvjitlink|mkl)|cuda.*")
+#: Small images leave these out, and nothing imports them.
+_DISPENSABLE = re.compile(r"(^|/)(tests?|testing|examples?|docs?|benchmarks?)/|^\.\./")
+
+
+def damaged(environment: Environment, needed_for: Mapping[str, str]) -> Iterator[DamagedFile]:
+    for name, root in needed_for.items():
+        distribution = environment.get(name)
+        # conda edits binaries after their RECORD is written, and an editable install is built again in place.
+        if distribution and not distribution.checkout and distribution.installer != "conda":
+            found = list(_binaries(environment, distribution, root))
+            if name == root:
+                found += _modules(environment, distribution)
+            yield from found[:MOST_FILES]
+    if environment.torch and environment.torch.installer == "conda":
+        for package in environment.conda_packages:
+            if _CONDA_FOUNDATIONS.fullmatch(package.release.name):
+                yield from list(_conda_binaries(package))[:MOST_FILES]
+
+
+def _binaries(environment: Environment, distribution: Distribution, needed_for: str) -> Iterator[DamagedFile]:
+    for path in distribution.recorded_binaries or ():
+        listed = path.removeprefix(distribution.site + os.sep)
+        if _DISPENSABLE.search(listed):
+            continue
+        size, expected = size_of(path), environment.listed_size(distribution, listed)
+        if size is None:
+            yield DamagedFile(listed, "missing", release_of(distribution), needed_for)
+        elif expected is None or size == expected:
+            continue
+        elif other := environment.wheel_of(path):
+            yield DamagedFile(listed, "overwritten", release_of(distribution), needed_for, release_of(other))
+        elif size < expected and audit.is_truncated(path):  # stripping a library also makes it smaller
+            yield DamagedFile(listed, "cut short", release_of(distribution), needed_for)
+
+
+def _modules(environment: Environment, distribution: Distribution) -> Iterator[DamagedFile]:
+    """Python files, by one listing of each folder. People edit them, so a size would prove nothing."""
+    for row in environment.record(distribution).splitlines():
+        listed, is_module, _ = row.partition(".py,")
+        if is_module and not listed.startswith('"'):
+            folder, _, name = listed.rpartition("/")
+            present = names_in(f"{distribution.site}/{folder}")
+            if f"{name}.py" not in present and f"{name}.pyc" not in present and not _DISPENSABLE.search(listed):
+                yield DamagedFile(f"{listed}.py", "missing", release_of(distribution), distribution.name)
+
+
+def _conda_binaries(package: CondaPackage) -> Iterator[DamagedFile]:
+    for listed, expected in package.binaries.items():
+        path = os.path.join(package.prefix, listed)
+        size = size_of(path)
+        if size is None and not os.path.islink(path):  # a link may lead into a package that is optional
+            yield DamagedFile(listed, "missing", package.release, "torch")
+        elif size is not None and expected and size < expected and audit.is_truncated(path):
+            yield DamagedFile(listed, "cut short", package.release, "torch")

@@ -1,0 +1,121 @@
+"""Follows the requirements of torch and of what links to it, as `pip check` does for every distribution."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.version import InvalidVersion, Version
+
+from ...model.facts import canonical
+from ...model.install import UnmetRequirement
+from ...model.units import dotted, numbers
+from .. import imports
+from ..binaries import audit
+from ..distributions import Distribution
+from .environment import Environment, release_of
+
+#: A distribution that says nothing of torch is looked into only if it has as few binaries as an extension does.
+_FEW_BINARIES = 8
+#: Builds of one project that are published under several names, any of which meets a requirement on another.
+_VARIANT = re.compile(r"^pytorch-(?=triton)|(-(contrib|headless|gpu|cpu|rocm|xpu|simd|nightly|binary|cu\d+))+(?=-|$)")
+
+
+class Edge(NamedTuple):
+    declared_by: Distribution
+    requirement: Requirement
+    needed_for: str
+
+
+class Closure:
+    """torch, the extensions, and all that they need."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        python = environment.survey.version
+        self._markers = {"python_version": dotted(numbers(python)[:2]), "python_full_version": python}
+        #: For each installed distribution that matters, the first of torch and the extensions that needs it.
+        self.needed_for: dict[str, str] = {}
+        self._edges: dict[str, list[Edge]] = {}
+        self._followed: set[tuple[str, str]] = set()
+        extensions = [each for each in map(environment.get, environment.copies) if each and _is_extension(each)]
+        roots = [environment.torch, *extensions] if environment.torch else extensions
+        self.needed_for.update({root.name: root.name for root in roots})
+        for root in roots:
+            self._follow(root, "")
+
+    def _follow(self, distribution: Distribution, extra: str) -> None:
+        if (distribution.name, extra) in self._followed:
+            return
+        self._followed.add((distribution.name, extra))
+        needed_for = self.needed_for[distribution.name]
+        for requirement in self._requirements(distribution, extra):
+            name = canonical(requirement.name)
+            if name == "torch":  # the audit compares each extension with torch, by what a mismatch really breaks
+                continue
+            self._edges.setdefault(name, []).append(Edge(distribution, requirement, needed_for))
+            if installed := self.environment.get(name):
+                self.needed_for.setdefault(name, needed_for)
+                for wanted in ("", *sorted(requirement.extras)):
+                    self._follow(installed, wanted)
+
+    def _requirements(self, distribution: Distribution, extra: str) -> Iterator[Requirement]:
+        """Those of one extra, or with none the plain ones. Parsing is slow, so the others are passed over first."""
+        for line in re.findall(r"^Requires-Dist: *(.*\S)", distribution.metadata, re.MULTILINE):
+            extras = re.findall(r"""extra *== *['"]([^'"]*)""", line) or [""]
+            if canonical(extra) not in map(canonical, extras):
+                continue
+            try:
+                requirement = Requirement(line)
+                if not requirement.marker or requirement.marker.evaluate({**self._markers, "extra": extra}):
+                    yield requirement
+            except ValueError:  # old metadata that today's rules refuse
+                continue
+
+    def unmet(self) -> Iterator[UnmetRequirement]:
+        for name, edges in self._edges.items():
+            installed = self.environment.get(name)
+            if not installed and self._is_provided_otherwise(name):
+                continue
+            met = [edge for edge in edges if installed and _allows(edge.requirement, installed)]
+            others_ask = tuple(dict.fromkeys(str(edge.requirement.specifier) for edge in met))
+            pinned = any(edge.needed_for == "torch" and _is_pin(edge.requirement) for edge in met)
+            for edge in edges:
+                # conda goes by its own recipes, which often differ from the wheel's metadata on purpose.
+                if edge not in met and edge.declared_by.installer != "conda":
+                    yield UnmetRequirement(
+                        name,
+                        str(edge.requirement.specifier),
+                        release_of(edge.declared_by),
+                        edge.needed_for,
+                        release_of(installed) if installed else None,
+                        tuple(filter(None, others_ask)),
+                        pinned,
+                    )
+
+    def _is_provided_otherwise(self, name: str) -> bool:
+        if name in self.environment.copies or imports.locate(name.replace("-", "_"), self.environment.survey):
+            return True
+        if name.startswith("nvidia-"):  # their variants are for different versions of CUDA
+            return False
+        return any(_VARIANT.sub("", other) == _VARIANT.sub("", name) for other in self.environment.copies)
+
+
+def _is_extension(distribution: Distribution) -> bool:
+    binaries = distribution.recorded_binaries
+    if not binaries or distribution.name == "torch" or distribution.name.startswith("nvidia-"):
+        return False
+    if "torch" in distribution.name or "torch" in distribution.requirements:
+        return True
+    return len(binaries) <= _FEW_BINARIES and any(map(audit.links_to_torch, binaries))
+
+
+def _allows(requirement: Requirement, installed: Distribution) -> bool:
+    try:
+        return requirement.specifier.contains(Version(installed.version or ""), prereleases=True)
+    except InvalidVersion:
+        return True
+
+
+def _is_pin(requirement: Requirement) -> bool:
+    return any(specifier.operator in ("==", "~=") for specifier in requirement.specifier)

@@ -1,0 +1,104 @@
+"""Files that a distribution lists, and that are missing, cut short or overwritten by another distribution."""
+
+import os
+from collections.abc import Iterator
+
+from ...model.facts import Package
+from ...model.install import DamagedFile, Release
+from ...model.needs import MatchingBuild, Need
+from ...model.report import Layer
+from ...model.units import listing
+from .. import suspects
+from ..evidence import Evidence
+from ..registry import Causes, Detection, Kind, rule
+from . import install
+
+OVERWRITTEN = Kind(
+    "files-overwritten",
+    "warning",
+    "torch",
+    "One distribution has overwritten the libraries of another, which `pip check` does not see. An error when that "
+    "breaks torch or an import.",
+)
+DAMAGED = Kind(
+    "files-damaged",
+    "warning",
+    "torch",
+    "Files that a distribution lists are missing or cut short. An error when torch or an import needs them.",
+)
+_SHOWN = 3
+
+
+def behind(e: Evidence, package: Package, text: str) -> Causes:
+    causes = []
+    for file in e.facts.install.damaged:
+        module = file.path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        name = module if file.path.endswith(".py") else os.path.basename(file.path).partition(".so")[0] + ".so"
+        of_another = file.owner.name not in package.names
+        if name.lower() in text or (of_another and suspects.points_at(text, file.owner.name)):
+            causes.append(
+                OVERWRITTEN.of(file.overwritten_by.name) if file.overwritten_by else DAMAGED.of(file.owner.name)
+            )
+    return tuple(dict.fromkeys(causes))
+
+
+def _layer(files: list[DamagedFile]) -> Layer:
+    return "torch" if any(file.needed_for == "torch" for file in files) else "extension"
+
+
+def _again(e: Evidence, text: str, owner: Release) -> Need:
+    """An index may have another build of torch or of an extension under the same version."""
+    package = e.facts.package(owner.name)
+    if package and package.binaries and (package.module or package.source):
+        return MatchingBuild(package.name)
+    return suspects.reinstall(e, text, owner)
+
+
+@rule
+def overwritten(e: Evidence) -> Iterator[Detection]:
+    by_writer: dict[Release, list[DamagedFile]] = {}
+    for file in e.facts.install.damaged:
+        if file.overwritten_by:
+            by_writer.setdefault(file.overwritten_by, []).append(file)
+    for writer, files in by_writer.items():
+        owners = list(dict.fromkeys(file.owner for file in files))
+        # Two builds of one release, such as OpenCV with and without windows, hold the same code.
+        harmless = _layer(files) == "extension" and all(owner.version == writer.version for owner in owners)
+        yield OVERWRITTEN(
+            f"{writer.title} has overwritten files of {listing([owner.title for owner in owners])}.",
+            [f"{file.path} is {writer.name}'s copy, and {file.needed_for} needs the other" for file in files[:1]],
+            suspects.pip(e, "Only one of them can be installed.", "uninstall", "-y", writer.name),
+            *(_again(e, "That removes the files that they share, so then:", owner) for owner in owners),
+            package=writer.name,
+            layer=_layer(files),
+            severity="info" if harmless else None,
+            follows=[install.RIVALS.of(each.name) for each in (writer, *owners)],
+        )
+
+
+@rule
+def damaged(e: Evidence) -> Iterator[Detection]:
+    by_owner: dict[Release, list[DamagedFile]] = {}
+    for file in e.facts.install.damaged:
+        if not file.overwritten_by:
+            by_owner.setdefault(file.owner, []).append(file)
+    for owner, files in by_owner.items():
+        package = e.facts.package(owner.name)
+        if package and _audit_has_told(package, files):
+            continue
+        states = " or ".join(dict.fromkeys(file.state for file in files))
+        yield DAMAGED(
+            f"Files of {owner.title} are {states}.",
+            [f"{file.path} is {file.state}" for file in files[:_SHOWN]],
+            _again(e, "Check that the disk is not full, and install it again:", owner),
+            package=owner.name,
+            layer=_layer(files),
+            follows=[install.RIVALS, install.NOT_BUILT],
+        )
+
+
+def _audit_has_told(package: Package, files: list[DamagedFile]) -> bool:
+    """The audit reports a package's own binary that is cut short, under that package's name."""
+    faults = [fault for binary in package.binaries for fault in binary.faults]
+    cut_short = {os.path.basename(fault.subject) for fault in faults if fault.kind == "truncated"}
+    return any(os.path.basename(file.path) in cut_short for file in files)

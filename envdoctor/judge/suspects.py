@@ -1,0 +1,53 @@
+"""For findings about a distribution that others rest on: whether an error points at it, and how to put it back."""
+
+import re
+import shlex
+from collections.abc import Iterable
+
+from ..model.install import Release
+from ..model.needs import Advice
+from ..repair.shell import Installers
+from .evidence import Evidence
+
+#: The wheels whose libraries are not named after them.
+_LIBRARY_OF = {"runtime": "cudart", "nvtx": "nvtoolsext"}
+
+
+def essence(said: Iterable[str]) -> str:
+    """The messages, and the innermost frame of each traceback. The other frames were only passed through."""
+    kept = []
+    for text in said:
+        lines = text.splitlines()
+        kept += [line for line in lines if not line.startswith(" ")]
+        kept += [line for line in lines if line.lstrip().startswith("File ")][-1:]
+    return "\n".join(kept).lower()
+
+
+def points_at(text: str, distribution: str) -> bool:
+    """Whether the essence of an error names the distribution's module, library or symbols."""
+    if nvidia := re.fullmatch(r"nvidia-(?:cuda-)?(.+?)(?:-cu\d+)?", distribution):
+        stem = _LIBRARY_OF.get(nvidia[1], nvidia[1])
+        return bool(re.search(rf"(?:(?<![a-z])|(?<=lib)){re.escape(stem)}", text))
+    module = distribution.removeprefix("pytorch-").replace("-", "_")
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(module)}(?![a-z0-9])", text))
+
+
+def _advice(text: str, commands: str) -> Advice:
+    return Advice(text, tuple(tuple(shlex.split(line)) for line in commands.splitlines()))
+
+
+def pip(e: Evidence, text: str, verb: str, *words: str) -> Advice:
+    return _advice(text, Installers(e.facts).pip(verb, *words))
+
+
+def conda(e: Evidence, text: str, *words: str) -> Advice:
+    return _advice(text, Installers(e.facts).conda(*words))
+
+
+def reinstall(e: Evidence, text: str, release: Release) -> Advice:
+    """That one distribution, from the index that the user's installer is set to."""
+    if release.conda:
+        return conda(e, text, "--force-reinstall", f"{release.name}={release.version}")
+    wanted = f"{release.name}=={release.version}" if release.version else release.name
+    # uv links its cache's files into the environment, so the cached copy may be the damaged one.
+    return pip(e, text, "install", "--force-reinstall", "--no-deps", "--no-cache-dir", wanted)
