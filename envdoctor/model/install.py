@@ -39,17 +39,19 @@ class DamagedFile:
     owner: Release
     needed_for: str
     overwritten_by: Release | None = None
+    both_needed: bool = False  # something that matters requires that one too
 
 
 @dataclass(frozen=True)
 class LibraryFault:
     """An NVIDIA or MKL library that will load, and that torch cannot work with."""
 
-    kind: Literal["symbol", "cudnn-version"]
-    library: str  # its path
+    kind: Literal["symbol", "absent", "cudnn-version"]
+    library: str  # its path, or its name if it is absent
     subject: str  # the symbol, or the version of cuDNN that torch was compiled against
     user: str  # the file that needs it
     provider: Release | None = None  # whose copy of the library it is
+    on_import: bool = True  # or else on first use
 
 
 @dataclass(frozen=True)

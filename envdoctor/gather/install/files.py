@@ -22,7 +22,7 @@ def damaged(environment: Environment, needed_for: Mapping[str, str]) -> Iterator
         distribution = environment.get(name)
         # conda edits binaries after their RECORD is written, and an editable install is built again in place.
         if distribution and not distribution.checkout and distribution.installer != "conda":
-            found = list(_binaries(environment, distribution, root))
+            found = list(_binaries(environment, distribution, needed_for))
             if name == root:
                 found += _modules(environment, distribution)
             yield from found[:MOST_FILES]
@@ -32,20 +32,23 @@ def damaged(environment: Environment, needed_for: Mapping[str, str]) -> Iterator
                 yield from list(_conda_binaries(package))[:MOST_FILES]
 
 
-def _binaries(environment: Environment, distribution: Distribution, needed_for: str) -> Iterator[DamagedFile]:
-    for path in distribution.recorded_binaries or ():
-        listed = path.removeprefix(distribution.site + os.sep)
+def _binaries(environment: Environment, owner: Distribution, needed_for: Mapping[str, str]) -> Iterator[DamagedFile]:
+    root = needed_for[owner.name]
+    for path in owner.recorded_binaries or ():
+        listed = path.removeprefix(owner.site + os.sep)
         if _DISPENSABLE.search(listed):
             continue
-        size, expected = size_of(path), environment.listed_size(distribution, listed)
+        size, expected = size_of(path), environment.listed_size(owner, listed)
         if size is None:
-            yield DamagedFile(listed, "missing", release_of(distribution), needed_for)
+            yield DamagedFile(listed, "missing", release_of(owner), root)
         elif expected is None or size == expected:
             continue
-        elif other := environment.wheel_of(path):
-            yield DamagedFile(listed, "overwritten", release_of(distribution), needed_for, release_of(other))
+        elif writer := environment.wheel_of(path):
+            if root == "torch" or needed_for.get(writer.name) != "torch":  # of two copies, torch's is the one to keep
+                both_needed = needed_for.get(writer.name, writer.name) != writer.name
+                yield DamagedFile(listed, "overwritten", release_of(owner), root, release_of(writer), both_needed)
         elif size < expected and audit.is_truncated(path):  # stripping a library also makes it smaller
-            yield DamagedFile(listed, "cut short", release_of(distribution), needed_for)
+            yield DamagedFile(listed, "cut short", release_of(owner), root)
 
 
 def _modules(environment: Environment, distribution: Distribution) -> Iterator[DamagedFile]:

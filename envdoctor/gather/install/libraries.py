@@ -17,37 +17,49 @@ _NVIDIA = r"cublasLt|cublas|cudnn|cufft|cuFile|cupti|curand|cusolver|cusparseLt|
 _SYMBOL = re.compile(rf"_*(?:(?P<named>{_NVIDIA})|(?P<libcudart>cuda[A-Z])|(?P<libmkl>iJIT_|mkl_|MKL_|Dfti))")
 #: The files whose needs are checked: torch's, and NVIDIA's, which also need each other.
 _USER = re.compile(r"lib(torch|c10|cu|nv|nccl)")
+#: torch opens it on the first call of torch.linalg on a GPU.
+_LINEAR_ALGEBRA = "libtorch_cuda_linalg.so"
 
 
 class TorchLibraries:
-    """What `import torch` loads. Python binds every symbol at once, so one that is missing fails the import."""
+    """Python and torch bind every symbol of a library as they load it, so one that is missing is fatal."""
 
     def __init__(self, environment: Environment) -> None:
-        self.environment, survey, folder = environment, environment.survey, environment.torch_folder
+        self.environment, survey = environment, environment.survey
         bundled = [f"{site}/nvidia/{name}/lib" for site in survey.path for name in sorted(names_in(f"{site}/nvidia"))]
         self.process = Process(survey.executable, survey.libraries, bundled)
-        self._loaded: list[Elf] = []
-        #: Where LD_LIBRARY_PATH or an absent file is in play, the audit of torch has more to go by.
+        #: The paths that LD_LIBRARY_PATH gave, and the names that nothing gave. The audit of torch reports those.
         self._shadowed: set[str] = set()
         self._absent: set[str] = set()
-        for name in ("lib/libtorch_global_deps.so", *(f"_C{suffix}" for suffix in survey.suffixes)):
+        self._on_import = self._load("lib/libtorch_global_deps.so", *(f"_C{suffix}" for suffix in survey.suffixes))
+        absent_on_import = set(self._absent)
+        self._later = self._load(f"lib/{_LINEAR_ALGEBRA}")
+        self._absent_later = self._absent - absent_on_import
+
+    def _load(self, *names: str) -> list[Elf]:
+        added = []
+        for name in names:
             with contextlib.suppress(*DAMAGE):
-                loaded = self.process.load(open_elf(os.path.join(folder, name)))
-                self._loaded += loaded.added
+                loaded = self.process.load(open_elf(os.path.join(self.environment.torch_folder, name)))
+                added += loaded.added
                 self._shadowed.update(shadow.used.path for shadow in loaded.shadows)
                 self._absent.update(name for _, name in loaded.missing)
                 self._absent.update(name for name, _ in loaded.truncated)
+        return added
 
     def faults(self) -> Iterator[LibraryFault]:
         if not self.process.ordinary:  # under another loader, it is not known which copy of a library loads
             return
         by_library: dict[str, LibraryFault] = {}
-        for user in self._loaded:
+        for user in (*self._on_import, *self._later):
             if _USER.match(os.path.basename(user.path)) and user.path not in self._shadowed:
                 with contextlib.suppress(*DAMAGE):
                     for fault in self._missing_symbols(user):
                         by_library.setdefault(fault.library, fault)
         yield from by_library.values()
+        for name in sorted(self._absent_later):
+            if _SYMBOL.match(name.removeprefix("lib")):
+                yield LibraryFault("absent", name, name, _LINEAR_ALGEBRA, on_import=False)
         yield from self._older_cudnn()
 
     def _missing_symbols(self, user: Elf) -> Iterator[LibraryFault]:
@@ -64,10 +76,12 @@ class TorchLibraries:
             if missing := next((symbol for symbol in symbols if not self._is_defined(symbol, library)), None):
                 path = os.path.normpath(library.path)
                 provider = self.environment.provider_of(path)
-                yield LibraryFault("symbol", path, missing, os.path.basename(user.path), provider)
+                yield LibraryFault(
+                    "symbol", path, missing, os.path.basename(user.path), provider, user in self._on_import
+                )
 
     def _library(self, stem: str) -> Elf | None:
-        for elf in self._loaded:
+        for elf in (*self._on_import, *self._later):
             if os.path.basename(elf.path).lower().startswith((f"{stem}.", f"{stem}_")):
                 return None if elf.path in self._shadowed else elf
         return None
@@ -86,4 +100,4 @@ class TorchLibraries:
         path = os.path.normpath(cudnn.path)
         provider = self.environment.provider_of(path, named="cudnn")
         if compiled and provider and () < numbers(provider.version)[:2] < numbers(compiled[1])[:2]:
-            yield LibraryFault("cudnn-version", path, compiled[1], "torch", provider)
+            yield LibraryFault("cudnn-version", path, compiled[1], "torch", provider, on_import=False)

@@ -17,6 +17,7 @@ from .environment import Environment, release_of
 
 #: A distribution that says nothing of torch is looked into only if it has as few binaries as an extension does.
 _FEW_BINARIES = 8
+_TELLING_NAME = re.compile(r"torch|-(gpu|cuda\d+x?|cu\d+)$")
 #: Builds of one project that are published under several names, any of which meets a requirement on another.
 _VARIANT = re.compile(r"^pytorch-(?=triton)|(-(contrib|headless|gpu|cpu|rocm|xpu|simd|nightly|binary|cu\d+))+(?=-|$)")
 
@@ -38,11 +39,14 @@ class Closure:
         self.needed_for: dict[str, str] = {}
         self._edges: dict[str, list[Edge]] = {}
         self._followed: set[tuple[str, str]] = set()
-        extensions = [each for each in map(environment.get, environment.copies) if each and _is_extension(each)]
-        roots = [environment.torch, *extensions] if environment.torch else extensions
-        self.needed_for.update({root.name: root.name for root in roots})
-        for root in roots:
-            self._follow(root, "")
+        if environment.torch:
+            self.needed_for["torch"] = "torch"
+            self._follow(environment.torch, "")
+        others = [environment.get(name) for name in environment.copies if name not in self.needed_for]
+        extensions = [each for each in others if each and _is_extension(each)]
+        self.needed_for.update({extension.name: extension.name for extension in extensions})
+        for extension in extensions:
+            self._follow(extension, "")
 
     def _follow(self, distribution: Distribution, extra: str) -> None:
         if (distribution.name, extra) in self._followed:
@@ -102,10 +106,13 @@ class Closure:
 
 
 def _is_extension(distribution: Distribution) -> bool:
-    binaries = distribution.recorded_binaries
-    if not binaries or distribution.name == "torch" or distribution.name.startswith("nvidia-"):
+    """Compiled for torch or for CUDA."""
+    if distribution.name == "torch" or distribution.name.startswith("nvidia-"):
         return False
-    if "torch" in distribution.name or "torch" in distribution.requirements:
+    binaries = distribution.recorded_binaries
+    if not binaries:
+        return False
+    if _TELLING_NAME.search(distribution.name) or "torch" in distribution.requirements:
         return True
     return len(binaries) <= _FEW_BINARIES and any(map(audit.links_to_torch, binaries))
 

@@ -12,6 +12,7 @@ from ...model import steps
 from ...model.facts import Package
 from ...model.install import LibraryFault
 from ...model.needs import MatchingBuild, Need
+from ...model.units import dotted, numbers
 from .. import suspects
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
@@ -44,7 +45,7 @@ def behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes:
     unfit = [
         UNFIT_LIBRARY.of(fault.provider.name) if fault.provider else TORCH_BROKEN.of("torch")
         for fault in _standing(e)
-        if fault.kind == "symbol" or "cudnn" in text  # with a symbol missing, nothing can import torch
+        if fault.on_import or _stem(fault) in text  # the first keeps everything from importing torch
     ]
     return (
         *torch_copies.behind(e, package),
@@ -54,40 +55,50 @@ def behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes:
     )
 
 
+def _stem(fault: LibraryFault) -> str:
+    """cudnn, for libcudnn.so.9."""
+    return os.path.basename(fault.library).partition(".")[0].removeprefix("lib").lower()
+
+
 def _standing(e: Evidence) -> Iterator[LibraryFault]:
     """Those that torch itself has not disproved."""
     for fault in e.facts.install.library_faults:
-        disproved = e.step(steps.IMPORT_TORCH).passed if fault.kind == "symbol" else e.torch.cudnn is not None
-        if not disproved:
-            yield fault
+        if fault.on_import and e.step(steps.IMPORT_TORCH).passed:
+            continue
+        if fault.kind == "cudnn-version" and e.torch.cudnn is not None:
+            continue
+        yield fault
+
+
+def _in_words(fault: LibraryFault) -> str:
+    when = "`import torch` fails" if fault.on_import else "torch fails on first use"
+    match fault.kind:
+        case "symbol":
+            return f"{when}: {fault.user} needs {fault.subject}, which {fault.library} lacks"
+        case "absent":
+            return f"{when}: {fault.user} needs {fault.library}, which cannot be loaded"
+        case "cudnn-version":
+            return f"torch was compiled against cuDNN {fault.subject}, and refuses the older {fault.library}"
 
 
 @rule
 def fitting_libraries(e: Evidence) -> Iterator[Detection]:
+    torch = e.facts.package("torch")
+    if not torch:
+        return
     for fault in _standing(e):
-        library, provider = os.path.basename(fault.library), fault.provider
-        if fault.kind == "symbol":
-            summary = f"torch cannot be imported with this {library}."
-            seen = f"`import torch` fails: {fault.user} needs {fault.subject}, which {fault.library} lacks"
-        else:
-            summary = "torch refuses the cuDNN that loads."
-            seen = f"torch was compiled against cuDNN {fault.subject}, and refuses the older {fault.library}"
-        causes = requirements.behind_torch(e, library.lower())
-        if provider:
-            causes = (UNFIT_LIBRARY.of(provider.name),)
-            yield UNFIT_LIBRARY(
-                f"{provider.title} does not fit torch {e.torch.version}.",
-                [seen],
-                _fitting_version(e, fault),
-                package=provider.name,
-                follows=(
-                    listed_files.OVERWRITTEN,
-                    requirements.CONFLICT,
-                    *requirements.behind_torch(e, library.lower()),
-                ),
-            )
+        library, seen = os.path.basename(fault.library), [_in_words(fault)]
+        causes = (
+            *torch_copies.behind(e, torch),
+            *listed_files.behind(e, torch, library.lower()),
+            *requirements.behind(e, torch, library.lower()),
+        )
+        if fault.provider:
+            name, summary = fault.provider.name, f"{fault.provider.title} does not fit torch {e.torch.version}."
+            yield UNFIT_LIBRARY(summary, seen, _fitting_version(e, fault), package=name, follows=causes)
+            causes = (UNFIT_LIBRARY.of(name),)
         advice = f"Install the version of {library} that this torch was built with, or a torch that brings its own."
-        yield TORCH_BROKEN(summary, [seen], advice, package="torch", follows=causes)
+        yield TORCH_BROKEN(f"torch cannot use {library}.", seen, advice, package="torch", follows=causes)
 
 
 def _fitting_version(e: Evidence, fault: LibraryFault) -> Need:
@@ -99,8 +110,8 @@ def _fitting_version(e: Evidence, fault: LibraryFault) -> Need:
         text, versions = "MKL 2024.1 dropped this symbol. Install an earlier one:", "<2024.1"
     elif fault.kind == "cudnn-version":
         text = "Install a cuDNN as new as torch's:"
-        major, _, rest = fault.subject.partition(".")
-        versions = f">={major}.{rest.partition('.')[0]},<{int(major) + 1}"
+        compiled = numbers(fault.subject)
+        versions = f">={dotted(compiled[:2])},<{compiled[0] + 1}"
     else:
         text, versions = "Install a later release:", f">{provider.version}"
     if provider.conda:

@@ -62,13 +62,17 @@ def overwritten(e: Evidence) -> Iterator[Detection]:
             by_writer.setdefault(file.overwritten_by, []).append(file)
     for writer, files in by_writer.items():
         owners = list(dict.fromkeys(file.owner for file in files))
-        # Two builds of one release, such as OpenCV with and without windows, hold the same code.
-        harmless = _layer(files) == "extension" and all(owner.version == writer.version for owner in owners)
+        # Two builds of one release of a dependency, such as OpenCV with and without windows, are as good as one.
+        harmless = all(
+            file.owner.version == writer.version and file.needed_for not in ("torch", file.owner.name) for file in files
+        )
+        needs = [_again(e, f"Put {owner.name}'s files back:", owner) for owner in owners]
+        if not files[0].both_needed:
+            needs.insert(0, suspects.pip(e, "They cannot both be installed.", "uninstall", "-y", writer.name))
         yield OVERWRITTEN(
             f"{writer.title} has overwritten files of {listing([owner.title for owner in owners])}.",
-            [f"{file.path} is {writer.name}'s copy, and {file.needed_for} needs the other" for file in files[:1]],
-            suspects.pip(e, "Only one of them can be installed.", "uninstall", "-y", writer.name),
-            *(_again(e, "That removes the files that they share, so then:", owner) for owner in owners),
+            [f"{files[0].path} is {writer.name}'s copy, and {files[0].needed_for} needs the other"],
+            *needs,
             package=writer.name,
             layer=_layer(files),
             severity="info" if harmless else None,

@@ -27,14 +27,8 @@ ABSENT = Kind(
 
 
 def behind(e: Evidence, package: Package, text: str) -> Causes:
-    return _causes(e, {"torch", package.name, *package.depends_on}, text)
+    users = {"torch", package.name, *package.depends_on}
 
-
-def behind_torch(e: Evidence, text: str) -> Causes:
-    return _causes(e, {"torch"}, text)
-
-
-def _causes(e: Evidence, users: set[str], text: str) -> Causes:
     def explains(unmet: UnmetRequirement) -> bool:
         return unmet.needed_for in users and suspects.points_at(text, unmet.name)
 
