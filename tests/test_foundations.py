@@ -16,7 +16,7 @@ from envdoctor.model.install import (
     HiddenTorch,
     InstallState,
     LibraryFault,
-    Release,
+    Provider,
     StaleBuild,
     UnmetRequirement,
     UnusableSetuptools,
@@ -31,12 +31,12 @@ from .support import command, real
 from .support.evidence import HEALTHY, also, extension, judged
 from .support.patients import C10, SUFFIX, c10, shared
 
-TORCH = Release("torch", "2.5.1")
-NCCL = Release("nvidia-nccl-cu12", "2.21.5")
+TORCH = Provider("torch", "2.5.1")
+NCCL = Provider("nvidia-nccl-cu12", "2.21.5")
 LIBNCCL = "nvidia/nccl/lib/libnccl.so.2"
-OLD_TRITON = UnmetRequirement("triton", "==3.1.0", TORCH, "torch", Release("triton", "2.2.0"))
+OLD_TRITON = UnmetRequirement("triton", "==3.1.0", TORCH, "torch", Provider("triton", "2.2.0"))
 NO_SYMBOL = LibraryFault("symbol", "/env/libnccl.so.2", "ncclCommResume", "libtorch_cuda.so", NCCL)
-OLD_CUDNN = LibraryFault("cudnn-version", "/env/libcudnn.so.9", "9.8.0", "torch", Release("cudnn", "9.1", True), False)
+OLD_CUDNN = LibraryFault("cudnn-version", "/env/libcudnn.so.9", "9.8.0", "torch", Provider("cudnn", "9.1", True), False)
 IMPORTED = {"steps": (Step("import torch", "passed"),)}
 
 
@@ -49,12 +49,12 @@ ROWS = [
     ("library-unfit", state(library_faults=(NO_SYMBOL,)), state(library_faults=(NO_SYMBOL,)) | IMPORTED),
     ("library-unfit", state(library_faults=(OLD_CUDNN,)) | IMPORTED, state(library_faults=(OLD_CUDNN,)) | {"torch": replace(HEALTHY.torch, cudnn=90100)}),
     ("torch-library-unusable", state(library_faults=(replace(NO_SYMBOL, provider=None),)), state(library_faults=(replace(NO_SYMBOL, provider=None),)) | IMPORTED),
-    ("files-overwritten", state(damaged=(DamagedFile(LIBNCCL, "overwritten", NCCL, "torch", Release("nvidia-nccl-cu11", "2.21.5")),)), {}),
+    ("files-overwritten", state(damaged=(DamagedFile(LIBNCCL, "overwritten", NCCL, "torch", Provider("nvidia-nccl-cu11", "2.21.5")),)), {}),
     ("files-damaged", state(damaged=(DamagedFile(LIBNCCL, "missing", NCCL, "torch"),)), {}),
     ("requirement-conflict", state(unmet=(OLD_TRITON,)), {}),
     ("requirement-missing", state(unmet=(replace(OLD_TRITON, installed=None),)), {}),
     ("torch-in-user-site", state(hidden_torch=HiddenTorch("user-site", TORCH, "/home/a/.local")), {}),
-    ("torch-over-conda", state(hidden_torch=HiddenTorch("pip", Release("pytorch", "2.7.1", True), "/env")), {}),
+    ("torch-over-conda", state(hidden_torch=HiddenTorch("pip", Provider("pytorch", "2.7.1", True), "/env")), {}),
     ("setuptools-unusable", state(setuptools=UnusableSetuptools("pkg_resources", "84.0.0")), {}),
     ("jit-lock-stale", state(stale_locks=("/cache/ops/lock",)), {}),
     ("jit-build-stale", state(stale_builds=(StaleBuild("/cache/ops", "ops.so needs c10::removed(int)"),)), {}),
@@ -91,10 +91,25 @@ def test_a_failed_import_is_blamed_on_a_requirement_only_if_its_error_points_the
 
 
 def test_an_extension_is_never_told_to_move_what_torch_pins():
-    unmet = UnmetRequirement("triton", "==2.0", Release("ops", "1"), "ops", Release("triton", "3.1"), ("==3.1",), True)
+    unmet = UnmetRequirement(
+        "triton", "==2.0", Provider("ops", "1"), "ops", Provider("triton", "3.1"), ("==3.1",), True
+    )
     assert "pip" not in judged(**state(unmet=(unmet,))).findings[0].fix
     unpinned = replace(unmet, others_ask=(">=2",), pinned_by_torch=False)
     assert judged(**state(unmet=(unpinned,))).findings[0].fix.endswith("'triton==2.0,>=2'")
+
+
+def test_condas_torch_comes_back_as_the_same_build_with_either_tool():
+    def commands(tool):
+        hidden = HiddenTorch("pip", Provider("pytorch", "2.7.1", True, "cuda126_1"), "/env")
+        report = judged(python=replace(HEALTHY.python, conda=tool), **state(hidden_torch=hidden))
+        return report.findings[0].fix.splitlines()[2:]
+
+    assert commands("conda") == ["  conda install -p /env -c conda-forge --force-reinstall pytorch=2.7.1=cuda126_1"]
+    assert commands("micromamba") == [
+        "  micromamba remove -p /env --force pytorch",
+        "  micromamba install -p /env -c conda-forge pytorch=2.7.1=cuda126_1",
+    ]
 
 
 def test_paths_are_redacted_in_the_facts_and_still_work_in_the_fix():

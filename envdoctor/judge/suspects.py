@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from ..model.install import Release
+from ..model.install import Provider
 from ..model.needs import Advice
 from ..repair.shell import Installers
 from .evidence import Evidence
@@ -44,10 +44,21 @@ def conda(e: Evidence, text: str, *words: str) -> Advice:
     return _advice(text, Installers(e.facts).conda(*words))
 
 
-def reinstall(e: Evidence, text: str, release: Release) -> Advice:
+def conda_reinstall(e: Evidence, text: str, *releases: Provider) -> Advice:
+    """The same builds: on a login node, the solver would choose those for the CPU."""
+    wanted = ["=".join(filter(None, [release.name, release.version, release.build])) for release in releases]
+    python = e.facts.python
+    if python.conda not in ("mamba", "micromamba"):
+        return conda(e, text, "--force-reinstall", *wanted)
+    # Their --force-reinstall removes a package, and then fails if the package cache has been cleaned.
+    remove = (python.conda, "remove", "-p", python.prefix or "", "--force", *(release.name for release in releases))
+    return Advice(text, (remove, *conda(e, text, *wanted).commands))
+
+
+def reinstall(e: Evidence, text: str, release: Provider) -> Advice:
     """That one distribution, from the index that the user's installer is set to."""
     if release.conda:
-        return conda(e, text, "--force-reinstall", f"{release.name}={release.version}")
+        return conda_reinstall(e, text, release)
     wanted = f"{release.name}=={release.version}" if release.version else release.name
     # uv links its cache's files into the environment, so the cached copy may be the damaged one.
     return pip(e, text, "install", "--force-reinstall", "--no-deps", "--no-cache-dir", wanted)

@@ -5,12 +5,13 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Release:
-    """An installed distribution, or a conda package."""
+class Provider:
+    """What provides files here: an installed distribution, or a conda package."""
 
     name: str
     version: str | None = None
     conda: bool = False
+    build: str | None = None  # conda's build string
 
     @property
     def title(self) -> str:
@@ -23,9 +24,9 @@ class UnmetRequirement:
 
     name: str
     specifier: str  # such as ==2.27.3; empty when any version will do
-    declared_by: Release
+    declared_by: Provider
     needed_for: str  # torch or the extension that needs it, directly or through others
-    installed: Release | None = None
+    installed: Provider | None = None
     others_ask: tuple[str, ...] = ()  # the specifiers on it that are met
     pinned_by_torch: bool = False  # torch asks for exactly the installed version
 
@@ -36,9 +37,9 @@ class DamagedFile:
 
     path: str  # as listed
     state: Literal["missing", "cut short", "overwritten"]
-    owner: Release
+    owner: Provider
     needed_for: str
-    overwritten_by: Release | None = None
+    overwritten_by: Provider | None = None
     both_needed: bool = False  # something that matters requires that one too
 
 
@@ -50,7 +51,7 @@ class LibraryFault:
     library: str  # its path, or its name if it is absent
     subject: str  # the symbol, or the version of cuDNN that torch was compiled against
     user: str  # the file that needs it
-    provider: Release | None = None  # whose copy of the library it is
+    provider: Provider | None = None  # whose copy of the library it is
     on_import: bool = True  # or else on first use
 
 
@@ -59,9 +60,9 @@ class HiddenTorch:
     """The environment's own torch, which another has displaced."""
 
     by: Literal["user-site", "pip"]
-    release: Release
+    release: Provider
     site: str  # where the torch in use is
-    has_libtorch: bool = False  # conda keeps its libraries in a package of that name
+    libtorch: Provider | None = None  # the conda package that has its libraries
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ import json
 import os
 from functools import cached_property
 
-from ...model.install import Release
+from ...model.install import Provider
 from ...probes.worker.results import Survey
 from .. import distributions
 from ..binaries.loader import names_in
 from ..distributions import Distribution, read_text
 
 
-def release_of(distribution: Distribution) -> Release:
-    return Release(distribution.name, distribution.version, distribution.installer == "conda")
+def release_of(distribution: Distribution) -> Provider:
+    return Provider(distribution.name, distribution.version, distribution.installer == "conda")
 
 
 def size_of(path: str) -> int | None:
@@ -29,8 +29,8 @@ class CondaPackage:
     def __init__(self, record: str) -> None:
         self.record = record
         self.prefix = os.path.dirname(os.path.dirname(record))
-        name, version, _ = os.path.basename(record).rsplit("-", 2)
-        self.release = Release(name, version, conda=True)
+        name, version, build = os.path.basename(record).removesuffix(".json").rsplit("-", 2)
+        self.release = Provider(name, version, conda=True, build=build)
 
     @cached_property
     def binaries(self) -> dict[str, int | None]:
@@ -101,7 +101,7 @@ class Environment:
                 return distribution
         return None
 
-    def provider_of(self, path: str, named: str = "") -> Release | None:
+    def provider_of(self, path: str, named: str = "") -> Provider | None:
         """Only those with `named` in their names are asked, which saves reading every list of files."""
         if wheel := self.wheel_of(path, named):
             return release_of(wheel)

@@ -17,7 +17,7 @@ def hidden(environment: Environment) -> HiddenTorch | None:
                 return HiddenTorch("user-site", release_of(other), torch.site)
     from_conda = {package.release.name: package.release for package in environment.conda_packages}
     if torch.installer in ("pip", "uv") and "pytorch" in from_conda:
-        return HiddenTorch("pip", from_conda["pytorch"], torch.site, has_libtorch="libtorch" in from_conda)
+        return HiddenTorch("pip", from_conda["pytorch"], torch.site, from_conda.get("libtorch"))
     return None
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from ...model.facts import Package
-from ...model.install import DamagedFile, Release
+from ...model.install import DamagedFile, Provider
 from ...model.needs import MatchingBuild, Need
 from ...model.report import Layer
 from ...model.units import listing
@@ -46,7 +46,7 @@ def _layer(files: list[DamagedFile]) -> Layer:
     return "torch" if any(file.needed_for == "torch" for file in files) else "extension"
 
 
-def _again(e: Evidence, text: str, owner: Release) -> Need:
+def _again(e: Evidence, text: str, owner: Provider) -> Need:
     """An index may have another build of torch or of an extension under the same version."""
     package = e.facts.package(owner.name)
     if package and package.binaries and (package.module or package.source):
@@ -56,7 +56,7 @@ def _again(e: Evidence, text: str, owner: Release) -> Need:
 
 @rule
 def overwritten(e: Evidence) -> Iterator[Detection]:
-    by_writer: dict[Release, list[DamagedFile]] = {}
+    by_writer: dict[Provider, list[DamagedFile]] = {}
     for file in e.facts.install.damaged:
         if file.overwritten_by:
             by_writer.setdefault(file.overwritten_by, []).append(file)
@@ -82,7 +82,7 @@ def overwritten(e: Evidence) -> Iterator[Detection]:
 
 @rule
 def damaged(e: Evidence) -> Iterator[Detection]:
-    by_owner: dict[Release, list[DamagedFile]] = {}
+    by_owner: dict[Provider, list[DamagedFile]] = {}
     for file in e.facts.install.damaged:
         if not file.overwritten_by:
             by_owner.setdefault(file.owner, []).append(file)

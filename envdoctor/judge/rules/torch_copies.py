@@ -48,11 +48,10 @@ def one_torch(e: Evidence) -> Iterator[Detection]:
             package="torch",
         )
     else:
-        parts = ["libtorch"] if hidden.has_libtorch else []
         yield OVER_CONDA(
             "pip has installed a torch over conda's.",
             [in_use, f"conda's packages still count on {hidden.release.title}"],
             suspects.pip(e, "Keep one torch. To go back to conda's:", "uninstall", "-y", "torch"),
-            suspects.conda(e, "", "--force-reinstall", f"pytorch={hidden.release.version}", *parts),
+            suspects.conda_reinstall(e, "", *filter(None, [hidden.release, hidden.libtorch])),
             package="torch",
         )
