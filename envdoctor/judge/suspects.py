@@ -1,0 +1,64 @@
+"""For findings about a distribution that others rest on: whether an error points at it, and how to put it back."""
+
+import re
+import shlex
+from collections.abc import Iterable
+
+from ..model.install import Provider
+from ..model.needs import Advice
+from ..repair.shell import Installers
+from .evidence import Evidence
+
+#: The wheels whose libraries are not named after them.
+_LIBRARY_OF = {"runtime": "cudart", "nvtx": "nvtoolsext"}
+
+
+def essence(said: Iterable[str]) -> str:
+    """The messages, and the innermost frame of each traceback. The other frames were only passed through."""
+    kept = []
+    for text in said:
+        lines = text.splitlines()
+        kept += [line for line in lines if not line.startswith(" ")]
+        kept += [line for line in lines if line.lstrip().startswith("File ")][-1:]
+    return "\n".join(kept).lower()
+
+
+def points_at(text: str, distribution: str) -> bool:
+    """Whether the essence of an error names the distribution's module, library or symbols."""
+    if nvidia := re.fullmatch(r"nvidia-(?:cuda-)?(.+?)(?:-cu\d+)?", distribution):
+        stem = _LIBRARY_OF.get(nvidia[1], nvidia[1])
+        return bool(re.search(rf"(?:(?<![a-z])|(?<=lib)){re.escape(stem)}", text))
+    module = distribution.removeprefix("pytorch-").replace("-", "_")
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(module)}(?![a-z0-9])", text))
+
+
+def _advice(text: str, commands: str) -> Advice:
+    return Advice(text, tuple(tuple(shlex.split(line)) for line in commands.splitlines()))
+
+
+def pip(e: Evidence, text: str, verb: str, *words: str) -> Advice:
+    return _advice(text, Installers(e.facts).pip(verb, *words))
+
+
+def conda(e: Evidence, text: str, *words: str) -> Advice:
+    return _advice(text, Installers(e.facts).conda(*words))
+
+
+def conda_reinstall(e: Evidence, text: str, *releases: Provider) -> Advice:
+    """The same builds: on a login node, the solver would choose those for the CPU."""
+    wanted = ["=".join(filter(None, [release.name, release.version, release.build])) for release in releases]
+    python = e.facts.python
+    if python.conda not in ("mamba", "micromamba"):
+        return conda(e, text, "--force-reinstall", *wanted)
+    # Their --force-reinstall removes a package, and then fails if the package cache has been cleaned.
+    remove = (python.conda, "remove", "-p", python.prefix or "", "--force", *(release.name for release in releases))
+    return Advice(text, (remove, *conda(e, text, *wanted).commands))
+
+
+def reinstall(e: Evidence, text: str, release: Provider) -> Advice:
+    """That one distribution, from the index that the user's installer is set to."""
+    if release.conda:
+        return conda_reinstall(e, text, release)
+    wanted = f"{release.name}=={release.version}" if release.version else release.name
+    # uv links its cache's files into the environment, so the cached copy may be the damaged one.
+    return pip(e, text, "install", "--force-reinstall", "--no-deps", "--no-cache-dir", wanted)
