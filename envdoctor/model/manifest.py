@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Literal
 
 from .facts import Package, canonical
 from .units import numbers
@@ -56,6 +57,22 @@ class Backend:
 
 
 @dataclass(frozen=True)
+class Pairing:
+    """Some releases of this library can use another only from its version `since`, and before `until`."""
+
+    module: str
+    otherwise: str | None = None  # what then goes wrong, in words, unless it is the import itself that fails
+    since: str = "0"
+    until: str | None = None
+    releases: Releases = field(default_factory=Releases)
+
+    @property
+    def versions(self) -> str:
+        """As a specifier."""
+        return f">={self.since},<{self.until}" if self.until else f">={self.since}"
+
+
+@dataclass(frozen=True)
 class Source:
     """What pip needs in order to build some releases. {version} stands for the installed version."""
 
@@ -71,9 +88,23 @@ class InstallInfo:
     sources: tuple[Source, ...] = ()
     #: What has to be changed in a clone before it builds rightly.
     build_note: str | None = None
+    build_requires: tuple[str, ...] = ()  # what its setup.py needs, besides setuptools, wheel and ninja
+    pip_can_build: bool = True
+    #: Its setup.py downloads a published wheel, unless this variable is TRUE.
+    force_build_variable: str | None = None
+    #: Its setup.py reads the GPUs from this variable, as 80;90, and not from TORCH_CUDA_ARCH_LIST.
+    gpus_variable: str | None = None
+    #: Its setup.py builds for a list of GPUs that is written there, whatever TORCH_CUDA_ARCH_LIST says.
+    lists_own_gpus: bool = False
     conda: str | None = None  # its name on conda-forge
-    #: A page of wheels for each torch. {torch} stands for 2.4.0, and {cuda} for cu121 or cpu.
+    #: A page for people, which lists the published builds. A fix names it when it cannot name one of them.
+    builds_at: str | None = None
+    #: Each wheel on this index says which torch it fits, so the installer can choose one.
+    resolved_from: Literal["pypi", "pytorch"] | None = None
+    #: A page of wheels for each torch. {torch} stands for 2.4.0, {torch_minor} for 2.4, and {cuda} for cu121 or cpu.
     wheel_page: str | None = None
+    cpu_wheel_page: str | None = None  # if it is not of that form
+    wheel_page_oldest_torch: str = "0"
     wheel_page_newest_torch: str = "0"
     #: The version that PyTorch's own index has for the first release of each minor version of torch.
     released_with_torch: dict[str, str] = field(default_factory=dict)
@@ -102,13 +133,17 @@ class Manifest:
     #: Its import raises if it was built for another major version of CUDA than torch.
     refuses_other_cuda: bool = False
     pure_python: tuple[Releases, ...] = ()  # these come without compiled operations
+    #: Where some are pure Python, the distribution that has the compiled operations of each release.
+    compiled: tuple[Releases, ...] = ()
     cpu_only: tuple[Releases, ...] = ()  # as published, these have no GPU code
     numpy_2_since: str | None = None  # earlier versions do not work with NumPy 2
     oldest_gpu: OldestGpu | None = None
     #: Set before any import, so that this library compiles and writes nothing. {scratch} is a temporary folder.
     import_variables: dict[str, str] = field(default_factory=dict)
     needs: tuple[str, ...] = ()  # other libraries that it cannot do without
+    needs_compiled: tuple[str, ...] = ()  # those of them whose pure Python releases will not do
     backends: tuple[Backend, ...] = ()
+    pairings: tuple[Pairing, ...] = ()
     not_data: tuple[str, ...] = ()  # files that it keeps beside a data set, and that `data` passes over
     #: For a folder whose name holds the key, a pattern for the files beside it that list its contents.
     folder_indexes: dict[str, str] = field(default_factory=dict)
@@ -125,6 +160,13 @@ class Manifest:
             if self.distributions
             else distribution == self.distribution
         )
+
+    def compiled_distribution(self, version: str | None) -> str:
+        """The name under which this version is published with its compiled operations."""
+        for releases in self.compiled:
+            if releases.distribution and releases.include(Package(releases.distribution, version)):
+                return releases.distribution
+        return self.distribution
 
     def comes_with(self, distribution: str) -> bool:
         return any(re.fullmatch(pattern, distribution) for pattern in self.companions)

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from ..gather import manifests
 from ..model.facts import Card, Facts, Package, Torch
 from ..model.manifest import InstallInfo, Manifest
-from ..model.units import dotted, numbers
+from ..model.units import dotted, listing, numbers
 from ..tables import wheels
 from . import build_tools, torch_wheels
 from .shell import Installers, command, lines
 
 _REPLACE = ("--force-reinstall", "--no-deps")
+_OWN_GPUS = (
+    "Its setup.py has its own list of GPUs. If this one is not on it, add it in a clone, or take a later release."
+)
 
 
 class Extensions:
@@ -21,10 +24,12 @@ class Extensions:
         self.installers = Installers(facts)
 
     def matching_build(self, package: Package, gpu_code: bool = False) -> str:
-        manifest = manifests.of(package) if package.module else None
+        manifest = manifests.of(package)
         from_own_source = package.checkout or (package.source or "").startswith(("/", "git+"))
         if not manifest or from_own_source:
             return self.source_build(package)
+        if manifest.install.resolved_from == "pypi" and not self.installers.from_conda(package.name):
+            return self._resolved(package)
         if manifest.install.cuda_variants:
             return self.one_variant(package, manifest)
         # A package that is not there yet also lacks its own dependencies.
@@ -37,7 +42,27 @@ class Extensions:
             binary = None if gpu_code else self._conda_build(package, manifest)
         else:
             binary = self._wheel(package, manifest.install, gpu_code)
-        return binary or self.source_build(package)
+        return binary or lines(_where_published(manifest.install), self.source_build(package, force=gpu_code))
+
+    def other_release(self, manifest: Manifest, name: str, versions: str) -> str:
+        """A compiled library in a range of versions. Its other distributions share its files, so they go first."""
+        rivals = [each.name for each in self.facts.packages if manifest.provided_by(each.name) and each.name != name]
+        wanted = Package(name, module=manifest.module)
+        return lines(
+            f"Uninstall {listing(rivals)} first:" if rivals else None,
+            self.installers.pip("uninstall", "-y", *rivals) if rivals else None,
+            _where_published(manifest.install),
+            self.source_build(wanted, force=False, versions=versions),
+        )
+
+    def _resolved(self, package: Package, *index: str) -> str:
+        """With torch held where it is, the installer takes the newest wheel that accepts it."""
+        version = numbers(self.torch.version)
+        held = [f"torch=={dotted(version)}" if len(version) > 2 else f"torch=={dotted(version)}.*"] if version else []
+        return lines(
+            self.installers.pip("uninstall", "-y", package.name) if package.location else None,
+            self.installers.pip("install", "--only-binary", package.name, package.name, *held, *index),
+        )
 
     def _conda_build(self, package: Package, manifest: Manifest) -> str | None:
         if not self.facts.python.conda or not manifest.install.conda or package.name != manifest.distribution:
@@ -54,8 +79,12 @@ class Extensions:
             return None
         if gpu_code and (package.version or "").endswith(wheels.tag(build)):
             return None  # that is the very wheel that lacks the code
-        if install.wheel_page and version[:2] <= numbers(install.wheel_page_newest_torch):
-            page = install.wheel_page.format(torch=f"{dotted(version[:2])}.0", cuda=wheels.tag(build))
+        if install.resolved_from == "pytorch" and build and not gpu_code:
+            return self._resolved(package, *torch_wheels.index_for(self.torch))
+        page = install.wheel_page if build else install.cpu_wheel_page or install.wheel_page
+        if page and numbers(install.wheel_page_oldest_torch) <= version[:2] <= numbers(install.wheel_page_newest_torch):
+            minor = dotted(version[:2])
+            page = page.format(torch=f"{minor}.0", torch_minor=minor, cuda=wheels.tag(build))
             return self.installers.pip("install", *_REPLACE, "--no-index", package.name, "-f", page)
         if first := numbers(install.released_with_torch.get(dotted(version[:2]))):
             patch = str(first[2] + version[2]) if len(version) > 2 else "*"
@@ -77,11 +106,16 @@ class Extensions:
         uninstall = self.installers.pip("uninstall", "-y", *dict.fromkeys(present)) if present else None
         return lines(uninstall, self.installers.pip("install", wanted))
 
-    def source_build(self, package: Package) -> str:
-        variables = {}
-        if self.torch.cuda:
-            variables = {"TORCH_CUDA_ARCH_LIST": build_tools.arch_list(self.torch, self.cards), "FORCE_CUDA": "1"}
-        flags = [*_REPLACE, "--no-build-isolation", "--no-cache-dir"]
+    def source_build(self, package: Package, force: bool = True, versions: str = "") -> str:
+        """Without `force`, a setup.py that can download a wheel for this torch is left to do so."""
+        manifest = manifests.of(package)
+        install = manifest.install if manifest else InstallInfo()
+        if not install.pip_can_build and not _own_folder(package):
+            return f"Go back to a torch that {package.name} is published for, or build it as its manual says."
+        variables = self._build_variables(install, force)
+        flags = ["--no-build-isolation", "--no-cache-dir"]
+        if package.location:  # one that is not there yet also lacks its own dependencies
+            flags = [*_REPLACE, *flags]
         if package.checkout and self.facts.python.installer != "uv":
             # Without it, an older pip hands an editable install back to setuptools, which then builds with no torch.
             flags.append("--use-pep517")
@@ -93,14 +127,37 @@ class Extensions:
             clean = f"  (cd {shlex.quote(folder)} && {cleaning})"
             what = ["-e", folder] if package.checkout else [folder]
         else:
-            what = _published_source(package)
+            what = _published_source(package, versions)
         return lines(
             build_tools.before_building(self.facts, self.torch),
+            _OWN_GPUS if install.lists_own_gpus and force else None,
             note,
-            self.installers.pip("install", "setuptools", "wheel", "ninja"),
+            self.installers.pip("install", "setuptools", "wheel", "ninja", *install.build_requires),
             clean,
             self.installers.bare_pip("install", *flags, *what, **variables),
         )
+
+    def _build_variables(self, install: InstallInfo, force: bool) -> dict[str, str]:
+        variables = {}
+        if self.torch.cuda:
+            capabilities = build_tools.arch_list(self.torch, self.cards)
+            variables = {"TORCH_CUDA_ARCH_LIST": capabilities, "FORCE_CUDA": "1"}
+            if install.gpus_variable:
+                variables[install.gpus_variable] = capabilities.removesuffix("+PTX").replace(".", "")
+        if force and install.force_build_variable:
+            variables[install.force_build_variable] = "TRUE"
+        return variables
+
+
+def _where_published(install: InstallInfo) -> str | None:
+    return (
+        f"Look for a build for this torch and GPU at {install.builds_at}. Failing that:" if install.builds_at else None
+    )
+
+
+def _own_folder(package: Package) -> str | None:
+    origin = package.checkout or package.source
+    return origin if origin and origin.startswith("/") else None
 
 
 def _source_folder(package: Package) -> tuple[str | None, str | None]:
@@ -108,8 +165,8 @@ def _source_folder(package: Package) -> tuple[str | None, str | None]:
     manifest = manifests.of(package)
     note = manifest.install.build_note if manifest else None
     origin = package.checkout or package.source
-    if origin and origin.startswith("/"):
-        return origin, note
+    if folder := _own_folder(package):
+        return folder, note
     if note:
         return ".", note
     if not origin and not manifest and package.installer not in ("pip", "uv"):
@@ -117,7 +174,7 @@ def _source_folder(package: Package) -> tuple[str | None, str | None]:
     return None, None
 
 
-def _published_source(package: Package) -> list[str]:
+def _published_source(package: Package, versions: str) -> list[str]:
     if package.source and package.source.startswith("git+"):
         return [package.source]
     manifest = manifests.of(package)
@@ -125,5 +182,5 @@ def _published_source(package: Package) -> list[str]:
         if source.releases.include(package):
             version = dotted(numbers(package.version))
             return [source.url.format(version=version) if version else source.url.partition("@")[0]]
-    pin = f"=={package.version.partition('+')[0]}" if package.version else ""
+    pin = f"=={package.version.partition('+')[0]}" if package.version else versions
     return ["--no-binary", package.name, package.name + pin]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ..gather import manifests
 from ..model import needs
-from ..model.facts import Card, Facts, Package, Torch
+from ..model.facts import Card, Facts, Package, Torch, canonical
 from ..model.manifest import reached
 from ..model.units import dotted, numbers
 from ..tables import wheels
@@ -101,16 +101,18 @@ class Planner:
 
     def _install(self, name: str, versions: str) -> str:
         """A name is taken to an index only if it is known there. Any other could be a stranger's project."""
+        manifest = manifests.named(name)
         if versions and self.installers.from_conda(name):
-            manifest = manifests.named(name)
             conda_name = manifest.install.conda if manifest else None
             return self.installers.conda((conda_name or name) + versions)
+        if versions and manifest and manifest.install.builds_at:  # so the index has no wheel of it
+            return self._after_torch(self.extensions.other_release(manifest, name, versions))
         if versions or name == "torch":
             return self.installers.pip("install", name + versions)
         if name in wheels.COMMON_IMPORTS:
             return self.installers.pip("install", wheels.COMMON_IMPORTS[name])
-        if (manifest := manifests.named(name)) and manifest.probe:
-            absent = Package(manifest.distribution, module=manifest.module)
+        if manifest:
+            absent = Package(canonical(name), module=manifest.module)
             return self._after_torch(self.extensions.matching_build(absent))
         return f"Install {name} into this environment, or name the right one with --python."
 
