@@ -93,6 +93,7 @@ def test_each_fault_in_a_known_or_unknown_package(patient, audit, name, extensio
     ],
 )
 def test_healthy_look_alikes(patient, audit, extension):
+    patient.register("torchvision", "0.1")
     patient.add_torch().add_extension("torch-cluster", **extension)
     assert audit("--target-driver", "535.104.05").ids == []
 

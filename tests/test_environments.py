@@ -33,7 +33,8 @@ def check(machine):
 )
 def test_a_healthy_environment_gives_no_error_however_often_it_is_asked(check, name, routes):
     result = check(real.environment(name), "--deep", "--duration", 3, CXX="/nowhere")
-    assert (result.code, result.ids) == (0, [])
+    # That torch runs, and its cpp_extension cannot be imported with that setuptools.
+    assert (result.code, result.ids) == (0, ["setuptools-unusable"] if name == "old" else [])
     for route in ("torch", *routes.split()):
         assert (
             result.statuses(route=route, device="cpu", phase="once")

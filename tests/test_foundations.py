@@ -230,6 +230,18 @@ def test_an_absent_wheel_or_file_is_blamed_on_that_wheel(healthy):
     assert told(examine(healthy)) == [("error", "requirement-missing", "nvidia-nccl-cu12")]
 
 
+def test_a_library_that_is_cut_short_is_blamed_on_its_wheel(healthy):
+    os.truncate(healthy.site / LIBNCCL, 1000)
+    assert told(examine(healthy)) == [("error", "files-damaged", "nvidia-nccl-cu12")]
+
+
+def test_an_import_that_lacks_a_requirement_is_one_finding():
+    step = Step("import torchvision", "error", detail="ModuleNotFoundError: No module named 'triton'")
+    vision = extension("torchvision", "0.20.1", module="torchvision")
+    report = judged(steps=(step,), **also(vision), **state(unmet=(replace(OLD_TRITON, installed=None),)))
+    assert told(report) == [("error", "requirement-missing", "triton")]
+
+
 def test_a_library_that_was_only_stripped_is_whole(healthy):
     healthy.place(LIBNCCL, nccl("ncclCommResume"))
     assert told(examine(healthy)) == []
@@ -331,7 +343,9 @@ def test_a_torch_in_the_user_site_matters_only_if_it_hides_one(healthy, tmp_path
     environment = type(healthy)(tmp_path / "other")
     assert told(examine(environment, healthy.site)) == []
     environment.add_torch()
-    assert ("warning", "torch-in-user-site", "torch") in told(examine(environment, healthy.site))
+    assert told(examine(environment, healthy.site)) == [("warning", "torch-in-user-site", "torch")]
+    environment.add_extension("ops", source="int f() { return c10::removed(1); }")
+    assert told(examine(environment, healthy.site)) == [("error", "torch-in-user-site", "torch")]
 
 
 @pytest.mark.parametrize(

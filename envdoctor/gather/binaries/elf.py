@@ -103,9 +103,12 @@ class Elf:
 
     def undefined(self) -> list[str]:
         """The symbols that it needs from other libraries. Weak ones may be missing, and are left out."""
+        table = self._symbols
+        if self._hash_table and self._hash_table[0] > 1:  # they come before the hashed ones, which are far more
+            table = table._replace(size=min(table.size, 24 * self._hash_table[1]))
         return [
-            self._string(self._symbols.link, name)
-            for name, info, section in struct.iter_unpack("<IBxH16x", self._bytes(self._symbols))
+            self._string(table.link, name)
+            for name, info, section in struct.iter_unpack("<IBxH16x", self._bytes(table))
             if not section and name and info >> 4 == STB_GLOBAL
         ]
 

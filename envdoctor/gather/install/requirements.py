@@ -114,7 +114,7 @@ def _is_extension(distribution: Distribution) -> bool:
         return False
     if _TELLING_NAME.search(distribution.name) or "torch" in distribution.requirements:
         return True
-    return len(binaries) <= _FEW_BINARIES and any(map(audit.links_to_torch, binaries))
+    return len(binaries) <= _FEW_BINARIES and any(map(audit.linkage, binaries))
 
 
 def _allows(requirement: Requirement, installed: Distribution) -> bool:

@@ -12,7 +12,7 @@ from ...model.steps import Step
 from ...model.units import numbers
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
-from . import companions, install, loading
+from . import companions, foundations, install, loading
 
 TORCH_IMPORT = Kind("torch-import-failed", "error", "torch", "`import torch` raised or crashed.")
 IMPORT = Kind(
@@ -34,8 +34,8 @@ def _absent_module(step: Step, package: Package | None) -> str | None:
 
 def _import_failure(e: Evidence, package: Package | None, step: Step) -> tuple[Need, Causes]:
     name = package.name if package else "torch"
-    if absent := _absent_module(step, package):
-        return Install(absent), loading.WRONG_COPY
+    if package and (absent := _absent_module(step, package)):
+        return Install(absent), (*loading.WRONG_COPY, *foundations.behind(e, package, [step.detail]))
     if not package:
         return MatchingBuild(name), (install.NO_TORCH,)
     said = [step.detail, step.trace]

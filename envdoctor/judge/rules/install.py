@@ -13,6 +13,7 @@ from ...model.units import numbers
 from ...probes.plurals import count
 from ..evidence import Evidence
 from ..registry import Detection, Kind, rule
+from . import torch_copies
 
 UNUSABLE = Kind("python-unusable", "error", "system", "The examined interpreter does not start, or is Python 2.")
 OLD_PYTHON = Kind(
@@ -47,7 +48,9 @@ RIVALS = Kind(
     "extension",
     "Two variants of a library, which share files, are installed over each other.",
 )
-DUPLICATE = Kind("package-duplicate", "warning", "extension", "Two versions of one package are installed.")
+DUPLICATE = Kind(
+    "package-duplicate", "warning", "extension", "Two versions of one package are installed.", (torch_copies.USER_SITE,)
+)
 UNVERIFIED = Kind(
     "request-unverified",
     "warning",

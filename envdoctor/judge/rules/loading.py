@@ -162,7 +162,8 @@ def whole_files(e: Evidence) -> Iterator[Detection]:
             yield UNREADABLE(f"Part of {name} could not be audited.", unknown[:2], package=name, layer=layer)
         if seen := _faults(package, "truncated"):
             summary, check = f"A file of {package.title} is cut short.", "Check that the disk is not full."
-            yield TRUNCATED(summary, seen, check, MatchingBuild(name), package=name, layer=layer)
+            follows = (*WRONG_COPY, *foundations.behind(e, package, seen))
+            yield TRUNCATED(summary, seen, check, MatchingBuild(name), package=name, layer=layer, follows=follows)
 
 
 def _load_failures(e: Evidence) -> Iterator[LoadFailure]:
@@ -214,7 +215,8 @@ def system_libraries(e: Evidence) -> Iterator[Detection]:
             yield GLIBC(summary, seen, need, package=package.name, severity=severity)
         if seen := _faults(package, "version", about="GLIBCXX_|CXXABI_"):
             summary = f"{package.title} needs a newer libstdc++ than the one that loads."
-            yield LIBSTDCXX(summary, seen, NewerLibstdcxx(), package=package.name, severity=severity)
+            follows = (GLIBC, *foundations.behind(e, package, ()))
+            yield LIBSTDCXX(summary, seen, NewerLibstdcxx(), package=package.name, severity=severity, follows=follows)
 
 
 @rule
@@ -295,6 +297,7 @@ def same_cuda(e: Evidence) -> Iterator[Detection]:
                 MatchingBuild(package.name),
                 package=package.name,
                 severity=severity,
+                follows=(*WRONG_COPY, *foundations.behind(e, package, ())),
             )
 
 

@@ -13,7 +13,7 @@ from ...probes.cuda.architectures import runs
 from ...tables import cuda
 from ..evidence import Evidence
 from ..registry import DEVICES, Causes, Detection, Kind, rule
-from . import architectures
+from . import architectures, jit
 
 MISSING = Kind(
     "toolkit-missing",
@@ -206,7 +206,7 @@ _BUILDS: dict[Toolchain, tuple[str, str, Causes]] = {
     "extension": (
         "A torch extension build",
         "The line above is the first error of the build. Any source package would meet it too.",
-        (BAD_COMPILER, OTHER_VERSION, BAD_HOME, ARCH_LIST, NO_PYTHON_HEADERS),
+        (BAD_COMPILER, OTHER_VERSION, BAD_HOME, ARCH_LIST, NO_PYTHON_HEADERS, jit.SETUPTOOLS.of("setuptools")),
     ),
 }
 
