@@ -8,7 +8,7 @@ from envdoctor.model.facts import Package, Torch
 from envdoctor.model.options import Options
 from envdoctor.model.steps import Step
 
-from .support.evidence import GPU, HEALTHY, also, extension, judged
+from .support.evidence import GPU, HEALTHY, also, extension, judged, nvcc
 
 MMCV = extension("mmcv", "2.1.0", module="mmcv")
 MMDET = Package("mmdet", "3.3.0")
@@ -151,3 +151,11 @@ def test_what_a_required_toolbox_rests_on_can_stop_the_job():
         ).ok
 
     assert (verdict("mmdet"), verdict("torch")) == (False, True)
+
+
+def test_the_oldest_gpu_holds_for_a_library_that_compiles_later_and_yields_to_a_port():
+    pascal = {"gpus": (replace(GPU, capability="6.1"),), "torch": Torch("2.5.1", "12.4", archs=("sm_60",))}
+    pascal |= nvcc(targets=(60, 61))
+    assert "go back to a gsplat before 1," in fix(**pascal, **also(Package("gsplat", "1.5.3")))
+    assert judged(**pascal, **also(Package("gsplat", "0.1.11"))).findings == ()
+    assert judged(**pascal, **also(extension("gsplat", "1.5.3", targets=("sm_61",)))).findings == ()

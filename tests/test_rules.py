@@ -108,7 +108,7 @@ ROWS = [
     ("gpu-xid", system(xids=(Xid("0000:3b:00", 79, 5),)), system(xids=(Xid("0000:3b:00", 31, 5), Xid("0000:5e:00", 79, 5))) | variables(CUDA_VISIBLE_DEVICES="0")),
     ("gpu-xid", system(xids=(Xid("0000:5e:00", 79, 5),)), system(xids=(Xid("0000:5e:00", 79, 5),), container=True)),
     ("gpu-xid", gpu(bus=None) | system(xids=(Xid("0000:3b:00", 79, 5),), container=True), gpu(bus=None)),
-    ("gpu-too-old", VOLTA | also(extension("flash-attn", "2.6.3")), VOLTA | also(extension("flash-attn", "1.0.9"))),
+    ("gpu-too-old", VOLTA | also(extension("flash-attn", "2.6.3", targets=("sm_80",))), VOLTA | also(extension("flash-attn", "1.0.9"))),
     ("gpu-untested", {"probes": (Probe("fps", "nvrtc", "cuda:0", "skipped", "NVRTC was not found"),)}, {}),
     ("memory-unknown", {"gpus": (replace(GPU, memory_free=None),), "options": Options(min_free_memory="1G")}, {"gpus": (replace(GPU, memory_free=None),)}),
     ("memory-shared", {"gpus": (replace(GPU, processes=2),)}, {}),

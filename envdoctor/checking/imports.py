@@ -22,6 +22,7 @@ from ..workers.worker import Worker
 _WANTS_GPU = re.compile(
     "no NVIDIA driver|No CUDA GPUs|Torch not compiled with CUDA|no CUDA-capable|driver version is insufficient"
     r"|lib(cuda|nvidia-[\w-]+|nvcuvid)\.so[.\d]*:? cannot (open|found)|0 active drivers|CUDA_ERROR_NO_DEVICE"
+    "|Ensure PyTorch with CUDA support"
 )
 #: As Python prints a stack in a crash, the innermost frame first.
 _MODULE_FRAME = re.compile(r'File "(.+)", line \d+ in <module>')

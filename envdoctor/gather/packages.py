@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..model.facts import Binary, Inventory, Package, Torch, canonical
 from ..model.manifest import Manifest
 from ..probes.worker.results import Survey
-from . import distributions, importable, imports, manifests, plugins
+from . import asserted_versions, distributions, importable, imports, manifests, plugins
 from .binaries import audit
 from .binaries import package as package_audit
 from .binaries.elf import DAMAGE
@@ -67,6 +67,7 @@ class _Scan:
             if manifest.probe and module != "torch" and (found := self.locate(manifest)):
                 packages.append(replace(self.library(manifest, *found), plugin=usable.get(module)))
         packages += filter(None, map(self.other, self.unclaimed.values()))
+        packages = [asserted_versions.added_to(package, self.survey) for package in packages]
         wanted = list(self.required.values())
         return Inventory(torch, importable.completed(packages, wanted, shipped, self.installed, self.survey))
 
@@ -74,6 +75,9 @@ class _Scan:
         if package.version and any(releases.include(package) for releases in manifest.pure_python):
             return replace(package, module=None)
         paths = set(imports.binaries_under(package.location or ""))
+        if manifest.binaries_beside and package.location:
+            beside = os.path.join(os.path.dirname(package.location), manifest.binaries_beside)
+            paths.update(imports.binaries_under(beside))
         if distribution and not package.shadows:
             paths.update(filter(os.path.exists, distribution.recorded_binaries or ()))
         if manifest.prefers_cuda_binaries:
@@ -164,7 +168,8 @@ class _Scan:
         if paths and not audited and audit.is_truncated(paths[0]) and _requires_torch(first):
             audited = _worth_auditing(paths, needs_torch=True)
         name = first.name
-        if not (audited or name in self.required or self.companions.fullmatch(name) or "torch" in name):
+        known = self.companions.fullmatch(name) or manifests.named(name) or "torch" in name
+        if not (audited or known or name in self.required):
             return None
         package, distribution = self.describe(copies)
         if not audited:

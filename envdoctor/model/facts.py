@@ -295,6 +295,16 @@ class Blame:
 
 
 @dataclass(frozen=True)
+class AssertedVersions:
+    """The versions of another module that a package's import insists on, and what it would find."""
+
+    module: str
+    bounds: tuple[tuple[str, ...], ...]  # each a sign and a version, such as < and 2.2.0
+    present: bool = True
+    version: str | None = None
+
+
+@dataclass(frozen=True)
 class Package:
     """torch, a package that links to it, or one whose version matters to it."""
 
@@ -316,6 +326,7 @@ class Package:
     loaded_files: tuple[str, ...] = ()  # those of its binaries that were in memory once it was imported
     failed_loads: tuple[FailedLoad, ...] = ()  # those that its import tried, and carried on without
     blame: Blame | None = None  # where its import failed
+    asserted: tuple[AssertedVersions, ...] = ()
     import_name: str | None = None  # where `module` does not say
     files_missing: bool = False  # only its metadata is left
     depends_on: tuple[str, ...] = ()  # installed distributions, directly or through others; only if required

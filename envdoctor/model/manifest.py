@@ -116,6 +116,7 @@ class InstallInfo:
 class OldestGpu:
     sm: int
     since: str = "0"
+    earlier_sm: int | None = None  # the oldest for the releases before that, if it is older
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ class Manifest:
     companions: tuple[str, ...] = ()
     #: Patterns for the binaries that it cannot work without. Empty where none of them links to torch.
     binaries: tuple[str, ...] = ("*",)
+    binaries_beside: str | None = None  # a folder next to its own that holds them
     #: It ships x_cpu.so beside x_cuda.so, and loads only the second.
     prefers_cuda_binaries: bool = False
     #: Its import raises if it was built for another major version of CUDA than torch.
@@ -143,6 +145,7 @@ class Manifest:
     needs: tuple[str, ...] = ()  # other libraries that it cannot do without
     needs_compiled: tuple[str, ...] = ()  # those of them whose pure Python releases will not do
     backends: tuple[Backend, ...] = ()
+    asserts_versions: bool = False  # its __init__.py does, of other libraries
     pairings: tuple[Pairing, ...] = ()
     not_data: tuple[str, ...] = ()  # files that it keeps beside a data set, and that `data` passes over
     #: For a folder whose name holds the key, a pattern for the files beside it that list its contents.

@@ -111,15 +111,28 @@ def extension_code(e: Evidence) -> Iterator[Detection]:
                     yield from _ptx(e, package, card)
 
 
+@rule
+def compiled_later(e: Evidence) -> Iterator[Detection]:
+    """A library with no binary builds its kernels on first use, which fails for a GPU that is too old."""
+    for package in e.facts.packages:
+        if e.torch.cuda and not package.binaries:
+            yield from filter(None, (_too_old(package, card) for card in e.cards))
+
+
 def _too_old(package: Package, card: Card) -> Detection | None:
     manifest = manifests.of(package)
     oldest = manifest.oldest_gpu if manifest else None
     if not oldest or not reached(package.version, oldest.since) or card.sm >= oldest.sm:
         return None
+    if any(_usable(binary.targets, card) for binary in package.binaries):  # someone has ported it
+        return None
+    fix = "Use a newer GPU, or do without it."
+    if oldest.earlier_sm and card.sm >= oldest.earlier_sm:
+        fix = f"Use a newer GPU, go back to a {package.name} before {oldest.since}, or do without it."
     return TOO_OLD(
         f"{package.title} does not support {DEVICES}.",
         [f"it needs sm_{oldest.sm} or later; {card.name} is sm_{card.sm}"],
-        "Use a newer GPU, or do without it.",
+        fix,
         device=card.device,
         package=package.name,
     )

@@ -12,7 +12,7 @@ from ...model.steps import Step
 from ...model.units import numbers
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
-from . import companions, foundations, install, loading
+from . import companions, foundations, install, loading, pairs
 
 TORCH_IMPORT = Kind("torch-import-failed", "error", "torch", "`import torch` raised or crashed.")
 IMPORT = Kind(
@@ -109,7 +109,7 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
         need,
         package=package.name,
         layer=install.layer_of(package),
-        follows=(*broken_dependencies(e, package), *follows),
+        follows=(pairs.MISMATCH.of(imported.name), *broken_dependencies(e, package), *follows),
         cites=[step],
     )
 

@@ -1,14 +1,17 @@
 """Libraries that work only with some releases of another, as their manifests say."""
 
+import operator
 from collections.abc import Iterator
 
+from packaging.version import InvalidVersion, Version
+
 from ...gather import manifests
-from ...model.facts import Package
+from ...model.facts import AssertedVersions, Package
 from ...model.manifest import Manifest, Releases
-from ...model.needs import Install
+from ...model.needs import Advice, Install, Need
 from ...model.units import dotted, numbers
 from ..evidence import Evidence
-from ..registry import Detection, Kind, rule
+from ..registry import Causes, Detection, Kind, rule
 from . import install
 
 MISMATCH = Kind(
@@ -28,8 +31,9 @@ NOT_COMPILED = Kind(
     "error",
     "extension",
     "A library needs another's compiled operations, and the variant without them is installed.",
-    (install.RIVALS, MISMATCH),
+    (install.RIVALS,),
 )
+_COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def _known(e: Evidence) -> Iterator[tuple[Package, Manifest]]:
@@ -62,6 +66,47 @@ def pairings(e: Evidence) -> Iterator[Detection]:
                 yield MISMATCH(summary, seen, need, package=package.name, severity="warning")
 
 
+def _broken_bounds(asserted: AssertedVersions) -> list[str]:
+    """Their signs. Unlike in a specifier, 2.1.0rc1 is below 2.1.0 here, as it is in the assertion."""
+    try:
+        found = Version(Version(asserted.version or "").public)
+        return [sign for sign, limit in asserted.bounds if not _COMPARE[sign](found, Version(limit))]
+    except InvalidVersion:
+        return []
+
+
+@rule
+def assertions(e: Evidence) -> Iterator[Detection]:
+    for package in e.facts.packages:
+        if e.import_of(package).passed:
+            continue
+        for asserted in package.asserted:
+            broken = _broken_bounds(asserted)
+            if asserted.present and not broken:
+                continue
+            versions = ",".join(sign + limit for sign, limit in asserted.bounds)
+            needs: list[Need] = [Install(_distribution(asserted), versions)]
+            if "<" in broken or "<=" in broken:
+                needs.insert(0, Advice(f"Take a later {package.name} if one accepts it. Otherwise:"))
+            summary = f"{package.title} refuses {asserted.module} {asserted.version}."
+            if not asserted.present:
+                summary = f"{package.title} needs {asserted.module}, which is not installed."
+            seen = [f"its __init__.py asserts {asserted.module}{versions}"]
+            yield MISMATCH(summary, seen, *needs, package=package.name)
+
+
+def _same_cure(package: Package, module: str) -> Causes:
+    """If the package also refuses that version, the fix for that brings the compiled operations."""
+    refuses = any(asserted.module == module and _broken_bounds(asserted) for asserted in package.asserted)
+    return (MISMATCH.of(package.name),) if refuses else ()
+
+
+def _distribution(asserted: AssertedVersions) -> str:
+    manifest = manifests.everything().get(asserted.module)
+    oldest = next((limit for sign, limit in asserted.bounds if sign.startswith(">")), None)
+    return manifest.compiled_distribution(oldest) if manifest else asserted.module
+
+
 @rule
 def compiled_companions(e: Evidence) -> Iterator[Detection]:
     for package, manifest in _known(e):
@@ -75,4 +120,5 @@ def compiled_companions(e: Evidence) -> Iterator[Detection]:
                     [f"{package.title} needs them"],
                     Install(wanted, f"=={dotted(numbers(other.version))}"),
                     package=other.name,
+                    follows=(*NOT_COMPILED.follows, *_same_cure(package, about_other.module)),
                 )
