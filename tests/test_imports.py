@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from .support import command
+from .support.patients import SUFFIX, shared
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 LOAD = "import ctypes\nload = lambda name: ctypes.CDLL(f'{__path__[0]}/{name}')\n"
+PRELOADS = "try:\n    load('libpre.so')\nexcept OSError:\n    pass\nctypes.CDLL('libpre.so')"
 
 
 def compiled(patient, name, init, **more):
@@ -88,6 +90,8 @@ subprocess.run("touch from-a-program ~/from-a-program; c++ --version", shell=Tru
     compiled(patient, "builds", "import subprocess\nsubprocess.run(['cc', '-c', 'kernel.c'])")
     compiled(patient, "online", "import sys\nsys.audit('socket.getaddrinfo', 'index.invalid', 443, 0, 0, 0)")
     compiled(patient, "wants_gpu", "raise RuntimeError('Found no NVIDIA driver on your system.')")
+    compiled(patient, "preloads", LOAD + PRELOADS)
+    patient.place("preloads/libpre.so", shared("libpre.so", "", shared("libnvidia-encode.so.1")))
     tolerant = "try:\n    load({!r})\nexcept OSError:\n    pass\n".format
     compiled(patient, "falls_back", "try:\n    from . import _ops\nexcept ImportError:\n    pass")
     compiled(patient, "gives_up", "import logging\nlogging.warning('Skipping the cpp extensions of gives_up')")
@@ -97,11 +101,16 @@ subprocess.run("touch from-a-program ~/from-a-program; c++ --version", shell=Tru
     )
     patient.write("tries/core7.so", "for another FFmpeg")
 
+    stale = "namespace torch { struct Library { void _def() &; }; } void f() { torch::Library l; l._def(); }"
+    init = "try:\n    from . import _C\nexcept ImportError:\n    pass"
+    patient.add_extension("named-like-torchs", source=stale, init=init, file=f"_C{SUFFIX}")
+
     variables = {**NO_GPU, "HOME": home, "XDG_CACHE_HOME": home / "cache"}
     result = command.check("--python", patient.python, env=variables)
     assert {name: each["id"] for name, each in findings(result).items()} == {
-        **dict.fromkeys(["writes", "jit", "builds", "online", "wants-gpu"], "import-skipped"),
+        **dict.fromkeys(["writes", "jit", "builds", "online", "wants-gpu", "preloads"], "import-skipped"),
         **dict.fromkeys(["falls-back", "gives-up"], "extension-not-loaded"),
+        "named-like-torchs": "extension-torch-mismatch",
     }
     assert result.step("import untidy")["status"] == "passed"
     assert [
@@ -109,4 +118,4 @@ subprocess.run("touch from-a-program ~/from-a-program; c++ --version", shell=Tru
     ] == []
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"settings.txt": "mine", "kernel.c": "int x;"}
     loaded = {package["name"]: package["loaded_files"] for package in result.facts["packages"]}
-    assert (loaded["tries"], loaded["lazy"]) == (["core6.so"], [])
+    assert (loaded["tries"], loaded["lazy"]) == (["tries/core6.so"], [])

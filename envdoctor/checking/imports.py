@@ -10,7 +10,7 @@ from ..gather import calls as gather_calls
 from ..gather import manifests
 from ..gather.collector import Collector
 from ..model import steps
-from ..model.facts import Blame, FailedLoad, Package
+from ..model.facts import Blame, FailedLoad, Package, place_of
 from ..model.secrets import shorten
 from ..probes.worker import calls
 from ..probes.worker.results import Imported
@@ -67,7 +67,7 @@ class Imports:
         said = outcome.result
         if said and said.failure:
             outcome = Outcome("error", detail=said.failure.detail, trace=said.failure.trace)
-            if any(map(self._only_lacks_a_gpu, said.failure.errors)):
+            if any(map(self._only_lacks_a_gpu, [*said.failure.errors, *_preloads_behind(said)])):
                 outcome = skipped("it cannot be imported without a GPU")
         self.session.record(name, outcome, time.monotonic() - started)
         return _Import(worker, outcome, said)
@@ -115,27 +115,33 @@ class Imports:
             return package
         if package.plugin and (error := _unusable_probes(package, said)):
             package = replace(package, plugin=replace(package.plugin, error=error))
-        loaded = {os.path.basename(path) for path in said.loaded}
+        loaded = set(map(place_of, said.loaded))
         return replace(
             package,
             disabled=tuple(said.disabled),
             warnings=tuple(shorten(warning, LONGEST_DETAIL) for warning in said.warnings),
-            loaded_files=tuple(each.file for each in package.binaries if os.path.basename(each.file) in loaded),
+            loaded_files=tuple(each.unique_name for each in package.binaries if each.unique_name in loaded),
             failed_loads=self._failed_loads(package, said),
         )
 
     def _failed_loads(self, package: Package, said: Imported) -> tuple[FailedLoad, ...]:
         """Of its own files. One that has a loaded twin for another version of something was only a try."""
-        audited = {os.path.basename(binary.file) for binary in package.binaries}
+        audited = {binary.unique_name for binary in package.binaries}
         folder = os.path.realpath(package.location) + os.sep if package.module and package.location else None
         loaded = set(map(_without_versions, said.loaded))
         failed = {}
         for path, error in said.failed.items():
-            name = os.path.basename(path)
+            name = place_of(path)
             is_own = name in audited or (folder and path.startswith(folder))
             if is_own and _without_versions(path) not in loaded and not self._only_lacks_a_gpu(error):
                 failed[name] = FailedLoad(name, shorten(error, LONGEST_DETAIL))
         return tuple(failed.values())
+
+
+def _preloads_behind(said: Imported) -> list[str]:
+    """Why the libraries that the error names had failed to load before it, which a package may have put up with."""
+    detail = said.failure.detail if said.failure else ""
+    return [error for path, error in said.failed.items() if os.path.basename(path) in detail]
 
 
 def _without_versions(path: str) -> str:

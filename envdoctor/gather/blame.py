@@ -6,15 +6,13 @@ asked another package for something that is not there, the two do not fit. A req
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.version import InvalidVersion
-
-from ..model.facts import Blame, Release, canonical
+from ..model.facts import Blame, canonical
 from ..probes.worker.results import Survey
-from . import distributions, imports
+from . import declared, distributions, imports
 from .distributions import Distribution
+from .install.environment import release_of
 
 _LACKING = re.compile(
     r"No module named '(?P<a>[\w.]+)'|cannot import name '\w+' from '(?P<b>[\w.]+)'|module '(?P<c>[\w.]+)' has no attr"
@@ -36,14 +34,10 @@ def find(survey: Survey, imported: str, cause: str, modules: Sequence[str]) -> B
     for wrong in filter(None, [other, suspect]):
         for user in users:
             if wanted := _unmet_requirement(user, wrong, survey):
-                return Blame(_release(wrong), _release(user), wanted)
+                return Blame(release_of(wrong), release_of(user), wanted)
     if other and suspect.name == "torch":  # everything else is chosen to fit torch
         suspect, other = other, suspect
-    return Blame(_release(suspect), _release(other) if other else None)
-
-
-def _release(distribution: Distribution) -> Release:
-    return Release(distribution.name, distribution.version)
+    return Blame(release_of(suspect), release_of(other) if other else None)
 
 
 class _Owners:
@@ -90,24 +84,9 @@ def _other_party(owners: _Owners, suspect: Distribution, cause: str) -> Distribu
 
 def _unmet_requirement(user: Distribution, used: Distribution, survey: Survey) -> str | None:
     """The versions of `used` that `user` asks for, if the installed one is not among them. torch is taken as given."""
-    if used.name == "torch" or not used.version:
+    if used.name == "torch":
         return None
-    for requirement in _requirements(user, survey):
-        try:
-            met = requirement.specifier.contains(used.version, prereleases=True)
-        except InvalidVersion:
-            continue
-        if canonical(requirement.name) == used.name and not met:
+    for requirement in declared.requirements(user, survey.version):
+        if canonical(requirement.name) == used.name and not declared.allows(requirement, used):
             return str(requirement.specifier)
     return None
-
-
-def _requirements(distribution: Distribution, survey: Survey) -> Iterator[Requirement]:
-    python = {"python_full_version": survey.version, "python_version": survey.version.rpartition(".")[0], "extra": ""}
-    for text in re.findall(r"^Requires-Dist: *(.+)", distribution.metadata, re.MULTILINE):
-        try:
-            requirement = Requirement(text)
-        except InvalidRequirement:
-            continue
-        if not requirement.marker or requirement.marker.evaluate(python):
-            yield requirement

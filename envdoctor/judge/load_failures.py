@@ -20,7 +20,9 @@ class LoadFailure(NamedTuple):
 def of(e: Evidence, package: Package) -> LoadFailure | None:
     if package.module == "torch" and e.loaded(package):
         return None
-    binaries = [replace(each, faults=()) if each.file in package.loaded_files else each for each in package.binaries]
+    binaries = [
+        replace(each, faults=()) if each.unique_name in package.loaded_files else each for each in package.binaries
+    ]
     costs = {binary: _cost(e, package, binary, binaries) for binary in binaries if binary.refusals}
     if not costs:
         return None
@@ -37,7 +39,7 @@ def _cost(e: Evidence, package: Package, binary: Binary, binaries: list[Binary])
         return "warning" if predicted == "error" and not e.cards else predicted
     if not e.loaded(package):
         return predicted
-    tried = any(failed.file == binary.file for failed in package.failed_loads)
+    tried = any(failed.file == binary.unique_name for failed in package.failed_loads)
     if predicted == "info" or (binary.has("variant") and not tried):
         return "info"
     return "warning"

@@ -47,12 +47,7 @@ def conda(e: Evidence, text: str, *words: str) -> Advice:
 def conda_reinstall(e: Evidence, text: str, *releases: Provider) -> Advice:
     """The same builds: on a login node, the solver would choose those for the CPU."""
     wanted = ["=".join(filter(None, [release.name, release.version, release.build])) for release in releases]
-    python = e.facts.python
-    if python.conda not in ("mamba", "micromamba"):
-        return conda(e, text, "--force-reinstall", *wanted)
-    # Their --force-reinstall removes a package, and then fails if the package cache has been cleaned.
-    remove = (python.conda, "remove", "-p", python.prefix or "", "--force", *(release.name for release in releases))
-    return Advice(text, (remove, *conda(e, text, *wanted).commands))
+    return _advice(text, Installers(e.facts).conda_reinstall(*wanted))
 
 
 def reinstall(e: Evidence, text: str, release: Provider) -> Advice:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from .install import InstallState
+from .install import InstallState, Provider
 from .variables import Variable
 
 #: Workers need this Python or a later one.
@@ -240,6 +240,12 @@ class Binary:
     role: Role = "ordinary"
     uses_nvrtc: bool = False
     one_for_each_torch: bool = False  # the package has this file for several versions of torch
+    place: str | None = None  # its folder and file, past any link
+
+    @property
+    def unique_name(self) -> str:
+        """Many packages, and torch, have a file that is called _C."""
+        return self.place or self.file
 
     @property
     def is_main(self) -> bool:
@@ -269,28 +275,16 @@ class Plugin:
 class FailedLoad:
     """A binary that an import tried to load, and could not."""
 
-    file: str
+    file: str  # with its folder
     error: str
-
-
-@dataclass(frozen=True)
-class Release:
-    """An installed distribution."""
-
-    name: str
-    version: str | None = None
-
-    @property
-    def title(self) -> str:
-        return f"{self.name} {self.version}" if self.version else self.name
 
 
 @dataclass(frozen=True)
 class Blame:
     """Whose fault a failed import is."""
 
-    culprit: Release
-    other: Release | None = None  # what it does not work with
+    culprit: Provider
+    other: Provider | None = None  # what it does not work with
     wanted: str | None = None  # the versions of the culprit that the other asks for
 
 
@@ -323,7 +317,7 @@ class Package:
     disabled: tuple[str, ...] = ()  # back ends that it switched off on import
     warnings: tuple[str, ...] = ()  # that it gave on import
     plugin: Plugin | None = None
-    loaded_files: tuple[str, ...] = ()  # those of its binaries that were in memory once it was imported
+    loaded_files: tuple[str, ...] = ()  # the unique names of its binaries that were in memory once it was imported
     failed_loads: tuple[FailedLoad, ...] = ()  # those that its import tried, and carried on without
     blame: Blame | None = None  # where its import failed
     asserted: tuple[AssertedVersions, ...] = ()
@@ -422,3 +416,7 @@ class Facts:
 
 def canonical(name: str) -> str:
     return name.lower().replace("_", "-").replace(".", "-")
+
+
+def place_of(path: str) -> str:
+    return "/".join(path.split("/")[-2:])

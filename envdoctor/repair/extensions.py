@@ -68,7 +68,9 @@ class Extensions:
         if not self.facts.python.conda or not manifest.install.conda or package.name != manifest.distribution:
             return None
         minor_version = dotted(numbers(self.torch.version)[:2])
-        return self.installers.conda("--force-reinstall", manifest.install.conda, f"pytorch={minor_version}")
+        if package.installer != "conda":
+            return self.installers.conda(manifest.install.conda, f"pytorch={minor_version}")
+        return self.installers.conda_reinstall(manifest.install.conda, keeping=[f"pytorch={minor_version}"])
 
     def _wheel(self, package: Package, install: InstallInfo, gpu_code: bool) -> str | None:
         version, build = numbers(self.torch.version), numbers(self.torch.cuda)

@@ -95,7 +95,7 @@ class Planner:
         version = dotted(numbers(self.torch.version))
         if self.installers.from_conda("torch"):
             parts = ["libtorch"] if numbers(version) >= (2, 2) else []
-            return self.installers.conda("--force-reinstall", f"pytorch={version}", *parts)
+            return self.installers.conda_reinstall(f"pytorch={version}", *parts)
         words = ["--force-reinstall", "--no-cache-dir", f"torch=={version}" if version else "torch"]
         if "+" in (self.torch.version or "") and not self.torch.hip:
             words += torch_wheels.index_for(self.torch)

@@ -1,6 +1,7 @@
 """The lines of a fix: shell commands for the examined interpreter and its installer. None is ever run here."""
 
 import shlex
+from collections.abc import Sequence
 
 from ..model.facts import Facts
 
@@ -40,6 +41,15 @@ class Installers:
     def conda(self, *words: str) -> str:
         tool, prefix = self.python.conda or "conda", self.python.prefix or ""
         return command(tool, "install", "-p", prefix, "-c", "conda-forge", *words)
+
+    def conda_reinstall(self, *wanted: str, keeping: Sequence[str] = ()) -> str:
+        """Each is a name, or a name with =version and =build."""
+        if self.python.conda not in ("mamba", "micromamba"):
+            return self.conda("--force-reinstall", *wanted, *keeping)
+        # Their --force-reinstall removes a package, and then fails if the package cache has been cleaned.
+        names = [each.partition("=")[0] for each in wanted]
+        remove = command(self.python.conda, "remove", "-p", self.python.prefix or "", "--force", *names)
+        return lines(remove, self.conda(*wanted, *keeping))
 
     def from_conda(self, name: str) -> bool:
         package = self.facts.package(name)

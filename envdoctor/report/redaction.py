@@ -10,7 +10,8 @@ from collections.abc import Callable
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from ..model import codec, secrets
-from ..model.facts import Binary, CudaToolkit, Gpu, Job, Package, Release, Torch
+from ..model.facts import Binary, CudaToolkit, Gpu, Job, Package, Torch
+from ..model.install import Provider
 from ..model.needs import Need
 from ..model.options import Options
 from ..model.report import Cause, Finding, LogError, Mismatch, Probe, Rank, Report
@@ -36,7 +37,7 @@ _VOCABULARY: dict[type, set[str]] = {
     CudaToolkit: {"origin"},
     Torch: {"archs"},
     Package: {"name", "module", "installer", "disabled", "import_name", "depends_on"},
-    Release: {"name"},
+    Provider: {"name"},
     Binary: {"targets"},
     **{need: {"package", "variable"} for need in get_args(Need)},
 }

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Literal
 
-from ...model.facts import Binary, LoadFault
+from ...model.facts import Binary, LoadFault, place_of
 from ...model.units import numbers
 from . import fatbin
 from .elf import DAMAGE, Elf, TruncatedError, gnu_hash
@@ -20,7 +20,7 @@ TOOLKIT_LIBRARY = re.compile(r"lib(cudart|cublas|cufft|curand|cusolver|cusparse|
 #: These come with the driver, so a login node lacks them and nothing is wrong.
 _DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-[\w-]+|nvcuvid|nvoptix)\.so")
 #: A mangled name inside one of torch's namespaces, or its vtable or type information.
-_TORCH_SYMBOL = re.compile(r"_Z(?:T[VIST]|TH|GV)?NK?(?:3c10|2at|5torch|6caffe2|4c10d)|aoti_torch_")
+_TORCH_SYMBOL = re.compile(r"_Z(?:T[VIST]|TH|GV)?NV?K?[RO]?(?:3c10|2at|5torch|6caffe2|4c10d)|aoti_torch_")
 #: One function of c10, as each C++ ABI spells it.
 _NEW_ABI_MARK = "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 _NEW_STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
@@ -104,7 +104,9 @@ def describe(path: str, label: str, found: tuple[LoadFault, ...], torch_itself: 
     runtimes = [numbers(name.partition(".so.")[2]) for name in elf.needed if name.startswith("libcudart.so.")]
     cuda = runtimes[0][0] if runtimes and runtimes[0] else None
     nvrtc = any(name.startswith("libnvrtc") for name in elf.needed)
-    binary = Binary(label, cuda=cuda, faults=found, links=links, uses_nvrtc=nvrtc)
+    binary = Binary(
+        label, cuda=cuda, faults=found, links=links, uses_nvrtc=nvrtc, place=place_of(os.path.realpath(path))
+    )
     try:
         targets, isa = fatbin.read(elf, sample=torch_itself)
     except DAMAGE as error:

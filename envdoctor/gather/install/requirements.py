@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
-from packaging.version import InvalidVersion, Version
 
 from ...model.facts import canonical
 from ...model.install import UnmetRequirement
-from ...model.units import dotted, numbers
-from .. import imports
+from .. import declared, imports
 from ..binaries import audit
 from ..distributions import Distribution
 from .environment import Environment, release_of
@@ -33,8 +31,6 @@ class Closure:
 
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
-        python = environment.survey.version
-        self._markers = {"python_version": dotted(numbers(python)[:2]), "python_full_version": python}
         #: For each installed distribution that matters, the first of torch and the extensions that needs it.
         self.needed_for: dict[str, str] = {}
         self._edges: dict[str, list[Edge]] = {}
@@ -53,7 +49,7 @@ class Closure:
             return
         self._followed.add((distribution.name, extra))
         needed_for = self.needed_for[distribution.name]
-        for requirement in self._requirements(distribution, extra):
+        for requirement in declared.requirements(distribution, self.environment.survey.version, extra):
             name = canonical(requirement.name)
             if name == "torch":  # the audit compares each extension with torch, by what a mismatch really breaks
                 continue
@@ -63,25 +59,12 @@ class Closure:
                 for wanted in ("", *sorted(requirement.extras)):
                     self._follow(installed, wanted)
 
-    def _requirements(self, distribution: Distribution, extra: str) -> Iterator[Requirement]:
-        """Those of one extra, or with none the plain ones. Parsing is slow, so the others are passed over first."""
-        for line in re.findall(r"^Requires-Dist: *(.*\S)", distribution.metadata, re.MULTILINE):
-            extras = re.findall(r"""extra *== *['"]([^'"]*)""", line) or [""]
-            if canonical(extra) not in map(canonical, extras):
-                continue
-            try:
-                requirement = Requirement(line)
-                if not requirement.marker or requirement.marker.evaluate({**self._markers, "extra": extra}):
-                    yield requirement
-            except ValueError:  # old metadata that today's rules refuse
-                continue
-
     def unmet(self) -> Iterator[UnmetRequirement]:
         for name, edges in self._edges.items():
             installed = self.environment.get(name)
             if not installed and self._is_provided_otherwise(name):
                 continue
-            met = [edge for edge in edges if installed and _allows(edge.requirement, installed)]
+            met = [edge for edge in edges if installed and declared.allows(edge.requirement, installed)]
             others_ask = tuple(dict.fromkeys(str(edge.requirement.specifier) for edge in met))
             pinned = any(edge.needed_for == "torch" and _is_pin(edge.requirement) for edge in met)
             for edge in edges:
@@ -115,13 +98,6 @@ def _is_extension(distribution: Distribution) -> bool:
     if _TELLING_NAME.search(distribution.name) or "torch" in distribution.requirements:
         return True
     return len(binaries) <= _FEW_BINARIES and any(map(audit.linkage, binaries))
-
-
-def _allows(requirement: Requirement, installed: Distribution) -> bool:
-    try:
-        return requirement.specifier.contains(Version(installed.version or ""), prereleases=True)
-    except InvalidVersion:
-        return True
 
 
 def _is_pin(requirement: Requirement) -> bool:

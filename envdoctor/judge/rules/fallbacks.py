@@ -7,6 +7,7 @@ from ... import wording
 from ...model.facts import Package
 from ...model.needs import MatchingBuild
 from ...model.steps import CUT_SHORT
+from .. import load_failures
 from ..evidence import Evidence
 from ..registry import Detection, Kind, rule
 from . import answers, companions, loading
@@ -32,9 +33,19 @@ _GAVE_UP = re.compile(r"\b(skip|fail|disabl|fall(ing)? ?back|unable|could not|ca
 _COMPILED_PART = re.compile(r"\b(extensions?|binary|kernels?|native|compiled)\b", re.IGNORECASE)
 
 
-def _signs_of_falling_back(package: Package) -> list[str]:
+def _costs_only_a_feature(e: Evidence, package: Package) -> bool:
+    """As when torchaudio finds no FFmpeg. The audit's note says so."""
+    failure = load_failures.of(e, package)
+    return bool(failure and failure.severity == "info")
+
+
+def _signs_of_falling_back(e: Evidence, package: Package) -> list[str]:
+    failed = package.failed_loads
+    if _costs_only_a_feature(e, package):
+        sound = {binary.unique_name for binary in package.binaries if not binary.refusals}
+        failed = tuple(load for load in failed if load.file in sound)
     if package.failed_loads:
-        return [f"{load.file}: {wording.quote(load.error)}" for load in package.failed_loads[:2]]
+        return [f"{load.file}: {wording.quote(load.error)}" for load in failed[:2]]
     if package.loaded_files or not package.binaries:
         return []
     # It never tried. That is how a lazy import looks too, so only its own word counts.
@@ -46,7 +57,7 @@ def _signs_of_falling_back(package: Package) -> list[str]:
 @rule
 def fell_back(e: Evidence) -> Iterator[Detection]:
     for package in e.facts.packages:
-        if e.import_of(package).passed and (seen := _signs_of_falling_back(package)):
+        if e.import_of(package).passed and (seen := _signs_of_falling_back(e, package)):
             yield FELL_BACK(
                 f"{package.title} imports, but without a compiled part of its own.",
                 seen,

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from ... import wording
 from ...gather import manifests
 from ...model import steps
-from ...model.facts import Blame, Package, Release
+from ...model.facts import Blame, Package
+from ...model.install import Provider
 from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need
 from ...model.steps import Step
 from ...model.units import numbers
@@ -88,7 +89,7 @@ def at_fault(e: Evidence, imported: Package) -> Package:
 
 def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
     package = at_fault(e, imported)
-    blame = imported.blame or Blame(Release(package.name))
+    blame = imported.blame or Blame(Provider(package.name))
     seen = wording.step_failure(step)
     if package is not imported:
         seen = [*seen, f"this stops `import {imported.imported_as}`"]
@@ -114,7 +115,7 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
     )
 
 
-def _need_for_the_pair(package: Package, other: Release, wanted: str | None) -> Need:
+def _need_for_the_pair(package: Package, other: Provider, wanted: str | None) -> Need:
     if wanted:
         return Install(package.name, wanted)
     if other.name == "numpy" and numbers(other.version) >= (2,):
