@@ -49,7 +49,7 @@ def test_a_failure_is_pinned_on_the_distribution_at_fault(patient):
         "rotten": "Importing rotten 1.0 fails.",
         "segv": "Importing segv 1.0 crashes.",
         "caller": "Importing caller 1.0 fails.",
-        "pinned": "pinned 3.0 does not work with pins 1.0.",
+        "pinned": "pinned 3.0 is not the version that pins needs.",
         "outdated": "outdated 1.0 does not work with helper 2.0.",
         "asserts": "asserts 1.0 does not work with helper 2.0.",
         "needy": "Importing needy 1.0 fails.",
