@@ -103,6 +103,9 @@ def test_libraries_under_repeats_and_pressure(full, fault, ids):
     if fault == "honest":
         runs = {probe["op"]: probe["runs"] for probe in result.probes(route="torch_cluster", phase="squeezed")}
         assert min(runs.values()) >= 7, "each level reached the library, also the one with no memory at all"
+        assert [probe["phase"] for probe in result.probes(op="triton", status="passed")] == ["once"]
+        assert [probe["device"] for probe in result.probes(op="compile", status="passed")] == ["cuda:0", "cpu"]
+        assert [probe["phase"] for probe in result.probes(op="fft", device="cuda:0")] == ["once", "repeated", "side-stream"]  # fmt: skip
     if fault == "flaky":
         assert (
             result.probes(route="torch_cluster", op="fps", device="cpu", phase="repeated")[0]["mismatch"]["kind"]

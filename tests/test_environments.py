@@ -34,7 +34,10 @@ def check(machine):
 def test_a_healthy_environment_gives_no_error_however_often_it_is_asked(check, name, routes):
     result = check(real.environment(name), "--deep", "--duration", 3, CXX="/nowhere")
     assert (result.code, result.ids) == (0, [])
-    for route in ("torch", *routes.split()):
+    lacking = {"old": "matmul_half attention", "p3d": "matmul_half", "mmcv": "matmul_half"}.get(name, "").split()
+    assert [probe["op"] for probe in result.probes(route="torch", status="skipped")] == [*lacking, "compile"]
+    assert result.statuses(route="torch", phase="repeated") == {"passed"}
+    for route in routes.split():
         assert (
             result.statuses(route=route, device="cpu", phase="once")
             == result.statuses(route=route, phase="repeated")

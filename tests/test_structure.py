@@ -59,7 +59,7 @@ def imports_of_ours(path):
 
 def test_a_probe_imports_only_the_api_and_the_model_only_itself():
     for path in libraries.having("probe.py").values():
-        assert imports_of_ours(Path(path)) == {"...api"}, path
+        assert {name for name in imports_of_ours(Path(path)) if name.startswith("..")} == {"...api"}, path
     for path in source_files("envdoctor/model"):
         assert [name for name in imports_of_ours(path) if name.startswith("..")] == [], path
 

@@ -71,6 +71,10 @@ class Squeezer:
 
     def squeeze(self, task: Task, tally: Tally, seconds: float) -> None:
         """In a new process, so that the route has loaded and cached nothing yet."""
+        # With no memory, a healthy cuDNN or cuFFT may report an internal error, which reads like a fault.
+        task = replace(task, ops=task.light_ops)
+        if not task.ops:
+            return
         if not self.reason_not_to:  # look again, while no context of ours is open
             now = self._memory()
             self.reason_not_to = _reason_not_to_squeeze(

@@ -1,4 +1,4 @@
-"""The timed part of --deep: repeats, the squeeze, and copies between GPUs. Only what passed once is stressed."""
+"""--deep: the slow operations, repeats, the squeeze, and copies between GPUs. Only what passed once is stressed."""
 
 import itertools
 import time
@@ -11,7 +11,7 @@ from ..probes.worker import calls
 from ..workers.outcome import skipped
 from ..workers.threads import spawn, wait_for
 from ..workers.worker import Worker
-from .plan import Task
+from .plan import Task, deep_task
 from .squeeze import Squeezer
 from .tally import Tally
 from .tasks import TaskRunner, while_opening
@@ -25,9 +25,12 @@ def run(runner: TaskRunner) -> None:
     session = runner.session
     if session.supervisor.cancelled:
         return
+    finished = list(runner.finished)  # so the slow operations are not repeated
+    devices = {task.device for task in finished}
+    wait_for([spawn(_run_slow_ops, runner, [task for task in finished if task.device == each]) for each in devices])
     if session.progress:
         session.progress.stressing(session.options.duration)
-    tasks = [task for task in runner.finished if task.ops]
+    tasks = [task for task in finished if task.ops]
     gpus = [
         gpu for gpu in runner.collector.gpus.found.result().gpus if any(task.device == gpu.device for task in tasks)
     ]
@@ -35,6 +38,17 @@ def run(runner: TaskRunner) -> None:
     jobs += [spawn(_stress_device, runner, [task for task in tasks if task.device == gpu.device], gpu) for gpu in gpus]
     wait_for(jobs)
     _copy_between(runner, gpus)
+
+
+def _run_slow_ops(runner: TaskRunner, finished: list[Task]) -> None:
+    """Once each, and not for a library that got nothing right on this device."""
+    for done in finished:
+        failed = any(
+            probe.failed and (probe.route, probe.device) == (done.route_name, done.device)
+            for probe in runner.session.probes
+        )
+        if task := deep_task(done):
+            runner.run(task.skipped("its other operations failed" if failed and not done.ops else None))
 
 
 def _stress_device(runner: TaskRunner, tasks: list[Task], gpu: Gpu | None) -> None:

@@ -1,9 +1,13 @@
 """The verdict in a sentence. It claims only what was checked."""
 
+from .. import wording
 from ..model.report import Finding, Report
 from ..model.units import listing
 from ..probes.plurals import count
+from . import torch_parts
 from .evidence import Evidence, InputEvidence
+from .quoting import by_device
+from .rules import answers
 
 _CULPRITS = {"driver": "the driver", "gpu": "the GPU or its driver", "system": "the system's set-up"}
 
@@ -17,7 +21,7 @@ def of_check(e: Evidence, report: Report, gaps: list[str]) -> str:
         coverage = "No GPU was tested."
     if report.verdict == "fail":
         errors = [finding for finding in report.findings if finding.severity == "error"]
-        culprits = listing(list(dict.fromkeys(map(_culprit, errors))))
+        culprits = listing(list(dict.fromkeys(_culprit(e, error) for error in errors)))
         return f"{_what_is_sound(e, errors)}At fault: {culprits}. {coverage}"
     if report.verdict == "incomplete":
         return f"No fault found, but the check is not complete ({listing(list(dict.fromkeys(gaps)))}). {coverage}"
@@ -29,7 +33,10 @@ def of_check(e: Evidence, report: Report, gaps: list[str]) -> str:
     return f"No fault found. {coverage}"
 
 
-def _culprit(error: Finding) -> str:
+def _culprit(e: Evidence, error: Finding) -> str:
+    if error.id == answers.LIBRARY_WRONG.id:
+        cited = [probe for probe in e.probes if probe.route == "torch" and probe.label in error.cites]
+        return next(iter(torch_parts.by_part(by_device(cited)[error.devices[0]])))
     if error.package and error.layer in ("torch", "extension"):
         return error.package
     return _CULPRITS.get(error.layer, error.layer)
@@ -39,9 +46,21 @@ def _what_is_sound(e: Evidence, errors: list[Finding]) -> str:
     layers = {error.layer for error in errors}
     if not e.tested or not layers <= {"torch", "extension"} or not all(e.proven("nvrtc", gpu) for gpu in e.tested):
         return ""
-    if "torch" not in layers and all(map(e.torch_proven, e.tested)):
-        return "The GPU, driver and torch are sound. "
-    return "The GPU and driver are sound. "
+    if "torch" in layers or not all(map(e.torch_proven, e.tested)):
+        return "The GPU and driver are sound. "
+    if untried := _not_tried(e):
+        return f"The GPU and driver are sound, and so is torch as far as it was tried (not {listing(untried, 3)}). "
+    return "The GPU, driver and torch are sound. "
+
+
+def _not_tried(e: Evidence) -> list[str]:
+    """torch's operations of the default depth that have not passed on every tested GPU."""
+    passed = {(probe.op, probe.device) for probe in e.probes if probe.route == "torch" and probe.status == "passed"}
+    return [
+        wording.op_name(name)
+        for name, op in torch_parts.operations().items()
+        if not op.deep_only and any((name, gpu) not in passed for gpu in e.tested)
+    ]
 
 
 def of_inputs(e: InputEvidence, report: Report) -> str:

@@ -31,6 +31,7 @@ class Operation:
     gpu_only_since: str | None = None  # from this version on, it has no CPU code
     deep_only: bool = False  # it is slow, so only --deep runs it, and once
     backed_by: str | None = None  # the NVIDIA library or compiler that does the work on a GPU, such as cuBLAS
+    built_on: tuple[str, ...] = ()  # operations that need part of the same code, so that their failure explains its own
 
 
 @dataclass(frozen=True)

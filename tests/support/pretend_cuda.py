@@ -5,6 +5,8 @@ Like the real one, it cuts small tensors from a cached segment of 2 MiB that it 
 nobody checked stays pending until torch checks one of its own.
 
 PRETEND_TORCH_WRONG=1 makes torch's own operations wrong on the GPU. PRETEND_CUDNN is what asking for cuDNN raises.
+PRETEND_FAULTS="conv2d:crash fft_rfft:raise linear:wrong" spoils those functions on the GPU. PRETEND_CAPABILITY is the
+GPU's, as torch sees it. Triton runs under its interpreter, and torch.compile only says that it compiles.
 """
 
 import ctypes
@@ -20,6 +22,8 @@ sys.path.append(sys.path.pop(0))
 torch.version.cuda = "13.0"
 torch.pretended_gpu = torch.pretended_stream = torch.pretended_pending_error = None
 SEGMENT = 2 << 20
+FAULTS = dict(fault.split(":") for fault in os.environ.get("PRETEND_FAULTS", "").split())
+os.environ["TRITON_INTERPRET"] = "1"
 
 
 def _driver():
@@ -61,6 +65,14 @@ def _on_cpu(value):
     return torch.device("cpu") if isinstance(value, torch.device) else value
 
 
+def _spoiled(result, fault):
+    if fault == "crash":
+        os.abort()
+    if fault == "raise":
+        raise RuntimeError("an internal error")
+    return result + 1
+
+
 class _Redirect(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -74,6 +86,8 @@ class _Redirect(torch.overrides.TorchFunctionMode):
         if function in (torch.cat, torch.stack, torch.full, torch.repeat_interleave):
             _cache.make_room(512)
         result = function(*map(_on_cpu, args), **{name: _on_cpu(value) for name, value in kwargs.items()})
+        if fault := FAULTS.get(getattr(function, "__name__", None)):
+            return _spoiled(result, fault)
         wrong = os.environ.get("PRETEND_TORCH_WRONG") and function in (torch.stack, torch.cat)
         return result.flip(0) if wrong else result
 
@@ -103,9 +117,19 @@ def _cudnn_version():
     return 90100
 
 
+def _compile(function):
+    torch.compiler.is_compiling = lambda: True
+    return function
+
+
 torch.cuda.set_device, torch.cuda.mem_get_info = _set_device, _free_memory
 torch.cuda.Stream, torch.cuda.set_stream = object, lambda stream: setattr(torch, "pretended_stream", stream)
 torch.cuda.synchronize = torch.cuda.default_stream = lambda *arguments: None
 torch.cuda.empty_cache, torch.cuda.memory_allocated = _cache.release, _cache.allocated
 torch.cuda.memory_reserved = lambda: SEGMENT * len(_cache.addresses)
 torch.backends.cudnn.version = _cudnn_version
+torch.backends.cudnn.is_available = lambda: True
+torch.cuda.get_device_capability = lambda *device: tuple(
+    map(int, os.environ.get("PRETEND_CAPABILITY", "9.0").split("."))
+)
+torch.compile = _compile

@@ -1,4 +1,4 @@
-"""torch: the same operations, from torch's own kernels."""
+"""torch: the operations of our kernels from torch's own, then what training uses."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from ...api import (
     Tensors,
     draw,
 )
+from . import answers, compiled, training
+from .answers import Seeded
 
 
 def random_walk(case: Case, given: Tensors) -> Tensors:
@@ -66,4 +68,17 @@ PROBES = {
     "scatter_max": Probe(SCATTER_MAX, scatter),
     "scatter_min": Probe(SCATTER_MIN, scatter),
     "fps": Probe(FPS, fps),
+    "matmul": Probe(Seeded(answers.matmul), training.matmul(torch.float32)),
+    "matmul_half": Probe(Seeded(answers.matmul), training.matmul(torch.float16)),
+    "matmul_bfloat16": Probe(Seeded(answers.matmul), training.matmul(torch.bfloat16)),
+    "backward": Probe(Seeded(answers.backward), training.backward),
+    "convolution": Probe(Seeded(answers.convolution), training.convolution),
+    "convolution_backward": Probe(Seeded(answers.convolution_backward), training.convolution_backward),
+    "attention_without_cudnn": Probe(Seeded(answers.attention), training.attention_without_cudnn),
+    "attention": Probe(Seeded(answers.attention), training.attention),
+    "sparse_matmul": Probe(Seeded(answers.sparse_matmul), training.sparse_matmul),
+    "fft": Probe(Seeded(answers.fft), training.fft),
+    "solve": Probe(Seeded(answers.solve), training.solve),
+    "triton": Probe(Seeded(answers.row_sums), compiled.triton),
+    "compile": Probe(Seeded(answers.row_sums), compiled.torch_compile),
 }
