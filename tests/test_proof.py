@@ -315,7 +315,9 @@ def test_driver_facts(rehearse):
     assert facts["with no memory"]["cuMemGetInfo"] < 2 << 20
     assert facts["another process's context, with no memory"].endswith("CUDA_ERROR_OUT_OF_MEMORY")
     assert facts["that kernel again, with memory free"]["synchronize"] == "CUDA_SUCCESS"
-    assert {value for name, value in facts.items() if name.startswith("torch with")} == {"no error"}
+    refused = [name for name, value in facts.items() if name.startswith("torch with") and value != "no error"]
+    assert refused == ["torch with no memory: a tensor of 4 MiB"]
+    assert 0 < facts["torch's probe attention"]["largest error"] < facts["torch's probe attention"]["tolerance"]
 
 
 def test_the_scripts_name_only_functions_that_the_driver_has():

@@ -148,6 +148,18 @@ def test_a_compile_that_ran_nothing_compiled_is_no_pass(route, monkeypatch):
         runner.probe("compile")
 
 
+def test_the_error_inside_the_compilers_wrapper_is_the_one_reported(route, monkeypatch):
+    def fail(*arguments):
+        wrapper = RuntimeError("backend='inductor' raised:")
+        wrapper.inner_exception = ImportError("cannot import name 'triton_key'")
+        raise wrapper
+
+    monkeypatch.setenv("CXX", "sh")
+    monkeypatch.setattr(torch, "compile", lambda function: fail)
+    with pytest.raises(ImportError, match="triton_key"):
+        runner.probe("compile")
+
+
 def planned(**changes):
     return [(task.device, task.ops, task.skip) for task in plan.library_tasks(replace(HEALTHY, **changes), TORCH)]
 

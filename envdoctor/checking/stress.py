@@ -41,14 +41,14 @@ def run(runner: TaskRunner) -> None:
 
 
 def _run_slow_ops(runner: TaskRunner, finished: list[Task]) -> None:
-    """Once each, and not for a library that got nothing right on this device."""
+    """Once each. `finished` has the tasks of one device."""
+    reasons_to_skip = {done.route_name: done.skip for done in finished if done.skip}
+    failed = {(probe.route, probe.device) for probe in runner.session.probes if probe.failed}
     for done in finished:
-        failed = any(
-            probe.failed and (probe.route, probe.device) == (done.route_name, done.device)
-            for probe in runner.session.probes
-        )
         if task := deep_task(done):
-            runner.run(task.skipped("its other operations failed" if failed and not done.ops else None))
+            if not done.ops and (done.route_name, done.device) in failed:
+                task = task.skipped("its other operations failed")
+            runner.run(task.skipped(reasons_to_skip.get(done.route_name)))
 
 
 def _stress_device(runner: TaskRunner, tasks: list[Task], gpu: Gpu | None) -> None:

@@ -203,19 +203,18 @@ def _library_fault(e: Evidence, torch: Package, library: str, probes: list[Probe
 
 def _compiler_fault(e: Evidence, torch: Package, part: str, probes: list[Probe]) -> Detection:
     device = probes[0].device
-    seen = describe(probes)
-    if device == CPU:
-        name, needs = "torch.compile", ["Select another C++ compiler with CXX, or do without torch.compile."]
+    name, seen = "torch.compile" if part == TORCH else part, describe(probes)
+    if device == CPU and "triton" not in probes[0].detail.lower():  # torch imports Triton even for the CPU
+        fix = "Select another C++ compiler with CXX, or do without torch.compile."
     else:
-        name = "torch.compile" if part == TORCH else part
         seen += _installed(e, "Triton")
-        needs = ["Check the C compiler (CC), and that Triton is the version that torch requires."]
+        fix = "Install the version of Triton that this torch requires, and check the C compiler (CC)."
     kind = COMPILED_WRONG if any(probe.mismatch for probe in probes) else CANNOT_COMPILE
     causes = _probe_causes(e, torch, probes, part.lower())
     if any(probe.op in CORE_OPS for probe in e.failures(torch, device)):
         causes += (TORCH_WRONG,)
     summary = f"{name} {_what_happened(probes)} on {DEVICES}. Code that is not compiled is not affected."
-    return kind(summary, seen, *needs, device=device, package=torch.name, follows=causes, cites=probes)
+    return kind(summary, seen, fix, device=device, package=torch.name, follows=causes, cites=probes)
 
 
 @rule

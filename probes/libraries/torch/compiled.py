@@ -77,7 +77,11 @@ def _compile_and_run(left: Any, right: Any) -> Any:
             raise Skip("this torch cannot compile under this version of Python") from None
         raise
     is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", None) or torch._dynamo.is_compiling
-    sums, was_compiled = compiled(left, right)
+    try:
+        sums, was_compiled = compiled(left, right)
+    except Exception as error:
+        # A finding quotes an error's first line, and the wrapper's says only that the back end raised.
+        raise getattr(error, "inner_exception", error) from None
     if not was_compiled:
         raise Skip("torch.compile is switched off, or is set to hide its errors")
     return sums

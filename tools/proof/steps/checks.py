@@ -29,7 +29,8 @@ def deep(run: StepRun) -> None:
     for route in ("nvrtc", "nvcc", "torch", "extension"):
         for phase in DEEP_PHASES:
             expect_passed(run, report, route=route, phase=phase)
-    expect_passed(run, report, op="memory_test")
+    for op in ("triton", "compile", "memory_test"):
+        expect_passed(run, report, op=op)
     if run.machine.gpus > 1:
         expect_passed(run, report, op="peer_copy")
     else:

@@ -58,10 +58,12 @@ def expect_no_alarm(run: StepRun, report: Report, tolerated: Collection[tuple[st
 
 
 def expect_passed(run: StepRun, report: Report, **wanted: str) -> None:
-    """On every GPU there are such probes, and all of them passed. A skipped probe fails this."""
+    """On every GPU there are such probes, and all of them passed. A skip fails this, unless the GPU is too old."""
     for device in devices(run):
         what = f"{report.label}: {' '.join(wanted.values())} on {device}"
-        run.expect(what, sorted(report.statuses(device=device, **wanted)), ["passed"])
+        probes = report.probes(device=device, **wanted)
+        statuses = {probe["status"] for probe in probes if "needs compute capability" not in probe["detail"]}
+        run.expect(what, sorted(statuses), ["passed"])
 
 
 def expect_routes_passed(run: StepRun, report: Report, routes: Iterable[str]) -> None:

@@ -15,6 +15,7 @@ def facts(run: StepRun) -> None:
     wrong = compile_kernels(run, run.machine.wrong_capability)
     count = _record(run, "driver_facts.py", sys.executable, SCRIPTS / "driver_facts.py", right, wrong)
     count += _record(run, "torch_facts.py", run.python, SCRIPTS / "torch_facts.py")
+    count += _record(run, "torch_probe_facts.py", run.python, SCRIPTS / "torch_probe_facts.py")
     run.notes.append(f"{count} facts recorded")
 
 
