@@ -9,7 +9,7 @@ from ..model import steps
 from ..model.facts import Card, Facts, Package, Torch, canonical
 from ..model.options import Options
 from ..model.report import Input, Probe, Rank, Severity
-from ..model.routes import CPU, HARDWARE, HardwareTest, Toolchain
+from ..model.routes import CORE_OPS, CPU, HARDWARE, HardwareTest, Toolchain
 from ..model.steps import Step, StepName
 from ..model.units import numbers
 from ..probes.cuda import codes
@@ -107,11 +107,12 @@ class Evidence(AnyEvidence):
 
     def proven(self, route: Toolchain | Package | None, device: str | None = None) -> bool:
         """The route ran, and all its answers were right. That beats whatever a table predicts."""
-        probes = self._probes_of(route, device) if route else []
-        return any(probe.status == "passed" for probe in probes) and not any(probe.failed for probe in probes)
+        return _all_right(self._probes_of(route, device) if route else [])
 
     def torch_proven(self, device: str | None) -> bool:
-        return self.proven(self.facts.package("torch"), device)
+        """Its own kernels ran and were right. A fault of cuDNN or of torch.compile does not undo that."""
+        probes = [probe for probe in self.probes if probe.route == "torch" and device in (None, probe.device)]
+        return _all_right([probe for probe in probes if probe.op in CORE_OPS])
 
     def asked_for(self, package: Package) -> bool:
         """With --require or --probe."""
@@ -121,8 +122,13 @@ class Evidence(AnyEvidence):
         return self.step(steps.importing(package.imported_as or ""))
 
     def loaded(self, package: Package) -> bool:
-        """It was imported, and no probe of it failed."""
-        return self.import_of(package).passed and not self.failures(package)
+        """It was imported, and no probe of its own kernels failed."""
+        failed = [probe for probe in self.failures(package) if package.module != "torch" or probe.op in CORE_OPS]
+        return self.import_of(package).passed and not failed
+
+
+def _all_right(probes: list[Probe]) -> bool:
+    return any(probe.status == "passed" for probe in probes) and not any(probe.failed for probe in probes)
 
 
 def starved(probe: Probe) -> bool:
