@@ -87,6 +87,8 @@ subprocess.run("touch from-a-program ~/from-a-program; c++ --version", shell=Tru
     compiled(patient.add_working_torch(), "untidy", untidy)
     compiled(patient, "writes", "open('settings.txt', 'w')")
     compiled(patient, "jit", "from torch.utils.cpp_extension import load\nload('x', ['kernel.c'])")
+    rebuild = "try:\n    from . import _ops\nexcept ImportError:\n    import os\n    os.system('ninja')"
+    compiled(patient, "rebuilds", rebuild)
     compiled(patient, "builds", "import subprocess\nsubprocess.run(['cc', '-c', 'kernel.c'])")
     compiled(patient, "online", "import sys\nsys.audit('socket.getaddrinfo', 'index.invalid', 443, 0, 0, 0)")
     compiled(patient, "wants_gpu", "raise RuntimeError('Found no NVIDIA driver on your system.')")
@@ -110,6 +112,7 @@ subprocess.run("touch from-a-program ~/from-a-program; c++ --version", shell=Tru
     assert {name: each["id"] for name, each in findings(result).items()} == {
         **dict.fromkeys(["writes", "jit", "builds", "online", "wants-gpu", "preloads"], "import-skipped"),
         **dict.fromkeys(["falls-back", "gives-up"], "extension-not-loaded"),
+        "rebuilds": "extension-import-failed",
         "named-like-torchs": "extension-torch-mismatch",
     }
     assert result.step("import untidy")["status"] == "passed"

@@ -59,7 +59,7 @@ def test_a_walk_stays_at_a_dead_end_and_takes_every_branch():
 def test_the_references_agree_with_torch_and_with_the_kernels(host, op):
     for case in [*OPS[op].cases, OPS[op].variant(3)]:
         assert (
-            LibraryRoute(None, "torch").run(op, case, nullcontext())
+            LibraryRoute(None, ".libraries.torch.probe").run(op, case, nullcontext())
             == expected(case)
             == host.run(op, case, nullcontext())
         )

@@ -107,10 +107,7 @@ def test_importing_a_library_starts_no_compile(patient, machine, tmp_path):
     )
     result = command.check("--python", patient.python, env=machine("gpus=0", CXX=compiler))
     assert result.errors == [("package-not-built", "pointnet2-ops")]
-    assert (
-        "tried to compile itself on import, after ModuleNotFoundError"
-        in result.finding("package-not-built")["evidence"]
-    )
+    assert result.step("import pointnet2_ops")["detail"] == "it compiles code when it is imported"
     assert not (tmp_path / "compiled").exists()
 
 

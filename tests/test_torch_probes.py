@@ -31,7 +31,7 @@ CLUSTER = extension("torch-cluster", "1.6.3", module="torch_cluster")
 @pytest.fixture
 def route(monkeypatch):
     threads = torch.get_num_threads()
-    monkeypatch.setattr(runner, "route", LibraryRoute(None, "torch"))
+    monkeypatch.setattr(runner, "route", LibraryRoute(None, ".libraries.torch.probe"))
     yield runner.route
     torch.set_num_threads(threads)
 

@@ -32,7 +32,7 @@ def describe(route: LibraryRoute, op: str) -> dict[str, object]:
 
 
 def main() -> None:
-    route = LibraryRoute(0, "torch")
+    route = LibraryRoute(0, ".libraries.torch.probe")
     for op, probe in PROBES.items():
         if probe.function.__module__.endswith(".training"):
             try:
