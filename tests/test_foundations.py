@@ -235,11 +235,12 @@ def test_a_library_that_is_cut_short_is_blamed_on_its_wheel(healthy):
     assert told(examine(healthy)) == [("error", "files-damaged", "nvidia-nccl-cu12")]
 
 
-def test_an_import_that_lacks_a_requirement_is_one_finding():
-    step = Step("import torchvision", "error", detail="ModuleNotFoundError: No module named 'triton'")
+@pytest.mark.parametrize(("module", "name"), [("triton", "triton"), ("PIL", "pillow")])
+def test_an_import_that_lacks_a_requirement_is_one_finding(module, name):
+    step = Step("import torchvision", "error", detail=f"ModuleNotFoundError: No module named {module!r}")
     vision = extension("torchvision", "0.20.1", module="torchvision")
-    report = judged(steps=(step,), **also(vision), **state(unmet=(replace(OLD_TRITON, installed=None),)))
-    assert told(report) == [("error", "requirement-missing", "triton")]
+    report = judged(steps=(step,), **also(vision), **state(unmet=(replace(OLD_TRITON, name=name, installed=None),)))
+    assert told(report) == [("error", "requirement-missing", name)]
 
 
 def test_a_library_that_was_only_stripped_is_whole(healthy):

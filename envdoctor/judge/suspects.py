@@ -4,9 +4,11 @@ import re
 import shlex
 from collections.abc import Iterable
 
+from ..model.facts import canonical
 from ..model.install import Provider
 from ..model.needs import Advice
 from ..repair.shell import Installers
+from ..tables import wheels
 from .evidence import Evidence
 
 #: The wheels whose libraries are not named after them.
@@ -29,7 +31,8 @@ def points_at(text: str, distribution: str) -> bool:
         stem = _LIBRARY_OF.get(nvidia[1], nvidia[1])
         return bool(re.search(rf"(?:(?<![a-z])|(?<=lib)){re.escape(stem)}", text))
     module = distribution.removeprefix("pytorch-").replace("-", "_")
-    return bool(re.search(rf"(?<![a-z0-9]){re.escape(module)}(?![a-z0-9])", text))
+    others = [name.lower() for name, provider in wheels.COMMON_IMPORTS.items() if canonical(provider) == distribution]
+    return any(re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", text) for name in (module, *others))
 
 
 def _advice(text: str, commands: str) -> Advice:

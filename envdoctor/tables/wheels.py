@@ -34,6 +34,9 @@ TORCH: dict[Version, Release] = {
 COMMON_IMPORTS = {
     "cv2": "opencv-python-headless",
     "yaml": "pyyaml",
+    "PIL": "pillow",
+    "sklearn": "scikit-learn",
+    "skimage": "scikit-image",
     "SharedArray": "SharedArray",
     "scipy": "scipy",
     "numpy": "numpy",

@@ -99,7 +99,7 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
         summary = f"{package.title} does not work with {blame.other.title}."
         need = _need_for_the_pair(package, blame.other, blame.wanted)
         if blame.wanted:
-            seen = [f"{blame.other.title} asks for {package.name}{blame.wanted}", *seen]
+            seen = [f"{blame.other.title} requires {package.name}{blame.wanted}", *seen]
     elif isinstance(need, MatchingBuild) and not (package.binaries or package.foreign_binaries or package.module):
         need = Advice(f"Reinstall {package.name}. If it fails again, try another version of it.")
     elif isinstance(need, MatchingBuild) and package.is_probe_file:
