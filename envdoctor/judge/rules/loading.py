@@ -4,14 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-from ...gather import manifests
-from ...gather.binaries.audit import TOOLKIT_LIBRARY, TORCH_LIBRARY
+from ...gather.binaries.audit import TORCH_LIBRARY
 from ...model.facts import Binary, FaultKind, LoadFault, Package
 from ...model.needs import MatchingBuild, Need, NewerLibstdcxx, SetVariable, SourceBuild
 from ...model.report import Severity
-from ...model.units import dotted, listing, numbers
+from ...model.units import listing
 from ...probes.cuda import codes
 from .. import load_failures
 from ..evidence import Evidence
@@ -73,18 +70,16 @@ WRONG_BUILD = (*WRONG_COPY, OTHER_CUDA, OTHER_ABI, OTHER_TORCH)
 _UNLOADABLE = (TRUNCATED, install.NOT_BUILT, GLIBC, LIBSTDCXX, LIBRARY_MISSING)
 
 _FRAGILE = re.compile(f"{TORCH_LIBRARY.pattern}|libcudnn|libnccl")
-_MINOR_VERSIONS = [(major, minor) for major in (1, 2, 3) for minor in range(30)]
-_TORCH_FOR_CUDA = r"lib(c10|torch)_cuda"
 _FFMPEG = r"lib(av(util|codec|format|device|filter)|sw(scale|resample))\.so"
 
 
-def _all_faults(package: Package, *kinds: FaultKind) -> list[LoadFault]:
+def all_faults(package: Package, *kinds: FaultKind) -> list[LoadFault]:
     return [fault for binary in package.binaries for fault in binary.faults if fault.kind in kinds]
 
 
-def _faults(package: Package, *kinds: FaultKind, about: str | re.Pattern[str] = "") -> list[str]:
+def first_fault(package: Package, *kinds: FaultKind, about: str | re.Pattern[str] = "") -> list[str]:
     """The first such fault whose subject matches, as a line of evidence. Other files nearly always have the same."""
-    for fault in _all_faults(package, *kinds):
+    for fault in all_faults(package, *kinds):
         if re.match(about, fault.subject):
             return [f"{fault.subject}: {fault.detail}" if fault.kind == "truncated" else fault.detail]
     return []
@@ -96,7 +91,7 @@ def shadows_behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes
     text = " ".join(said).lower()
     causes = []
     for user in filter(None, [package, e.facts.package("torch")]):
-        for fault in _all_faults(user, "shadowed", "shadowed-symbol"):
+        for fault in all_faults(user, "shadowed", "shadowed-symbol"):
             stem = fault.subject.partition(".")[0].removeprefix("lib").lower()
             fatal = fault.kind == "shadowed-symbol" and not e.loaded(user)
             if fatal or TORCH_LIBRARY.match(fault.subject) or stem in text:
@@ -114,7 +109,7 @@ def audited(e: Evidence) -> list[Package]:
     torch = e.facts.package("torch")
     if not torch or not torch.binaries:
         return []
-    if _faults(torch, "truncated", "library") and not e.loaded(torch):
+    if first_fault(torch, "truncated", "library") and not e.loaded(torch):
         return [torch]
     return [package for package in e.facts.packages if package.binaries]
 
@@ -127,11 +122,11 @@ def _main_part(package: Package) -> Package:
 def shadowing(e: Evidence) -> Iterator[Detection]:
     for package in audited(e):
         severity: Severity
-        if not e.loaded(package) and (seen := _faults(_main_part(package), "shadowed-symbol")):
+        if not e.loaded(package) and (seen := first_fault(_main_part(package), "shadowed-symbol")):
             severity = "error"
-        elif seen := _faults(package, "shadowed", "shadowed-symbol", about=_FRAGILE):
+        elif seen := first_fault(package, "shadowed", "shadowed-symbol", about=_FRAGILE):
             severity = "warning"
-        elif seen := _faults(package, "shadowed", "shadowed-symbol"):
+        elif seen := first_fault(package, "shadowed", "shadowed-symbol"):
             severity = "info"
         else:
             continue
@@ -148,7 +143,7 @@ def shadowing(e: Evidence) -> Iterator[Detection]:
 @rule
 def stubs(e: Evidence) -> Iterator[Detection]:
     for package in audited(e):
-        if (seen := _faults(package, "stub")) and e.facts.driver.init_code != codes.STUB_LIBRARY:
+        if (seen := first_fault(package, "stub")) and e.facts.driver.init_code != codes.STUB_LIBRARY:
             summary = f"{package.name} loads a stub in place of the driver's libcuda."
             fix = "Link it again with no stubs folder in its RPATH."
             yield driver.STUB_LOADED(summary, seen, fix, package=package.name, severity="warning")
@@ -160,17 +155,17 @@ def whole_files(e: Evidence) -> Iterator[Detection]:
         name, layer = package.name, layer_of(package)
         if unknown := [f"{binary.file}: {binary.unknown}" for binary in package.binaries if binary.unknown]:
             yield UNREADABLE(f"Part of {name} could not be audited.", unknown[:2], package=name, layer=layer)
-        if seen := _faults(package, "truncated"):
+        if seen := first_fault(package, "truncated"):
             summary, check = f"A file of {package.title} is cut short.", "Check that the disk is not full."
             follows = (*WRONG_COPY, *foundations.behind(e, package, seen))
             yield TRUNCATED(summary, seen, check, MatchingBuild(name), package=name, layer=layer, follows=follows)
 
 
-def _load_failures(e: Evidence) -> Iterator[LoadFailure]:
-    return (_serious_failure(e, package) for package in audited(e))
+def serious_failures(e: Evidence) -> Iterator[LoadFailure]:
+    return (serious_failure(e, package) for package in audited(e))
 
 
-def _serious_failure(e: Evidence, package: Package) -> LoadFailure:
+def serious_failure(e: Evidence, package: Package) -> LoadFailure:
     """One that may cost more than a feature. If there is none, the package is left with no binaries."""
     failure = load_failures.of(e, package)
     if failure and failure.severity != "info":
@@ -183,7 +178,7 @@ def file_names(binaries: Iterable[Binary]) -> str:
 
 
 def _to_get_libraries(package: Package) -> Need | str:
-    if _faults(package, "library", about=_FFMPEG):
+    if first_fault(package, "library", about=_FFMPEG):
         return f"Install a version of FFmpeg that {package.name} supports, with its shared libraries."
     return MatchingBuild(package.name)
 
@@ -195,7 +190,7 @@ def optional_files(e: Evidence) -> Iterator[Detection]:
         if not failure or failure.severity != "info":
             continue
         package = failure.package
-        advice = [_to_get_libraries(package)] if _faults(package, "library", about=_FFMPEG) else []
+        advice = [_to_get_libraries(package)] if first_fault(package, "library", about=_FFMPEG) else []
         yield FEATURE_LOST(
             f"{package.title} has to do without {file_names(package.binaries)}. Its other features are not affected.",
             [binary.refusals[0].detail for binary in package.binaries][:3],
@@ -206,14 +201,14 @@ def optional_files(e: Evidence) -> Iterator[Detection]:
 
 @rule
 def system_libraries(e: Evidence) -> Iterator[Detection]:
-    for package, severity in _load_failures(e):
-        if seen := _faults(package, "version", about="GLIBC_"):
+    for package, severity in serious_failures(e):
+        if seen := first_fault(package, "version", about="GLIBC_"):
             need: Need | str = SourceBuild(package.name)
             if package.module == "torch":
                 need = "Use an older torch, or a container with a newer system."
             summary = f"{package.title} is built for a newer system than this one."
             yield GLIBC(summary, seen, need, package=package.name, severity=severity)
-        if seen := _faults(package, "version", about="GLIBCXX_|CXXABI_"):
+        if seen := first_fault(package, "version", about="GLIBCXX_|CXXABI_"):
             summary = f"{package.title} needs a newer libstdc++ than the one that loads."
             follows = (GLIBC, *foundations.behind(e, package, ()))
             yield LIBSTDCXX(summary, seen, NewerLibstdcxx(), package=package.name, severity=severity, follows=follows)
@@ -221,8 +216,8 @@ def system_libraries(e: Evidence) -> Iterator[Detection]:
 
 @rule
 def needed_libraries(e: Evidence) -> Iterator[Detection]:
-    for package, severity in _load_failures(e):
-        if seen := _faults(package, "library") or _faults(package, "version", about="lib|GOMP|OMP"):
+    for package, severity in serious_failures(e):
+        if seen := first_fault(package, "library") or first_fault(package, "version", about="lib|GOMP|OMP"):
             yield LIBRARY_MISSING(
                 f"{package.title} needs a library that is not there.",
                 seen,
@@ -232,121 +227,3 @@ def needed_libraries(e: Evidence) -> Iterator[Detection]:
                 layer=layer_of(package),
                 follows=(*WRONG_COPY, TRUNCATED, *shadows_behind(e, package, seen), OTHER_CUDA, OTHER_TORCH),
             )
-
-
-@rule
-def same_abi(e: Evidence) -> Iterator[Detection]:
-    for package, severity in _load_failures(e):
-        if not _faults(package, "variant") and (seen := _faults(package, "abi")):
-            yield OTHER_ABI(
-                f"{package.title} is built for another C++ ABI than this torch.",
-                [*seen, f"torch is built with _GLIBCXX_USE_CXX11_ABI={int(bool(e.torch.cxx11_abi))}"],
-                MatchingBuild(package.name),
-                package=package.name,
-                severity=severity,
-                follows=(*WRONG_COPY, *shadows_behind(e, package, seen), OTHER_CUDA),
-            )
-
-
-def _other_runtime(e: Evidence, binaries: Iterable[Binary]) -> list[str]:
-    others = [binary for binary in binaries if binary.cuda and (binary.cuda,) != numbers(e.torch.cuda)[:1]]
-    return [f"{binary.file} needs the CUDA {binary.cuda} runtime" for binary in others[:1]]
-
-
-def _other_cuda(e: Evidence, package: Package) -> tuple[list[str], Severity]:
-    """The evidence that it is built for another CUDA than a CUDA torch, if there is any."""
-    failing, severity = _serious_failure(e, package)
-    if seen := _faults(failing, "variant", about="CUDA"):
-        return seen, severity
-    if _faults(failing, "library", about=TOOLKIT_LIBRARY) and (seen := _other_runtime(e, failing.binaries)):
-        return seen, severity
-    # Two runtimes can share a process. That is a risk only for a file that also shares torch's streams and memory.
-    beside_torch = [each for each in package.binaries if each.links != "cuda" and not each.refusals]
-    manifest = manifests.of(package)
-    refuses = manifest and manifest.refuses_other_cuda and not e.loaded(package)
-    seen = _other_runtime(e, [*beside_torch, *(each for each in failing.binaries if each.links != "cuda")])
-    return seen, "error" if refuses else "warning"
-
-
-def _cuda_beside_cpu_torch(e: Evidence, package: Package) -> tuple[list[str], Severity]:
-    """A CUDA build is in trouble only if it lacks what a CUDA torch would bring."""
-    failing, severity = _serious_failure(e, package)
-    lacking = _faults(failing, "library", about=f"{_TORCH_FOR_CUDA}|libcudart")
-    if not lacking:
-        return [], severity
-    return _other_runtime(e, failing.binaries) or lacking, severity
-
-
-@rule
-def same_cuda(e: Evidence) -> Iterator[Detection]:
-    if e.torch.hip:
-        return
-    for package in audited(e):
-        if package.module == "torch":
-            continue
-        if e.torch.cuda:
-            seen, severity = _other_cuda(e, package)
-            summary, torch_build = f"{package.title} is built for another CUDA than torch.", f"CUDA {e.torch.cuda}"
-        else:
-            seen, severity = _cuda_beside_cpu_torch(e, package)
-            summary, torch_build = f"{package.title} is built for CUDA, and torch is not.", "the CPU"
-        if seen:
-            yield OTHER_CUDA(
-                summary,
-                [*seen, f"torch {e.torch.version} is built for {torch_build}"],
-                MatchingBuild(package.name),
-                package=package.name,
-                severity=severity,
-                follows=(*WRONG_COPY, *foundations.behind(e, package, ())),
-            )
-
-
-def _allows(specifier: str, torch: tuple[int, ...]) -> bool:
-    """Patch releases of torch share an ABI, so any of this minor version will do."""
-    try:
-        wanted = SpecifierSet(specifier.partition("+")[0])
-    except InvalidSpecifier:
-        return True
-    return any(wanted.filter(f"{dotted(torch[:2])}.{patch}" for patch in range(4)))
-
-
-def _is_tied_to_one_torch(package: Package) -> bool:
-    """A wide range of versions is mere caution. One version, with torch's C++ interface, is how it was built."""
-    allowed = [minor for minor in _MINOR_VERSIONS if _allows(package.built_for or "", minor)]
-    uses_cxx = any(each.links == "torch" and each.is_main for each in package.binaries)
-    return len(allowed) <= 1 and uses_cxx
-
-
-def _records_other_torch(e: Evidence, package: Package) -> bool:
-    torch = numbers(e.torch.version)
-    if not torch or not package.built_for or package.shadows or all(each.links == "cuda" for each in package.binaries):
-        return False
-    return not _allows(package.built_for, torch)
-
-
-@rule
-def same_torch(e: Evidence) -> Iterator[Detection]:
-    """Every symbol can resolve in an extension that still crashes, so the recorded build counts too."""
-    for package in audited(e):
-        failing, severity = _serious_failure(e, package)
-        lacking = [fault.detail for fault in _all_faults(failing, "variant") if fault.subject == "torch"]
-        seen = lacking[:3] or _faults(failing, "symbol")
-        if not seen:
-            severity = "warning"
-        if _records_other_torch(e, package):
-            if (seen or _is_tied_to_one_torch(package)) and not e.loaded(package):
-                severity = "error"
-            seen.insert(0, f"it was built for torch {package.built_for}; this is {e.torch.version}")
-        if not seen:
-            continue
-        summary = f"{package.title} is built for another version of torch."
-        if lacking:
-            summary = f"{package.title} has no binary for this version of torch."
-        yield OTHER_TORCH(
-            summary,
-            seen,
-            MatchingBuild(package.name),
-            package=package.name,
-            severity=severity,
-            follows=(*WRONG_COPY, TRUNCATED, *shadows_behind(e, package, seen), OTHER_CUDA, OTHER_ABI),
-        )
