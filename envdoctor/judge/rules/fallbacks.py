@@ -45,7 +45,7 @@ def _signs_of_falling_back(e: Evidence, package: Package) -> list[str]:
         sound = {binary.unique_name for binary in package.binaries if not binary.refusals}
         failed = tuple(load for load in failed if load.file in sound)
     if package.failed_loads:
-        return [f"{load.file}: {wording.quote(load.error)}" for load in failed[:2]]
+        return [f"its import carries on without {load.file}: {wording.quote(load.error)}" for load in failed[:2]]
     if package.loaded_files or not package.binaries:
         return []
     # It never tried. That is how a lazy import looks too, so only its own word counts.
