@@ -41,8 +41,27 @@ def test_a_failure_is_pinned_on_the_distribution_at_fault(patient):
     compiled(patient, "bystander", "import outdated")
     compiled(patient, "asserts", "assert False, 'HELPER==2.0 is used but incompatible.'")
     compiled(patient, "needy", "import never_installed")
+    patient.write("space/sdk/__init__.py")
+    patient.register("space-sdk", "4.0", module="space")
+    compiled(patient, "spaced", "from space.sdk import gone")
+    plain(patient, "old_lib", "", "1.5")
+    for name, versions in (("one", ">=2"), ("two", "<3,>=2.6")):
+        plain(patient, name, "raise ImportError('Old_Lib is too old')", metadata=f"Requires-Dist: old-lib{versions}")
+    compiled(patient, "lost", "from . import _ops", metadata="Requires-Dist: torch").site.joinpath(
+        "lost/_ops.so"
+    ).unlink()
 
-    result = command.check("--python", patient.python, env=NO_GPU)
+    Path("../home").mkdir()
+    Path("../home/.backend").write_text("torch")
+    compiled(patient, "configured", "import os\nopen(os.path.expanduser('~/.backend'))")
+    compiled(patient, "hidden", "")
+    Path("hidden.py").write_text("raise SystemExit('a script of the user')")
+
+    required = [
+        f"--require={path.name.split('-')[0]}" for path in patient.site.glob("*-info") if "hidden" not in path.name
+    ]
+    required = [name for name in required if name.partition("=")[2] not in ("rotten", "segv", "outdated")]
+    result = command.check("--python", patient.python, *required, env={**NO_GPU, "HOME": Path("../home").resolve()})
     found = findings(result)
     assert len(result.errors) == len(found)
     assert {name: each["summary"] for name, each in found.items()} == {
@@ -52,10 +71,14 @@ def test_a_failure_is_pinned_on_the_distribution_at_fault(patient):
         "pinned": "pinned 3.0 is not the version that pins needs.",
         "outdated": "outdated 1.0 does not work with helper 2.0.",
         "asserts": "asserts 1.0 does not work with helper 2.0.",
+        "spaced": "spaced 1.0 does not work with space-sdk 4.0.",
+        "old-lib": "old-lib 1.5 does not work with one 1.0 and two 1.0.",
+        "lost": "Files of lost 1.0 are missing.",
         "needy": "Importing needy 1.0 fails.",
     }
     assert found["rotten"]["cites"] == ["import first", "import second"]
     assert "install 'pinned<3'" in found["pinned"]["fix"]
+    assert "old-lib>=2,<3,>=2.6" in found["old-lib"]["fix"]
     assert "never_installed" in found["needy"]["fix"]
     assert result.step("import healthy")["status"] == "passed"
 

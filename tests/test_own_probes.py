@@ -53,6 +53,7 @@ def test_deep_repeats_and_squeezes_a_file(full):
 def test_what_can_go_wrong_in_a_file_or_in_a_package_s_probes(patient):
     files = {
         "close": "compared(lambda x: (x + 1e-6, {'n': 3}), lambda x: (x, {'n': 3}), random)",
+        "grad": "compared(lambda x: (x.square().sum().backward(), x.grad.to_sparse()), lambda x: (None, 2 * x), lambda: random().requires_grad_())",
         "nan": "compared(lambda x: x * torch.nan, lambda x: x, random)",
         "shape": "compared(lambda x: x.view(3, 4), lambda x: x, random)",
         "index": "compared(lambda x: (x, 10**6 + 1), lambda x: (x, 10**6), random)",
@@ -82,7 +83,12 @@ def test_what_can_go_wrong_in_a_file_or_in_a_package_s_probes(patient):
         **dict.fromkeys(["not_a_probe.py", "syntax.py"], "extension-import-failed"),
         **dict.fromkeys(["typo", "raises", "lacks"], "plugin-unusable"),
     }
-    assert result.statuses(route="lab_kernels") == result.statuses(route="close.py") == {"passed"}
+    assert (
+        result.statuses(route="lab_kernels")
+        == result.statuses(route="close.py")
+        == result.statuses(route="grad.py")
+        == {"passed"}
+    )
     assert "its reference raised ZeroDivisionError" in found["reference.py"]["evidence"][0]
     assert "opps" in found["typo"]["evidence"][0]
     assert result.step("import typo")["status"] == result.step("import raises")["status"] == "passed"

@@ -273,3 +273,18 @@ def test_fires_and_stays_quiet(kind, fires, quiet):
     assert [finding.id for finding in findings] == [kind]
     assert findings[0].fix or findings[0].severity == "info"
     assert judged(**quiet).findings == ()
+
+
+@pytest.mark.parametrize(("beside", "audited"), [(True, ["ops-cu12"]), (False, ["ops-cu11"])])
+def test_a_distribution_for_another_cuda_is_spare_only_beside_the_one_that_fits(site, beside, audited):
+    site.add("ops-cu11", {"_C.so": built("libcudart.so.11.0")})
+    if beside:
+        site.add("ops-cu12", {"_C.so": fits()})
+    assert [package.name for package in site.scan().packages[1:] if package.binaries] == audited
+
+
+def test_a_library_that_was_published_under_another_name_is_listed_once(site):
+    site.write("pytorch3d/__init__.py")
+    site.place("pytorch3d/_C.so", fits())
+    site.register("pipable3d", "0.7.6", module="pytorch3d")
+    assert [(package.name, package.module) for package in site.scan().packages[1:]] == [("pipable3d", "pytorch3d")]

@@ -58,18 +58,38 @@ class Imports:
         return done.outcome
 
     def _import(self, package: Package, with_probes: bool) -> _Import:
-        module, worker = package.imported_as or "", self.parents.with_torch()
-        name, timeout, started = steps.importing(module), self.session.disk_timeout, time.monotonic()
+        """In an empty home, where it may write. If that fails, it may only have missed the user's settings."""
+        started = time.monotonic()
+        done = self._attempt(package, with_probes, with_settings=False)
+        if done.outcome.status == "error" and done.said and not done.said.failed and not package.is_probe_file:
+            again = self._attempt(package, with_probes, with_settings=True)
+            if again.outcome.passed:
+                done, again = again, done
+            again.worker.close()
+        self.session.record(steps.importing(package.imported_as or ""), done.outcome, time.monotonic() - started)
+        return done
+
+    def _attempt(self, package: Package, with_probes: bool, with_settings: bool) -> _Import:
+        module, worker, timeout = package.imported_as or "", self.parents.with_torch(), self.session.disk_timeout
         if package.is_probe_file:
             timeout = self.session.options.timeout or BUILD_SECONDS
         probes = probes_of(package) if with_probes else None
-        outcome = self.session.call(worker, name, timeout, calls.import_library, module, probes, self._has_gpu, timeout)
+        outcome = self.session.call(
+            worker,
+            steps.importing(module),
+            timeout,
+            calls.import_library,
+            module,
+            probes,
+            self._has_gpu,
+            timeout,
+            with_settings,
+        )
         said = outcome.result
         if said and said.failure:
             outcome = Outcome("error", detail=said.failure.detail, trace=said.failure.trace)
             if any(map(self._only_lacks_a_gpu, [*said.failure.errors, *_preloads_behind(said)])):
                 outcome = skipped("it cannot be imported without a GPU")
-        self.session.record(name, outcome, time.monotonic() - started)
         return _Import(worker, outcome, said)
 
     def _only_lacks_a_gpu(self, error: str) -> bool:

@@ -125,7 +125,7 @@ class Probing:
         probed = any(not task.skip for task in tasks)
         required = package.names & set(map(canonical, self.options.require))
         with self._library_slots:
-            if probed or required or package.binaries or package.foreign_binaries:
+            if probed or required or package.import_name or package.binaries or package.foreign_binaries:
                 self.runner.imports.load(package, with_probes=probed, has_gpu=bool(facts.visible))
             self._run_then_release(package, tasks)
 

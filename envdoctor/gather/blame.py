@@ -17,7 +17,10 @@ from .install.environment import release_of
 _LACKING = re.compile(
     r"No module named '(?P<a>[\w.]+)'|cannot import name '\w+' from '(?P<b>[\w.]+)'|module '(?P<c>[\w.]+)' has no attr"
 )
-_BUILT_FOR_OLD_NUMPY = re.compile(r"numpy\.core\.\w+ failed to import|_ARRAY_API not found|numpy\.dtype size changed")
+_MADE_FOR_OLD_NUMPY = re.compile(
+    r"numpy\.core\.\w+ failed to import|_ARRAY_API not found|numpy\.dtype size changed"
+    r"|removed in the NumPy 2"
+)
 _BINARY = re.compile(r"Error: (/[^:]+\.so[.\d]*): undefined symbol")
 
 
@@ -62,23 +65,29 @@ class _Owners:
         return None
 
     def of_module(self, module: str) -> Distribution | None:
-        location = imports.locate(module.partition(".")[0], self.survey)
-        if location and os.path.isdir(location):
-            location = os.path.join(location, "__init__.py")
+        """Of its innermost part that exists, since several distributions may share the outer ones."""
+        parts = module.split(".")
+        for depth in range(len(parts), 0, -1):
+            stems = [os.path.join(site, *parts[:depth]) for site in self.survey.path]
+            files = [stem + ending for stem in stems for ending in ("/__init__.py", ".py", *self.survey.suffixes)]
+            if file := next(filter(os.path.exists, files), None):
+                return self.of_file(file)
+        location = imports.locate(parts[0], self.survey)
         return self.of_file(location) if location else None
 
 
 def _other_party(owners: _Owners, suspect: Distribution, cause: str) -> Distribution | None:
     """Another installed distribution that the error is about."""
     other = None
-    if _BUILT_FOR_OLD_NUMPY.search(cause):
+    if _MADE_FOR_OLD_NUMPY.search(cause):
         other = owners.by_name.get("numpy")
     elif lacking := _LACKING.search(cause):
         other = owners.of_module(lacking[lacking.lastgroup or 0])
     else:  # as in "MMCV==2.1.0 is used but incompatible"
         words = {canonical(word.rstrip(".")) for word in re.findall(r"[\w.-]+", cause)}
-        named = (each for each in owners.by_name.values() if {each.name, canonical(each.version or "")} <= words)
-        other = next((each for each in named if each is not suspect), None)
+        named = [each for each in owners.by_name.values() if each.name in words and each is not suspect]
+        ruled_out = [each for each in named if _unmet_requirement(suspect, each, owners.survey)]
+        other = next(iter(ruled_out or [each for each in named if canonical(each.version or "") in words]), None)
     return None if other is suspect else other
 
 

@@ -23,9 +23,7 @@ def completed(
 ) -> tuple[Package, ...]:
     """`wanted` has the names given to --require."""
     required = set(map(canonical, wanted))
-    packages = [
-        _with_import_name(each, installed, survey) if _is_imported(each, required) else each for each in packages
-    ]
+    packages = [_named_if_imported(each, required, installed, survey) for each in packages]
     for name in wanted:  # given by its import name, or installed with no metadata
         if not any(canonical(name) in each.names for each in packages):
             packages = _with_module(packages, name.replace("-", "_"), installed, survey)
@@ -41,8 +39,29 @@ def completed(
     )
 
 
-def _is_imported(package: Package, required: set[str]) -> bool:
-    return bool(package.binaries or package.foreign_binaries or package.names & required)
+def has_lost_a_binary(distribution: Distribution) -> bool:
+    """An extension of torch's, which then has nothing to audit."""
+    return not all(map(os.path.exists, distribution.recorded_binaries or ())) and "torch" in distribution.requirements
+
+
+def _named_if_imported(package: Package, required: set[str], installed: Installed, survey: Survey) -> Package:
+    if package.module or package.name not in installed:
+        return package
+    distribution = installed[package.name][0]
+    if package.names & required:
+        return _with_import_name(package, distribution, _modules(distribution), survey)
+    if package.binaries or package.foreign_binaries or has_lost_a_binary(distribution):
+        # Nobody has asked for a file of the user's to be run, which merely has the name of one of its modules.
+        own = [module for module in _modules(distribution) if not _is_hidden(module, distribution, survey)]
+        return _with_import_name(package, distribution, own, survey)
+    return package
+
+
+def _is_hidden(module: str, distribution: Distribution, survey: Survey) -> bool:
+    location = imports.locate(module, survey)
+    if distribution.checkout or not location:
+        return False
+    return os.path.realpath(os.path.dirname(location)) != os.path.realpath(distribution.site)
 
 
 def _with_module(packages: list[Package], module: str, installed: Installed, survey: Survey) -> list[Package]:
@@ -56,11 +75,7 @@ def _with_module(packages: list[Package], module: str, installed: Installed, sur
     return [*packages, Package(canonical(module), location=location, import_name=module)]
 
 
-def _with_import_name(package: Package, installed: Installed, survey: Survey) -> Package:
-    if package.module or package.name not in installed:
-        return package
-    distribution = installed[package.name][0]
-    modules = _modules(distribution)
+def _with_import_name(package: Package, distribution: Distribution, modules: list[str], survey: Survey) -> Package:
     if not modules:  # it has only dependencies or programs
         return package
     if imports.locate(modules[0], survey):
@@ -106,7 +121,15 @@ def _modules(distribution: Distribution) -> list[str]:
 
     def unlikeliness(name: str) -> tuple[int, ...]:
         like_its_name = f"{own_name}_".startswith(f"{name.lower()}_")  # cupy, of cupy-cuda12x
-        return name.lower() != own_name, not like_its_name, name in _NOT_THE_PACKAGE, name[0] == "_", -files[name]
+        is_binary = any(path.startswith(f"{name}.") and path.endswith(".so") for path in code) and name[0] != "_"
+        return (
+            name.lower() != own_name,
+            not like_its_name,
+            not is_binary,
+            name in _NOT_THE_PACKAGE,
+            name[0] == "_",
+            -files[name],
+        )
 
     return sorted(files, key=unlikeliness)
 

@@ -22,8 +22,10 @@ _UNRELATED = re.compile(
     r"|py(qt|side)\d.*|statsmodels|astropy|grpcio|lxml|cython|mypy|black|spacy|pycryptodomex?|rdkit.*|shapely"
 )
 #: What torch itself is built on. A healthy copy of these has gaps in its GPU code, and plug-ins that cannot load.
-_FOUNDATIONS = re.compile(r"nvidia-.*|cuda-.*|(pytorch-)?triton|mkl.*|intel-.*")
+#: The same goes for those of NVIDIA's wheels that hold no Python module.
+_FOUNDATIONS = re.compile(r"cuda-.*|(pytorch-)?triton|mkl.*|intel-.*")
 _REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)", re.MULTILINE)
+_CUDA_IN_NAME = re.compile(r"(?P<project>.+)-cu(?:da)?(?P<major>1\d)[\dx]?")
 _NAMED_FOR_GPU = re.compile(r"(^|-)(gpu|cuda|cu\d)")
 
 
@@ -110,6 +112,8 @@ class _Scan:
         location = imports.locate(module, self.survey)
         if location is None:
             return None
+        if not copies and module != "torch":
+            copies = self.claim_owner_of(location)
         if not copies:
             checkout = None if os.path.dirname(location).endswith("-packages") else os.path.dirname(location)
             return Package(canonical(module), module=module, location=location, checkout=checkout), None
@@ -121,6 +125,13 @@ class _Scan:
         return replace(
             self.with_origin(package, distribution), module=module, location=location, shadows=shadows
         ), distribution
+
+    def claim_owner_of(self, location: str) -> list[Distribution]:
+        """A library may have been published again under another name."""
+        for name, copies in self.unclaimed.items():
+            if any(path.startswith(location + os.sep) for path in copies[0].recorded_binaries or ()):
+                return self.unclaimed.pop(name)
+        return []
 
     def with_origin(self, package: Package, distribution: Distribution) -> Package:
         return replace(
@@ -169,7 +180,7 @@ class _Scan:
             audited = _worth_auditing(paths, needs_torch=True)
         name = first.name
         known = self.companions.fullmatch(name) or manifests.named(name) or "torch" in name
-        if not (audited or known or name in self.required):
+        if not (audited or known or name in self.required or (paths and importable.has_lost_a_binary(first))):
             return None
         package, distribution = self.describe(copies)
         if not audited:
@@ -177,12 +188,26 @@ class _Scan:
         return self.with_binaries(self.with_origin(package, distribution), distribution, paths, audited)
 
     def binaries_of(self, distribution: Distribution) -> list[str]:
-        if _UNRELATED.fullmatch(distribution.name) or _FOUNDATIONS.fullmatch(distribution.name):
+        name = distribution.name
+        if _UNRELATED.fullmatch(name) or self.is_spare_variant(distribution) or _FOUNDATIONS.fullmatch(name):
+            return []
+        if name.startswith("nvidia-") and not any(map(_is_python_module, distribution.recorded_binaries or ())):
             return []
         if distribution.checkout or distribution.recorded_binaries is None:
             locations = filter(None, (imports.locate(module, self.survey) for module in distribution.modules))
             return [path for location in locations for path in imports.binaries_under(location)]
         return distribution.recorded_binaries
+
+    def is_spare_variant(self, distribution: Distribution) -> bool:
+        """nixl installs both nixl-cu12 and nixl-cu13, and loads the one for torch's CUDA."""
+        tagged, wanted = _CUDA_IN_NAME.fullmatch(distribution.name), (self.build.cuda or "").partition(".")[0]
+        if not tagged or tagged["major"] == wanted:
+            return False
+        for other in filter(None, map(_CUDA_IN_NAME.fullmatch, self.installed)):
+            if (other["project"], other["major"]) == (tagged["project"], wanted):
+                fitting = self.installed[other[0]][0].recorded_binaries or ()
+                return set(fitting).isdisjoint(distribution.recorded_binaries or ())
+        return False
 
     def libraries_required_by(self, distribution: Distribution | None) -> Iterator[str]:
         """The binaries of what it or its extras require, at any depth. torch's are in the process already."""
@@ -221,6 +246,10 @@ def _worth_auditing(paths: list[str], needs_torch: bool) -> list[str]:
     if found or needs_torch:
         found += [path for path in paths if path not in found and audit.is_truncated(path)]
     return found
+
+
+def _is_python_module(path: str) -> bool:
+    return ".cpython-" in path or ".abi3." in path
 
 
 def _requires_torch(distribution: Distribution) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ..model.facts import canonical
 from ..model.install import Provider
-from ..model.needs import Advice
+from ..model.needs import Advice, MatchingBuild, Need
 from ..repair.shell import Installers
 from ..tables import wheels
 from .evidence import Evidence
@@ -60,3 +60,11 @@ def reinstall(e: Evidence, text: str, release: Provider) -> Advice:
     wanted = f"{release.name}=={release.version}" if release.version else release.name
     # uv links its cache's files into the environment, so the cached copy may be the damaged one.
     return pip(e, text, "install", "--force-reinstall", "--no-deps", "--no-cache-dir", wanted)
+
+
+def put_back(e: Evidence, text: str, owner: Provider) -> Need:
+    """For damaged files. An index may have another build of torch or of an extension under the same version."""
+    package = e.facts.package(owner.name)
+    if package and package.binaries and (package.module or package.source or package.checkout):
+        return MatchingBuild(package.name)
+    return reinstall(e, text, owner)

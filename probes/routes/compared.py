@@ -41,7 +41,8 @@ def compared(
 
     def run(case: Case, given: Tensors) -> Tensors:
         try:
-            return dict(_outputs(call(*given.values())))
+            with torch.enable_grad():
+                return dict(_outputs(call(*map(_as_leaf, given.values()))))
         except (RuntimeError, AssertionError, ValueError) as error:
             on_cpu = all(value.device.type == "cpu" for value in given.values() if torch.is_tensor(value))
             if on_cpu and _wants_a_gpu(str(error).lower()):
@@ -50,6 +51,11 @@ def compared(
 
     op = _Referenced(lambda seed: reference(*arguments(seed).values()), tolerance)
     return Probe(op, run, inputs=lambda case: arguments(case.scalars["seed"]), gpu_only=gpu_only)
+
+
+def _as_leaf(value: Any) -> Any:
+    """A copy on another device is no leaf, and backward() would give it no gradient."""
+    return value.detach().requires_grad_() if torch.is_tensor(value) and value.requires_grad else value
 
 
 def _wants_a_gpu(said: str) -> bool:
@@ -89,5 +95,7 @@ def _outputs(result: Any, name: str = "result") -> Iterator[tuple[str, Any]]:
             yield from _outputs(value, f"{name}[{key}]")
     elif result is not None:
         tensor = torch.as_tensor(result).detach()
+        if tensor.layout != torch.strided:
+            tensor = tensor.to_dense()
         yield name, torch.view_as_real(tensor) if tensor.is_complex() else tensor
         yield f"shape of {name}", torch.tensor(tensor.shape, dtype=torch.int64)

@@ -58,10 +58,10 @@ def describe_torch() -> TorchBuild:
     return build.describe()
 
 
-def import_library(module: str, probes: str | None, has_gpu: bool, seconds: float) -> Imported:
+def import_library(module: str, probes: str | None, has_gpu: bool, seconds: float, with_settings: bool) -> Imported:
     from . import importing
 
-    return importing.load(module, probes, has_gpu, seconds)
+    return importing.load(module, probes, has_gpu, seconds, with_settings)
 
 
 # The CUDA driver.

@@ -36,7 +36,9 @@ class Refused(PermissionError):
 
 
 class Confinement:
-    def __init__(self) -> None:
+    def __init__(self, with_settings: bool) -> None:
+        """The home folder is empty, unless `with_settings`: then it has links to what is in the user's."""
+        self._with_settings = with_settings
         self.refused: list[str] = []
         self._active = False
         self._scratch = os.path.realpath(tempfile.gettempdir())
@@ -51,6 +53,10 @@ class Confinement:
         moved = {name for name, value in os.environ.items() if _FOLDER_VARIABLE.fullmatch(name) and os.sep in value}
         changes = {name: os.path.join(home, name) for name in (*moved, "NUMBA_CACHE_DIR")}
         changes["HOME"] = home
+        if self._with_settings:
+            changes["HOME"] = _mirror(os.path.expanduser("~"))
+            changes.pop("XDG_CONFIG_HOME", None)
+            changes["XDG_CACHE_HOME"] = os.path.join(home, ".cache")
         before = {name: os.environ.get(name) for name in changes}
         os.environ.update(changes)
         os.chdir(_mirror(folder))
@@ -119,9 +125,9 @@ class Confinement:
 
 
 def _mirror(folder: str) -> str:
-    """A folder of links, in which a relative path reads what it would in the project, and a new file is ours."""
+    """A folder of links, in which a relative path reads what it would in `folder`, and a new file is ours."""
     mirror = tempfile.mkdtemp()
-    with contextlib.suppress(PermissionError), os.scandir(folder) as entries:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in itertools.islice(entries, MOST_LINKS):
             os.symlink(entry.path, os.path.join(mirror, entry.name))
     return mirror

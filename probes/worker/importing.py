@@ -26,7 +26,7 @@ from .results import Imported, ImportFailure
 MOST_WARNINGS = 20
 
 
-def load(module: str, probes: str | None, has_gpu: bool, seconds: float) -> Imported:
+def load(module: str, probes: str | None, has_gpu: bool, seconds: float, with_settings: bool) -> Imported:
     """`probes` says where its probes are, if they are wanted. A file given to --probe is a library and its probes."""
     torch.set_num_threads(1)  # a thread pool does not survive a fork
     if has_gpu:
@@ -36,7 +36,7 @@ def load(module: str, probes: str | None, has_gpu: bool, seconds: float) -> Impo
     said: list[str] = []
     failed: dict[str, str] = {}
     failure = probes_failure = found = None
-    confinement = Confinement()
+    confinement = Confinement(with_settings)
     # The user has asked for a --probe file to be run, and it may well build its operations.
     is_users_file = probes is not None and os.path.isabs(probes)
     confined = contextlib.nullcontext() if is_users_file else confinement.applied()

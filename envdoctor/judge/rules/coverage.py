@@ -9,7 +9,7 @@ from ...model.units import listing
 from .. import safeguards
 from ..evidence import Evidence
 from ..registry import DEVICES, Detection, Kind, rule
-from . import imports, install, kernels, memory
+from . import imports, install, jit, kernels, memory
 
 UNTESTED = Kind(
     "gpu-untested",
@@ -38,6 +38,8 @@ def slow_steps(e: Evidence) -> Iterator[Detection]:
                 summary = f"`{steps.importing(slow.imported_as or slow.name)}` did not finish in time."
                 seen = (*detection.evidence, f"this stops `{step.name}`")
                 detection = replace(detection, summary=summary, evidence=seen)
+            if "file_baton" in step.trace:
+                detection = replace(detection, follows=(jit.STALE_LOCK,))
             yield detection
     for toolchain in TOOLCHAINS:
         if (step := e.step(steps.building(toolchain))).status == "timeout":

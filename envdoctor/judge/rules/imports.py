@@ -10,7 +10,7 @@ from ...model.facts import Blame, Package
 from ...model.install import Provider
 from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need
 from ...model.steps import Step
-from ...model.units import numbers
+from ...model.units import listing, numbers
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
 from . import companions, foundations, install, loading, pairs
@@ -36,7 +36,8 @@ def _absent_module(step: Step, package: Package | None) -> str | None:
 def _import_failure(e: Evidence, package: Package | None, step: Step) -> tuple[Need, Causes]:
     name = package.name if package else "torch"
     if package and (absent := _absent_module(step, package)):
-        return Install(absent), (*loading.WRONG_COPY, *foundations.behind(e, package, [step.detail]))
+        need = Install("setuptools", "<81") if absent == "pkg_resources" else Install(absent)  # later ones lack it
+        return need, (*loading.WRONG_COPY, *foundations.behind(e, package, [step.detail]))
     if not package:
         return MatchingBuild(name), (install.NO_TORCH,)
     said = [step.detail, step.trace]
@@ -97,9 +98,10 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
     summary = f"Importing {package.title} {'crashes' if step.status == 'crashed' else 'fails'}."
     if blame.other:
         summary = f"{package.title} does not work with {blame.other.title}."
-        need = _need_for_the_pair(package, blame.other, blame.wanted)
+        need = _need_for_the_pair(package, blame.other)
         if blame.wanted:
             seen = [f"{blame.other.title} requires {package.name}{blame.wanted}", *seen]
+            summary, need = _for_all_its_users(e, package)
     elif isinstance(need, MatchingBuild) and not (package.binaries or package.foreign_binaries or package.module):
         need = Advice(f"Reinstall {package.name}. If it fails again, try another version of it.")
     elif isinstance(need, MatchingBuild) and package.is_probe_file:
@@ -115,9 +117,15 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
     )
 
 
-def _need_for_the_pair(package: Package, other: Provider, wanted: str | None) -> Need:
-    if wanted:
-        return Install(package.name, wanted)
+def _for_all_its_users(e: Evidence, package: Package) -> tuple[str, Need]:
+    """One wrong version is one finding, however many imports it stops."""
+    blames = [each.blame for each in e.facts.packages if each.blame and each.blame.culprit.name == package.name]
+    wanted = {blame.other.title: blame.wanted for blame in blames if blame.other and blame.wanted}
+    summary = f"{package.title} does not work with {listing(list(wanted))}."
+    return summary, Install(package.name, ",".join(dict.fromkeys(wanted.values())))
+
+
+def _need_for_the_pair(package: Package, other: Provider) -> Need:
     if other.name == "numpy" and numbers(other.version) >= (2,):
         return MatchingNumpy(package.name)
     if other.name == "torch" and package.binaries:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from ...model.facts import Package
 from ...model.install import DamagedFile, Provider
-from ...model.needs import MatchingBuild, Need
 from ...model.report import Layer
 from ...model.units import listing
 from .. import suspects
@@ -35,7 +34,12 @@ def behind(e: Evidence, package: Package, text: str) -> Causes:
         module = file.path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
         name = module if file.path.endswith(".py") else os.path.basename(file.path).partition(".so")[0] + ".so"
         of_another = file.owner.name not in package.names
-        if name.lower() in text or (of_another and suspects.points_at(text, file.owner.name)):
+        own_binary = not of_another and package.module != "torch" and not file.path.endswith(".py")
+        if (
+            name.lower() in text
+            or (own_binary and file.state == "missing")
+            or (of_another and suspects.points_at(text, file.owner.name))
+        ):
             causes.append(
                 OVERWRITTEN.of(file.overwritten_by.name) if file.overwritten_by else DAMAGED.of(file.owner.name)
             )
@@ -44,14 +48,6 @@ def behind(e: Evidence, package: Package, text: str) -> Causes:
 
 def _layer(files: list[DamagedFile]) -> Layer:
     return "torch" if any(file.needed_for == "torch" for file in files) else "extension"
-
-
-def _again(e: Evidence, text: str, owner: Provider) -> Need:
-    """An index may have another build of torch or of an extension under the same version."""
-    package = e.facts.package(owner.name)
-    if package and package.binaries and (package.module or package.source):
-        return MatchingBuild(package.name)
-    return suspects.reinstall(e, text, owner)
 
 
 @rule
@@ -66,7 +62,7 @@ def overwritten(e: Evidence) -> Iterator[Detection]:
         harmless = all(
             file.owner.version == writer.version and file.needed_for not in ("torch", file.owner.name) for file in files
         )
-        needs = [_again(e, f"Put {owner.name}'s files back:", owner) for owner in owners]
+        needs = [suspects.put_back(e, f"Put {owner.name}'s files back:", owner) for owner in owners]
         if not files[0].both_needed:
             needs.insert(0, suspects.pip(e, "They cannot both be installed.", "uninstall", "-y", writer.name))
         yield OVERWRITTEN(
@@ -94,7 +90,7 @@ def damaged(e: Evidence) -> Iterator[Detection]:
         yield DAMAGED(
             f"Files of {owner.title} are {states}.",
             [f"{file.path} is {file.state}" for file in files[:_SHOWN]],
-            _again(e, "Check that the disk is not full, and install it again:", owner),
+            suspects.put_back(e, "Check that the disk is not full, and install it again:", owner),
             package=owner.name,
             layer=_layer(files),
             follows=[install.RIVALS, install.NOT_BUILT],

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from ...gather.binaries.audit import TORCH_LIBRARY
 from ...model.facts import Binary, FaultKind, LoadFault, Package
+from ...model.install import Provider
 from ...model.needs import MatchingBuild, Need, NewerLibstdcxx, SetVariable, SourceBuild
 from ...model.report import Severity
 from ...model.units import listing
 from ...probes.cuda import codes
-from .. import load_failures
+from .. import load_failures, suspects
 from ..evidence import Evidence
 from ..load_failures import LoadFailure
 from ..registry import Causes, Detection, Kind, rule
@@ -158,7 +159,8 @@ def whole_files(e: Evidence) -> Iterator[Detection]:
         if seen := first_fault(package, "truncated"):
             summary, check = f"A file of {package.title} is cut short.", "Check that the disk is not full."
             follows = (*WRONG_COPY, *foundations.behind(e, package, seen))
-            yield TRUNCATED(summary, seen, check, MatchingBuild(name), package=name, layer=layer, follows=follows)
+            again = suspects.put_back(e, "", Provider(name, package.version, package.installer == "conda"))
+            yield TRUNCATED(summary, seen, check, again, package=name, layer=layer, follows=follows)
 
 
 def serious_failures(e: Evidence) -> Iterator[LoadFailure]:
