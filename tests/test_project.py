@@ -12,7 +12,15 @@ import psutil
 
 from envdoctor.judge import KINDS
 
-from . import test_data, test_foundations, test_manifests, test_package_audit, test_rules, test_torch_probes
+from . import (
+    test_data,
+    test_foundations,
+    test_manifests,
+    test_package_audit,
+    test_project_check,
+    test_rules,
+    test_torch_probes,
+)
 from .support import command
 from .support.command import ROOT
 
@@ -24,7 +32,7 @@ def test_generated_files_are_up_to_date():
 
 def test_every_kind_of_finding_has_a_row_where_it_fires_and_one_where_it_stays_quiet():
     """Other tests run each row of these tables, and assert both halves."""
-    modules = (test_rules, test_foundations, test_manifests, test_package_audit, test_torch_probes)
+    modules = (test_rules, test_foundations, test_manifests, test_package_audit, test_project_check, test_torch_probes)
     tables = [*(module.ROWS for module in modules), test_rules.INPUT_ROWS, test_data.OTHER_CONTRACTS]
     rows = [row[0] for table in tables for row in table]
     assert {*rows, *(f"data-{row[1]}" for row in test_data.CONTRACTS)} == set(KINDS)

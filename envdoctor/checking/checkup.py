@@ -21,6 +21,7 @@ from .options import validate
 
 
 def check(
+    project: str | os.PathLike[str] | None = None,
     *,
     depth: Depth = "default",
     quick: bool = False,
@@ -57,6 +58,7 @@ def check(
         duration=duration,
         distributed=distributed,
         probes=_several(probes),
+        project=None if project is None else os.fspath(project),
     )
     with Checkup(options, python) as checkup:
         report = checkup.run()

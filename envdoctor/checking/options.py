@@ -30,6 +30,8 @@ def validate(options: Options, job: Job | None) -> None:
     if options.distributed and not job:
         raise UsageError("--distributed needs a launcher: start it with srun, or with torchrun --no-python")
     _validate_probe_files(options)
+    if options.project is not None:
+        _validate_project(options.project)
     for pattern in options.ignore:
         from ..judge import KINDS
 
@@ -37,6 +39,21 @@ def validate(options: Options, job: Job | None) -> None:
         if kind not in KINDS:
             close = difflib.get_close_matches(kind, KINDS, n=1)
             raise UsageError(f"--ignore: no finding is called {kind!r}{f'; did you mean {close[0]}?' if close else ''}")
+
+
+def _has_any(folder: str, *names: str) -> bool:
+    return any(os.path.exists(os.path.join(folder, name)) for name in names)
+
+
+def _validate_project(path: str) -> None:
+    if not os.path.exists(path):
+        raise UsageError(f"PROJECT: there is no file or folder {path!r}")
+    if os.path.isdir(path):
+        is_environment = _has_any(path, "pyvenv.cfg", "conda-meta")
+        if is_environment and not _has_any(path, "requirements.txt", "pyproject.toml", "setup.py"):
+            raise UsageError(f"PROJECT: {path} is an environment; name it with --python")
+    elif not os.path.isfile(path) or not path.lower().endswith((".txt", ".in", ".yml", ".yaml", ".toml")):
+        raise UsageError(f"PROJECT is a folder, or a requirements, environment or pyproject file, and {path} is not")
 
 
 def _validate_probe_files(options: Options) -> None:

@@ -22,6 +22,14 @@ def _need(name: str, help: str, **settings: Any) -> Any:
 
 
 def check(
+    project: Annotated[
+        str | None,
+        typer.Argument(
+            help="Also check what this folder, or requirements, environment or pyproject file, needs.",
+            metavar="[PROJECT]",
+            show_default=False,
+        ),
+    ] = None,
     python: shared.Python = None,
     quick: Annotated[
         bool, _depth("--quick", "Never import torch: facts, the binary audit and our own kernels.")
@@ -89,6 +97,7 @@ def check(
     Examples:
       envdoctor check --python ~/envs/gnn
       envdoctor check --quick --target h100
+      envdoctor check ~/OpenPCDet
       srun envdoctor check --quick --min-gpus 8 || exit 1
       envdoctor check --deep --output report.md
 
@@ -111,6 +120,7 @@ def check(
         duration=Options.duration if duration is None else duration,
         distributed=distributed,
         probes=tuple(map(str, probes or ())),
+        project=project,
     )
     return _check_and_print(options, python, shared.report_options(form, outputs, no_redact))
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..model.facts import Binary, Blame, Gpu, GpuMemory, Inventory, System, Toolkit
 from ..model.install import InstallState
+from ..model.project import Project
 from ..probes.worker.results import Survey
 
 
@@ -41,10 +42,16 @@ def read_gpu_memory(uuid: str) -> GpuMemory:
     return nvml.memory(uuid)
 
 
-def scan_packages(survey: Survey, required: Sequence[str]) -> Inventory:
+def scan_packages(survey: Survey, required: Sequence[str], built: Sequence[Sequence[str]]) -> Inventory:
     from . import packages
 
-    return packages.read(Survey(*survey), required)
+    return packages.read(Survey(*survey), required, built)
+
+
+def read_project(survey: Survey, path: str) -> Project:
+    from .project import reading
+
+    return reading.read(Survey(*survey), path)
 
 
 def inspect_install(survey: Survey) -> InstallState:

@@ -9,6 +9,7 @@ from typing import ParamSpec, TypeVar
 from ..model import steps
 from ..model.facts import FactName, Facts, Inventory, Job, Python, System, Toolkit, Torch
 from ..model.install import InstallState
+from ..model.project import Project
 from ..model.steps import StepName
 from ..probes.worker import calls as probe_calls
 from ..workers.outcome import Outcome
@@ -27,6 +28,7 @@ class Collector:
         self.survey = parents.survey
         self._prefix = self.survey.prefix if self.survey else sys.prefix
         self._unknown: dict[str, str] = {}
+        self.project = self._read_project()
         self.inventory = spawn(self._read_inventory)
         self.install = spawn(self._read_install)
         self.system = spawn(self._read_system)
@@ -47,10 +49,19 @@ class Collector:
             self._unknown[fact] = outcome.detail
         return outcome.result
 
+    def _read_project(self) -> Project | None:
+        path = self.session.options.project
+        if not path or not self.survey:
+            return None
+        return self._known(
+            "project", self.read(steps.READ_PROJECT, calls.read_project, self.survey, os.path.abspath(path))
+        )
+
     def _read_inventory(self) -> Inventory:
         if not self.survey:
             return Inventory()
-        outcome = self.read(steps.SCAN_PACKAGES, calls.scan_packages, self.survey, self.session.options.require)
+        built = self.project.built_in_place if self.project else []
+        outcome = self.read(steps.SCAN_PACKAGES, calls.scan_packages, self.survey, self.session.options.require, built)
         return self._known("packages", outcome) or Inventory()
 
     def _read_install(self) -> InstallState:
@@ -118,6 +129,7 @@ class Collector:
             torch=torch,
             packages=self.inventory.result().packages,
             install=self.install.result(),
+            project=self.project,
             job=self.job,
             environment=job.shown_variables(os.environ),
             unknown=dict(sorted({**self._unknown, **found.unknown}.items())),

@@ -27,9 +27,18 @@ _REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)", re.MULTILINE)
 _NAMED_FOR_GPU = re.compile(r"(^|-)(gpu|cuda|cu\d)")
 
 
-def read(survey: Survey, wanted: Sequence[str]) -> Inventory:
-    """`wanted` has the names given to --require."""
-    return _Scan(survey, wanted).run()
+def read(survey: Survey, wanted: Sequence[str], built: Sequence[Sequence[str]] = ()) -> Inventory:
+    """`wanted` has the names given to --require. Each of `built` is a project's package: name, folder and binaries."""
+    scan = _Scan(survey, wanted)
+    inventory = scan.run()
+    listed = {name for package in inventory.packages for name in package.names}
+    for name, folder, *paths in built:
+        if name not in listed and (audited := _worth_auditing(paths, needs_torch=False)):
+            package = Package(name, location=folder, source=folder, checkout=folder)
+            inventory = replace(
+                inventory, packages=(*inventory.packages, scan.with_binaries(package, None, paths, audited))
+            )
+    return inventory
 
 
 def audit_file(survey: Survey, path: str) -> Binary:

@@ -9,7 +9,12 @@ from .evidence import Evidence, InputEvidence
 from .quoting import by_device
 from .rules import answers
 
-_CULPRITS = {"driver": "the driver", "gpu": "the GPU or its driver", "system": "the system's set-up"}
+_CULPRITS = {
+    "driver": "the driver",
+    "gpu": "the GPU or its driver",
+    "system": "the system's set-up",
+    "project": "the project's set-up",
+}
 
 
 def of_check(e: Evidence, report: Report, gaps: list[str]) -> str:
@@ -19,6 +24,8 @@ def of_check(e: Evidence, report: Report, gaps: list[str]) -> str:
         coverage = "A static answer: no GPU was tested, and nothing was run."
     else:
         coverage = "No GPU was tested."
+    if e.facts.project and e.facts.project.files:
+        coverage += f" Compared with {listing(list(e.facts.project.files), 4)}."
     if report.verdict == "fail":
         errors = [finding for finding in report.findings if finding.severity == "error"]
         culprits = listing(list(dict.fromkeys(_culprit(e, error) for error in errors)))

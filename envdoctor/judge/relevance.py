@@ -1,4 +1,4 @@
-"""With --require, only torch, the required packages and what they use can stop a job."""
+"""With --require or a project, only torch, the required packages and what they use can stop a job."""
 
 from ..gather import manifests
 from ..model.facts import Package, canonical
@@ -9,11 +9,13 @@ _FATAL_FAULTS = ("truncated", "library", "symbol", "abi", "version", "shadowed-s
 
 
 def needed(e: Evidence) -> set[str] | None:
-    """Their names, in canonical spelling. None without --require, when every package counts."""
-    if not e.options.require:
+    """Their names, in canonical spelling. None when nothing says what is needed, and so every package counts."""
+    project = e.facts.project
+    if not e.options.require and (not project or project.unread):
         return None
     names: set[str] = set()
     queue = ["torch", *e.options.require, *(package.name for package in e.facts.packages if package.is_probe_file)]
+    queue += project.names if project else []
     for name in queue:
         if canonical(name) not in names:
             names.add(canonical(name))

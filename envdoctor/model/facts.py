@@ -5,6 +5,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from .install import InstallState, Provider
+from .project import Project
 from .variables import Variable
 
 #: Workers need this Python or a later one.
@@ -15,7 +16,7 @@ Installer = Literal["pip", "uv", "none"]
 FactName = Literal[
     "system", "system.xids", "driver.version", "driver.libcuda", "gpus", "gpus.memory_free", "gpus.processes",
     "toolkit", "toolkit.nvrtc", "install", "packages", "torch", "torch.archs", "torch.cxx11_abi", "torch.cudnn",
-    "torch.nccl", "torch.numpy_bridge",
+    "torch.nccl", "torch.numpy_bridge", "project",
 ]  # fmt: skip
 FaultKind = Literal[
     "truncated", "library", "symbol", "abi", "version", "variant", "shadowed", "shadowed-symbol", "stub"
@@ -387,6 +388,7 @@ class Facts:
     environment: dict[str, str] = field(default_factory=dict)
     unknown: dict[str, str] = field(default_factory=dict)
     install: InstallState = field(default_factory=InstallState)
+    project: Project | None = None
 
     @property
     def visible(self) -> list[Gpu]:

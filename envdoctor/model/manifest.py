@@ -98,6 +98,7 @@ class InstallInfo:
     #: Its setup.py builds for a list of GPUs that is written there, whatever TORCH_CUDA_ARCH_LIST says.
     lists_own_gpus: bool = False
     conda: str | None = None  # its name on conda-forge
+    other_conda_names: tuple[str, ...] = ()  # that a project may list it by
     #: A page for people, which lists the published builds. A fix names it when it cannot name one of them.
     builds_at: str | None = None
     #: Each wheel on this index says which torch it fits, so the installer can choose one.

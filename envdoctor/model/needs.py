@@ -64,6 +64,24 @@ class Install:
 
 
 @dataclass(frozen=True)
+class InstallListed:
+    """Packages that the project lists must be installed. Each is a requirement as pip takes it."""
+
+    requirements: tuple[str, ...]
+    kind: Literal["install-listed"] = "install-listed"
+
+
+@dataclass(frozen=True)
+class BuildFolder:
+    """The package in a folder of the project must be built and installed."""
+
+    folder: str
+    editable: bool = False
+    compiled: bool = True
+    kind: Literal["build-folder"] = "build-folder"
+
+
+@dataclass(frozen=True)
 class SingleCopy:
     """Of the copies or variants of a package, only one may be left."""
 
@@ -119,6 +137,8 @@ Need = (
     | MatchingBuild
     | SourceBuild
     | Install
+    | InstallListed
+    | BuildFolder
     | SingleCopy
     | MatchingNumpy
     | NewerLibstdcxx

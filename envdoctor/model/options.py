@@ -23,6 +23,7 @@ class Options:
     duration: float = 60.0
     distributed: bool = False
     probes: tuple[str, ...] = ()  # files
+    project: str | None = None
 
     def is_static(self, has_gpu: bool) -> bool:
         """--quick about another machine, with no GPU here: the binaries are read, and nothing is run."""

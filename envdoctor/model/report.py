@@ -11,7 +11,7 @@ from .steps import FAILED, Status, Step
 SCHEMA = 1
 
 Severity = Literal["error", "warning", "info"]
-Layer = Literal["driver", "gpu", "memory", "toolkit", "torch", "extension", "system", "data"]
+Layer = Literal["driver", "gpu", "memory", "toolkit", "torch", "extension", "project", "system", "data"]
 Verdict = Literal["pass", "warn", "fail", "incomplete"]
 Phase = Literal["once", "repeated", "side-stream", "squeezed"]
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..gather import manifests
 from ..model.facts import Card, Facts, Package, Torch
@@ -107,6 +108,10 @@ class Extensions:
                 wanted += f"-{wheels.tag(max(fitting))}"
         uninstall = self.installers.pip("uninstall", "-y", *dict.fromkeys(present)) if present else None
         return lines(uninstall, self.installers.pip("install", wanted))
+
+    def folder_build(self, folder: str, editable: bool) -> str:
+        package = Package(folder, location=folder, source=folder)
+        return self.source_build(replace(package, checkout=folder) if editable else package, force=False)
 
     def source_build(self, package: Package, force: bool = True, versions: str = "") -> str:
         """Without `force`, a setup.py that can download a wheel for this torch is left to do so."""

@@ -45,6 +45,12 @@ class Planner:
                 return self._after_torch(self.extensions.source_build(self._package(name)))
             case needs.Install(name, versions):
                 return self._install(name, versions)
+            case needs.InstallListed(requirements):
+                return self.installers.pip("install", *requirements)
+            case needs.BuildFolder(folder, editable, compiled=False):
+                return self.installers.pip("install", *(["-e", folder] if editable else [folder]))
+            case needs.BuildFolder(folder, editable):
+                return self._after_torch(self.extensions.folder_build(folder, editable))
             case needs.SingleCopy(name):
                 return self._single_copy(self._package(name))
             case needs.MatchingNumpy(name):

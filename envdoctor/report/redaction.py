@@ -14,6 +14,7 @@ from ..model.facts import Binary, CudaToolkit, Gpu, Job, Package, Torch
 from ..model.install import Provider
 from ..model.needs import Need
 from ..model.options import Options
+from ..model.project import Demand, LocalPackage, Project
 from ..model.report import Cause, Finding, LogError, Mismatch, Probe, Rank, Report
 from ..model.steps import Step
 from .fixes import redacted_fix
@@ -38,6 +39,9 @@ _VOCABULARY: dict[type, set[str]] = {
     Torch: {"archs"},
     Package: {"name", "module", "installer", "disabled", "import_name", "depends_on"},
     Provider: {"name"},
+    Demand: {"name"},
+    LocalPackage: {"name"},
+    Project: {"uses"},
     Binary: {"targets"},
     **{need: {"package", "variable"} for need in get_args(Need)},
 }

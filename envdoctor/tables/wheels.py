@@ -1,4 +1,4 @@
-"""Which wheels are published for Linux on x86-64. Used to write fixes, never to call an install broken."""
+"""Which wheels are published for Linux on x86-64. For fixes and a project's pins, never to judge an install."""
 
 from typing import NamedTuple
 
@@ -30,6 +30,14 @@ TORCH: dict[Version, Release] = {
     (2, 14): Release(((12, 6), (13, 0), (13, 2)), (10, 15)),
 }
 
+#: The CUDA versions of the releases before those, which a project may still pin.
+OLDER_TORCH: dict[Version, tuple[Version, ...]] = {
+    (0, 4): ((9, 2),), (1, 0): ((10, 0),), (1, 1): ((10, 0),), (1, 2): ((10, 0),), (1, 3): ((10, 1),),
+    (1, 4): ((10, 1),), (1, 5): ((10, 2),), (1, 6): ((10, 2),), (1, 7): ((10, 2), (11, 0)),
+    (1, 8): ((10, 2), (11, 1)), (1, 9): ((10, 2), (11, 1)), (1, 10): ((10, 2), (11, 3)),
+    (1, 11): ((10, 2), (11, 5)), (1, 12): ((10, 2), (11, 6)),
+}  # fmt: skip
+
 #: Import name -> distribution, for what libraries import without declaring it.
 COMMON_IMPORTS = {
     "cv2": "opencv-python-headless",
@@ -44,6 +52,8 @@ COMMON_IMPORTS = {
 
 def torch_targets(torch: Version, cuda: Version) -> tuple[int, ...]:
     """The machine code in a torch wheel. Sources: the manywheel scripts of pytorch/builder and pytorch/pytorch."""
+    if cuda < (11, 0):
+        return (37, 50, 60, 70, 75)
     if cuda < (11, 8):
         return (37, 50, 60, 70, 75, 80, 86)
     if cuda < (12, 8):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from ...model import steps
-from ...model.facts import Package
+from ...model.facts import Package, canonical
 from ...model.needs import Advice, Install
 from .. import safeguards
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
-from . import imports, install
+from . import imports, install, project_sources
 
 MISSING = Kind(
     "package-missing",
@@ -38,7 +38,9 @@ def required(e: Evidence) -> Iterator[Detection]:
             )
         elif not package:
             name = "torch" if name.lower() == "torch" else name
-            yield MISSING(f"{name} is required, and not installed.", [examined], Install(name), package=name)
+            causes = (*MISSING.follows, project_sources.UNBUILT.of(canonical(name)))
+            summary = f"{name} is required, and not installed."
+            yield MISSING(summary, [examined], Install(name), package=name, follows=causes)
         elif package.files_missing:
             uninstall = Advice(f"Uninstall {package.name}, which removes that metadata. Then:")
             seen = [f"{package.location} has its metadata, and none of its modules", examined]

@@ -1,0 +1,116 @@
+"""Compares what a project lists with what is installed."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from ...model.facts import canonical
+from ...model.project import Demand, Necessity
+from ...probes.worker.results import Survey
+from ...tables import projects
+from .. import distributions, imports, manifests
+from ..binaries.loader import names_in
+from ..distributions import Distribution
+from .lists import repository_of, without_login
+from .tree import ENOUGH_CODE, Tree
+
+#: A list with more exact pins than this is a record of somebody's whole environment.
+_MOST_CHOSEN_PINS = 40
+
+
+def _module_of(name: str) -> str:
+    manifest, plain = manifests.named(name), projects.VARIANT.sub("", name)
+    return manifest.module if manifest else projects.MODULES.get(plain, plain.replace("-", "_"))
+
+
+def _allows(versions: str, version: str | None) -> bool:
+    """A tag such as +cu118 is left out: the audit judges builds."""
+    public = ",".join(part.partition("+")[0] for part in versions.split(","))
+    try:
+        return SpecifierSet(public).contains(Version(version or ""), prereleases=True)
+    except InvalidVersion:
+        return True
+
+
+class Installed:
+    def __init__(self, survey: Survey, tree: Tree) -> None:
+        self.survey, self.tree = survey, tree
+        self.unguarded = {name.lower() for name in tree.unguarded} & tree.imported
+        self.by_name: dict[str, Distribution] = {}
+        everything = distributions.installed(survey.path)
+        # Building in a checkout leaves an egg-info there, which is no install if there is a real one.
+        for each in sorted(everything, key=lambda each: bool(each.is_egg and each.checkout)):
+            self.by_name.setdefault(each.name, each)
+        self.variants = {projects.VARIANT.sub("", name): each for name, each in self.by_name.items()}
+        records = [name.rsplit("-", 2) for name in names_in(os.path.join(survey.prefix, "conda-meta"))]
+        self.from_conda = {canonical(parts[0]): parts[1] for parts in records if len(parts) == 3}
+
+    def compare(self, demands: list[Demand]) -> list[Demand]:
+        wanted = [
+            each
+            for each in demands
+            if not projects.TOOLS.fullmatch(each.name) and not projects.FOUNDATIONS.fullmatch(each.name)
+        ]
+        is_record = sum(each.versions.startswith("==") for each in demands) > _MOST_CHOSEN_PINS
+        return [self._compared(replace(each, necessity=self._necessity(each, is_record))) for each in wanted]
+
+    def _necessity(self, demand: Demand, is_record: bool) -> Necessity:
+        module = _module_of(demand.name).lower()
+        guesses = {module}
+        stem = module.partition("_")[0]  # such as hydra, from hydra-core
+        if stem != "torch" and not imports.locate(stem, self.survey):
+            guesses.add(stem)
+        if demand.name in ("python", "torch"):
+            return "certain"
+        if demand.necessity == "likely" and demand.origin != "conda":  # its very name is a guess
+            return "likely"
+        if guesses & self.unguarded:
+            return "certain"
+        if self.tree.code_files >= ENOUGH_CODE:
+            return "optional" if is_record and not guesses & self.tree.imported else "likely"
+        if demand.name in projects.BUILD_TOOLS:
+            return "likely"
+        return "certain" if manifests.named(demand.name) else demand.necessity
+
+    def _compared(self, demand: Demand) -> Demand:
+        found = self.by_name.get(demand.name) or self.variants.get(projects.VARIANT.sub("", demand.name))
+        if demand.repository:
+            wanted = repository_of(demand.repository)
+            clones = [each for each in self.by_name.values() if repository_of(each.source or "") == wanted]
+            if not clones and found and (found.source or "").startswith("git+"):
+                demand = replace(demand, other_repository=without_login(found.source or ""))
+            found = found or next(iter(clones), None)
+        if demand.name == "python":
+            version: str | None = self.survey.version
+        elif found:
+            version = found.version
+        elif demand.name in self.from_conda:
+            version = self.from_conda[demand.name]
+        else:
+            return replace(demand, present=self._can_be_imported(demand))
+        return replace(demand, present=True, version=version, fits=_allows(demand.versions, version))
+
+    def _can_be_imported(self, demand: Demand) -> bool:
+        modules = [_module_of(demand.name)]
+        if demand.repository:  # such as ocnn, from ocnn-pytorch
+            modules.append(demand.name.removesuffix("-pytorch").removeprefix("pytorch-").replace("-", "_"))
+        in_project = os.path.isfile(os.path.join(self.tree.files.root, modules[0], "__init__.py"))
+        return in_project or any(imports.locate(module, self.survey) for module in modules)
+
+    def used(self, listed: Iterable[str]) -> tuple[str, ...]:
+        """Those of the listed and the imported packages that are installed, and all that they depend on."""
+        imported = self.tree.imported
+        queue = [*listed, *(module for module in imported if manifests.named(module))]
+        for name, each in self.by_name.items():
+            if imported.intersection(module.lower() for module in (*each.modules, _module_of(name))):
+                queue.append(name)
+        found: set[str] = set()
+        for name in map(canonical, queue):
+            distribution = self.by_name.get(name) or self.variants.get(projects.VARIANT.sub("", name))
+            if name not in found and (distribution or manifests.named(name)):
+                found.add(name)
+                queue += [distribution.name, *distribution.requirements] if distribution else []
+        return tuple(sorted(found))

@@ -1,0 +1,110 @@
+"""One bounded walk of a project: its setup.py files, submodules, native sources, binaries and imports."""
+
+import configparser
+import os
+import re
+from collections import defaultdict
+from itertools import islice
+
+from ...tables import projects
+from ..distributions import read_text
+from .files import LARGEST_FILE, Files
+
+MOST_ENTRIES = 200_000
+#: A folder with more entries than this holds data.
+WIDEST_FOLDER = 5_000
+MOST_CODE = 64 << 20
+#: With this many Python files, what a project does not import says something about what it needs.
+ENOUGH_CODE = 10
+_NEVER_ENTERED = {"build", "dist", "node_modules", "site-packages", "__pycache__", "wandb"}
+_NATIVE = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp", ".pyx")
+_IMPORT = re.compile(r"^([ \t]*)(?:from +([\w.]+) +)?import +([\w., ]*)", re.MULTILINE)
+
+
+class Tree:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.setups: list[str] = []
+        self.gitmodules: list[str] = []
+        self.native_sources: list[str] = []
+        self.binaries: list[str] = []
+        self.code_files = 0
+        #: The folders whose code compiles an extension when it is first imported.
+        self.self_building: set[str] = set()
+        #: The top-level modules that the project's own code imports, in lower case.
+        self.imported: set[str] = set()
+        #: Each name in an import that no `try`, `if` or function guards, and the files that have it.
+        self.unguarded: dict[str, list[str]] = defaultdict(list)
+        self._code_read = 0
+        self._walk()
+
+    def _walk(self) -> None:
+        folders, seen = [self.files.root], 0
+        for folder in folders:
+            try:
+                with os.scandir(folder) as listing:
+                    entries = sorted(islice(listing, WIDEST_FOLDER), key=lambda entry: entry.name)
+            except OSError:
+                continue
+            seen += len(entries)
+            if seen > MOST_ENTRIES or self._code_read > MOST_CODE:
+                reason = f"the search stops at {MOST_ENTRIES:,} entries or {MOST_CODE >> 20} MiB of Python"
+                self.files.refuse(folder, reason)
+                return
+            is_environment = any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries)
+            if folder != self.files.root and (is_environment or len(entries) == WIDEST_FOLDER):
+                continue
+            for entry in entries:
+                if entry.is_file(follow_symlinks=False):
+                    self._note(entry)
+                elif entry.is_dir(follow_symlinks=False) and entry.name[0] != "." and entry.name not in _NEVER_ENTERED:
+                    folders.append(entry.path)
+
+    def _note(self, entry: os.DirEntry[str]) -> None:
+        if entry.name == "setup.py":
+            self.setups.append(entry.path)
+        elif entry.name == ".gitmodules":
+            self.gitmodules.append(entry.path)
+        elif entry.name.endswith(_NATIVE):
+            self.native_sources.append(entry.path)
+        elif entry.name.endswith(".so"):
+            self.binaries.append(entry.path)
+        elif entry.name.endswith(".py") and entry.stat().st_size <= LARGEST_FILE:
+            self._read_imports(entry.path)
+
+    def _read_imports(self, path: str) -> None:
+        if not self.is_own(os.path.dirname(path)):
+            return
+        text = read_text(path).lstrip("\ufeff")
+        self.code_files += 1
+        self._code_read += len(text)
+        for indent, source, listed in _IMPORT.findall(text):
+            names = [each.split()[0] for each in listed.split(",") if each.strip()]
+            modules = [source] if source else names
+            self.imported.update(module.partition(".")[0].lower() for module in modules)
+            if source == "torch.utils.cpp_extension" and "load" in names:
+                self.self_building.add(os.path.dirname(path))
+            if not indent:
+                for name in ".".join([source, *names]).split("."):
+                    self.unguarded[name].append(path)
+
+    def is_own(self, folder: str) -> bool:
+        """Neither somebody else's code, nor tests, examples or docs."""
+        parts = folder.removeprefix(self.files.root).lower().split(os.sep)
+        return not any(projects.VENDORED.fullmatch(part) or projects.AUXILIARY.fullmatch(part) for part in parts)
+
+    def is_needed_outside(self, name: str, folder: str) -> bool:
+        return any(not path.startswith(folder + os.sep) for path in self.unguarded.get(name, ()))
+
+    def submodules(self) -> list[str]:
+        folders = []
+        for path in self.gitmodules:
+            parser = configparser.ConfigParser(strict=False, interpolation=None, inline_comment_prefixes=("#", ";"))
+            try:
+                parser.read_file(line.strip() for line in self.files.text(path).splitlines())
+            except configparser.Error:
+                self.files.refuse(path, "it is not in git's configuration format")
+                continue
+            listed = [section["path"].strip('"') for section in parser.values() if "path" in section]
+            folders += [os.path.normpath(os.path.join(os.path.dirname(path), each)) for each in listed]
+        return folders
