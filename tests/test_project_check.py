@@ -94,6 +94,9 @@ MUCH_CODE = {f"model/m{number}.py": "import torch" for number in range(tree.ENOU
 NESTED = {"libs/ops/setup.py": setup_py("ops", "ops._C"), "libs/ops/a.cu": ""}
 SUBMODULE = {".gitmodules": '[submodule "x"]\n\tpath = sub/knn\n\turl = https://host/knn.git\n', "sub/knn": None}
 MISSING = [("error", "package-missing")]
+MAY_BE_MISSING = [("warning", "package-missing")]
+UNBUILT = [("error", "extension-unbuilt")]
+LISTED = {"requirements.txt": "einops", "data/sets.py": "import einops", **MUCH_CODE}
 
 
 @pytest.mark.parametrize(
@@ -138,6 +141,24 @@ MISSING = [("error", "package-missing")]
         ({"requirements.txt": b"numpy  # caf\xe9"}, []),
         ({"requirements.txt": "numpy-quaternion", "train.py": "import numpy", "../env/lib/python3.11/site-packages/numpy.py": "", **MUCH_CODE}, [("warning", "package-missing")]),
         ({**SUBMODULE, "requirements.txt": "numpy"}, [("info", "submodule-empty")]),
+        ({**LISTED, "main.py": "from data import (\n  a,  # (first)\n  sets,\n)"}, MISSING),
+        ({**LISTED, "main.py": "import data.a", "data/__init__.py": "from . import sets"}, MISSING),
+        ({**LISTED, "tools/train.py": "import data.deep.a", "data/deep/a.py": "from ..sets import b"}, MISSING),
+        ({**LISTED, "main.py": "def panoptic():\n  import data.sets"}, MAY_BE_MISSING),
+        ({**LISTED, "train.py": "import torch", "export.py": "import data.sets"}, MAY_BE_MISSING),
+        ({**LISTED, "train.py": "'''Use:\nimport einops\n'''\nfrom .einops import a"}, MAY_BE_MISSING),
+        (LISTED, MISSING),
+        ({"ops/setup.py": setup_py("ops", "ops._C"), "ops/layers.py": "import ops._C", "net.py": "import layers", **MUCH_CODE}, UNBUILT),
+        ({"ops/setup.py": setup_py("ops", "ops._C"), "ops/layers.py": "import ops._C", **MUCH_CODE}, [("warning", "extension-unbuilt")]),
+        ({**LISTED, "conftest.py": "import pytest", "data/__init__.py": ""}, MISSING),
+        ({**LISTED, "release.py": "import os", "data/__init__.py": "from .sets import a"}, MISSING),
+        ({**LISTED, "requirements.txt": "tensorboard", "train.py": "from torch.utils.tensorboard import a"}, MISSING),
+        ({"train.py": "import os, numpy, helper", "lib/helper.py": "try:\n  import wandb\nexcept ImportError: pass"}, []),
+        ({"train.py": "import helper", "lib/helper.py": "import einops"}, MAY_BE_MISSING),
+        ({**NESTED, "train.py": "try:\n  import ops\nexcept ImportError:\n  raise ImportError('build it')"}, UNBUILT),
+        ({**NESTED, "train.py": "try:\n  import ops\nexcept ImportError:\n  if STRICT:\n    raise"}, [("warning", "extension-unbuilt")]),
+        ({**NESTED, "train.py": "import layers", "libs/ops/layers.py": "try:\n  import ops._C\nexcept ImportError:\n  if not IN_SETUP:\n    raise ImportError('build it')"}, UNBUILT),
+        ({"setup.py": "setup(name='a', ext_modules=[CppExtension('a._C', [])] if not BUILD_DOCS else [])"}, UNBUILT),
     ],
 )  # fmt: skip
 def test_what_a_checkout_is_told(checkout, files, expected):
@@ -185,10 +206,20 @@ def test_a_file_saved_on_windows_reads_the_same(checkout, name, text, encoding):
 
 
 def test_no_credential_is_kept_and_no_private_name_goes_to_another_index(checkout):
-    lines = "--extra-index-url https://me:hunter2@host/hunter2/simple\ninhouse\ngit+https://me:hunter2@host/a/b.git@v1#egg=b\n--oops https://hunter2"
+    lines = "--extra-index-url https://me:hunter2@host/hunter2/simple\ninhouse\ngit+https://me:hunter2@host/a/b.git@v1#egg=b\n--oops https://hunter2\ngit+https://me:x/hunter2@host/a/c.git#egg=c"
     report = judged(project=checkout.read({"requirements.txt": lines}))
     assert "hunter2" not in repr(report)
     assert "pip install 'git+https://host/a/b.git@v1#egg=b'\nInstall inhouse from the index" in report.findings[0].fix
+
+
+def test_a_local_repository_keeps_its_url(checkout):
+    (demand,) = checkout.read({"requirements.txt": "git+file:///srv/a#egg=a"}).demands
+    assert demand.repository == "git+file:///srv/a#egg=a"
+
+
+def test_the_name_in_an_import_goes_to_no_index(checkout):
+    (finding,) = judged(project=checkout.read({"train.py": "import inhouse"})).findings
+    assert finding.fix.startswith("Install what provides inhouse.")
 
 
 def test_extensions_are_named_through_a_helper_function(checkout):

@@ -10,13 +10,13 @@ Necessity = Literal["certain", "likely", "optional"]
 
 @dataclass(frozen=True)
 class Demand:
-    """A package that one of the project's files lists."""
+    """A package that one of the project's files lists, or imports if there is no list."""
 
     name: str
     versions: str = ""  # a specifier
     place: str = ""  # the file, and the line where that is known
     necessity: Necessity = "certain"
-    origin: Literal["index", "own-index", "conda", "url"] = "index"
+    origin: Literal["index", "own-index", "conda", "url", "import"] = "index"
     repository: str | None = None  # a URL for pip, with no login
     present: bool = False
     version: str | None = None  # the installed one

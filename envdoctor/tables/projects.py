@@ -7,6 +7,8 @@ AUXILIARY = re.compile(
     r"(^|[-_.])(docs?|readthedocs|rtd|tests?|testing|dev|develop|development|lint|ci|optional|extras?|examples?|demos?"
     r"|benchmarks?|notebooks?|tutorials?|docker|build)($|[-_.])"
 )
+MAIN_SCRIPT = re.compile(r"(train|pretrain|main)([-_].*)?\.py")
+SIDE_SCRIPT = re.compile(AUXILIARY.pattern + r"|^(conftest|noxfile|versioneer|hubconf)\.py")
 OTHER_PLATFORM = re.compile(r"(^|[-_.])(cpu|mac|macos|osx|mps|win|windows|rocm|amd|xpu|npu|tpu|jetson|colab)($|[-_.])")
 VENDORED = re.compile(r"(third|3rd)[-_]?party|_?vendor(ed)?|extern(als?)?|deps|dependencies|submodules", re.IGNORECASE)
 #: A checkout works without these, even where its main list has them.
@@ -40,5 +42,7 @@ MODULES = {
     "scikit-image": "skimage",
     "scikit-learn": "sklearn",
 }
+#: Modules that do nothing without another package, which they import.
+IMPORTS_FOR = {"torch.utils.tensorboard": "tensorboard"}
 #: Builds of one project that are published under several names.
 VARIANT = re.compile(r"(-(contrib|headless|gpu|cpu|simd|nightly|binary|full|cu\d+|cuda\d+x?))+(?=-|$)")

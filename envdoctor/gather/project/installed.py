@@ -1,6 +1,7 @@
 """Compares what a project lists with what is installed."""
 
 import os
+import sys
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -38,7 +39,7 @@ def _allows(versions: str, version: str | None) -> bool:
 class Installed:
     def __init__(self, survey: Survey, tree: Tree) -> None:
         self.survey, self.tree = survey, tree
-        self.unguarded = {name.lower() for name in tree.unguarded} & tree.imported
+        self.needed = {name.lower() for name in tree.graph.at_start}
         self.by_name: dict[str, Distribution] = {}
         everything = distributions.installed(survey.path)
         # Building in a checkout leaves an egg-info there, which is no install if there is a real one.
@@ -67,7 +68,7 @@ class Installed:
             return "certain"
         if demand.necessity == "likely" and demand.origin != "conda":  # its very name is a guess
             return "likely"
-        if guesses & self.unguarded:
+        if guesses & self.needed:
             return "certain"
         if self.tree.code_files >= ENOUGH_CODE:
             return "optional" if is_record and not guesses & self.tree.imported else "likely"
@@ -99,6 +100,16 @@ class Installed:
             modules.append(demand.name.removesuffix("-pytorch").removeprefix("pytorch-").replace("-", "_"))
         in_project = os.path.isfile(os.path.join(self.tree.files.root, modules[0], "__init__.py"))
         return in_project or any(imports.locate(module, self.survey) for module in modules)
+
+    def absent_imports(self, built_here: set[str]) -> list[Demand]:
+        """For a project that lists nothing. `built_here` has the modules that its own packages provide."""
+        known = {*sys.stdlib_module_names, *self.tree.local_names, *built_here}
+        known.update(module for each in self.by_name.values() for module in each.modules)
+        return [
+            Demand(module, place=path, necessity="likely", origin="import")
+            for module, path in self.tree.graph.at_start.items()
+            if module not in known and not imports.locate(module, self.survey)
+        ]
 
     def used(self, listed: Iterable[str]) -> tuple[str, ...]:
         """Those of the listed and the imported packages that are installed, and all that they depend on."""

@@ -36,6 +36,8 @@ def cuda_of_tag(text: str) -> str | None:
 def without_login(url: str) -> str:
     parts = urlsplit(url)
     account = "git@" if parts.scheme.endswith("ssh") else ""
+    if not parts.netloc:
+        return url
     return parts._replace(netloc=account + parts.netloc.rpartition("@")[2], query="").geturl()
 
 
@@ -163,6 +165,7 @@ class Listing:
 
     def _add_link(self, demand: Demand, link: Any, path: str) -> None:
         if link.is_vcs:
+            _ = urlsplit(link.url).port  # raises where a / or # in a password makes it look like a path
             demand = replace(demand, origin="url", repository=without_login(link.url))
             if not demand.name:  # most repositories are named after their package
                 guess = os.path.basename(link.subdirectory_fragment or repository_of(link.url))

@@ -71,7 +71,7 @@ class Source:
         compiled = [module.partition(".")[0] for module in inner] or self.top_modules
         by_name = inner == self.modules and any(self.tree.is_needed_outside(name, self.folder) for name in compiled)
         by_folder = self.tree.is_needed_outside(os.path.basename(self.folder), self.folder)
-        if by_name or (by_folder and any(name in unguarded for name in compiled)):
+        if by_name or (by_folder and any(name in unguarded for name in compiled)) or self._is_reached_from_outside():
             if not self.tree.is_own(self.folder) and not self.setup.builds_for_torch:
                 return "likely"  # a vendored library's C code is often only a speed-up
             # A project that lists some of its own packages has left the others out on purpose.
@@ -79,6 +79,11 @@ class Source:
         is_imported = any(name.lower() in self.tree.imported for name in (*compiled, self.top_modules[-1]))
         may_be_needed = self.tree.code_files < ENOUGH_CODE and self.tree.is_own(self.folder)
         return "likely" if is_imported or may_be_needed else "optional"
+
+    def _is_reached_from_outside(self) -> bool:
+        """Code outside its folder imports one of its compiled modules, perhaps by way of a file inside."""
+        named = [module for module in self.modules if module.rpartition(".")[2] in self.tree.unguarded]
+        return bool(named and self.tree.graph.reached_from_outside(self.files.name(self.folder)).keys() & named)
 
     def describe(self) -> LocalPackage:
         compiled = bool(self.setup.extensions)

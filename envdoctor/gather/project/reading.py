@@ -53,11 +53,13 @@ def read(survey: Survey, path: str) -> Project:
         is_installed = canonical(os.path.basename(folder)) in installed.by_name
         if not (is_installed or _is_installable(folder) or any(is_within(folder, each) for each in empty)):
             files.refuse(folder, "a requirement names this folder, and it has no setup.py or pyproject.toml")
-    if not (chosen.paths or own.paths or packages or tree.setups or submodules or files.unread):
-        files.refuse(root, "it has no requirements file, environment.yml, pyproject.toml or setup.py")
+    if not (chosen.paths or own.paths or packages or tree.setups or submodules or tree.code_files or files.unread):
+        files.refuse(root, "it has no Python code, requirements file, environment.yml, pyproject.toml or setup.py")
 
     local_names = {package.name for package in packages if package.compiled or package.folder == "."}
     demands = [each for each in _once_each([*demands, *installed.compare(own.demands)]) if each.name not in local_names]
+    if is_whole and not any(each.name != "python" for each in demands):
+        demands += installed.absent_imports({module for source in sources for module in source.top_modules})
     found = [_empty_submodule(folder, listed, sources, packages, installed) for folder in empty]
     names = [*(each.name for each in demands), *(each.name for each in packages), *map(os.path.basename, listed)]
     return Project(

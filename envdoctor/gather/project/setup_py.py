@@ -10,6 +10,8 @@ from typing import NamedTuple
 from .files import Files
 
 _EXTENSION = re.compile(r"(cuda|cpp|cmake|pybind11)?_?extension", re.IGNORECASE)
+#: A test that every install passes: the file is run as a script, or it is not the docs that are being built.
+_USUALLY_TRUE = re.compile(r"__main__|^not (\w*_)?(docs?|readthedocs|rtd)(_\w*)?$", re.IGNORECASE)
 _LONGEST_NAME = 200
 _MOST_STEPS = 20_000
 Scope = Mapping[str, ast.expr]
@@ -110,7 +112,7 @@ class _Reader:
         for node in self._ancestors(call):
             if isinstance(node, ast.Try):
                 return True
-            if isinstance(node, ast.If | ast.IfExp) and "__main__" not in ast.unparse(node.test):
+            if isinstance(node, ast.If | ast.IfExp) and not _USUALLY_TRUE.search(ast.unparse(node.test)):
                 return True
         return False
 

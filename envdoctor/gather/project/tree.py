@@ -2,12 +2,12 @@
 
 import configparser
 import os
-import re
 from collections import defaultdict
 from itertools import islice
 
 from ...tables import projects
 from ..distributions import read_text
+from .code import Import, ImportGraph, imports_in
 from .files import LARGEST_FILE, Files
 
 MOST_ENTRIES = 200_000
@@ -18,7 +18,6 @@ MOST_CODE = 64 << 20
 ENOUGH_CODE = 10
 _NEVER_ENTERED = {"build", "dist", "node_modules", "site-packages", "__pycache__", "wandb"}
 _NATIVE = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp", ".pyx")
-_IMPORT = re.compile(r"^([ \t]*)(?:from +([\w.]+) +)?import +([\w., ]*)", re.MULTILINE)
 
 
 class Tree:
@@ -35,8 +34,13 @@ class Tree:
         self.imported: set[str] = set()
         #: Each name in an import that no `try`, `if` or function guards, and the files that have it.
         self.unguarded: dict[str, list[str]] = defaultdict(list)
+        #: The name of every folder and module, any of which a script may put within reach of an import.
+        self.local_names: set[str] = set()
+        self._code: dict[str, list[Import]] = {}
         self._code_read = 0
+        self.local_names.add(os.path.basename(files.root))
         self._walk()
+        self.graph = ImportGraph(self._code)
 
     def _walk(self) -> None:
         folders, seen = [self.files.root], 0
@@ -55,6 +59,8 @@ class Tree:
             if folder != self.files.root and (is_environment or len(entries) == WIDEST_FOLDER):
                 continue
             for entry in entries:
+                if entry.name.endswith((".py", ".pyx", ".so")) or "." not in entry.name:
+                    self.local_names.add(entry.name.partition(".")[0])
                 if entry.is_file(follow_symlinks=False):
                     self._note(entry)
                 elif entry.is_dir(follow_symlinks=False) and entry.name[0] != "." and entry.name not in _NEVER_ENTERED:
@@ -78,14 +84,14 @@ class Tree:
         text = read_text(path).lstrip("\ufeff")
         self.code_files += 1
         self._code_read += len(text)
-        for indent, source, listed in _IMPORT.findall(text):
-            names = [each.split()[0] for each in listed.split(",") if each.strip()]
-            modules = [source] if source else names
-            self.imported.update(module.partition(".")[0].lower() for module in modules)
-            if source == "torch.utils.cpp_extension" and "load" in names:
+        found = list(imports_in(text))
+        self._code[self.files.name(path)] = [each for each in found if not each.guarded]
+        for each in found:
+            self.imported.update(module.partition(".")[0].lower() for module in each.modules)
+            if "torch.utils.cpp_extension.load" in each.modules:
                 self.self_building.add(os.path.dirname(path))
-            if not indent:
-                for name in ".".join([source, *names]).split("."):
+            if not each.guarded:
+                for name in ".".join([each.source, *each.names]).split("."):
                     self.unguarded[name].append(path)
 
     def is_own(self, folder: str) -> bool:

@@ -48,17 +48,21 @@ _PATCHES = 10
 
 
 def _line(demand: Demand) -> str:
+    if demand.origin == "import":
+        return f"{demand.place} imports {demand.name}"
     return f"{demand.place} asks for {demand.name}{demand.versions}"
 
 
 def _installs(demands: list[Demand]) -> list[Need]:
     """A name goes to an index only where the project itself would send it there."""
-    plain, others = [], []
+    plain, imported, others = [], [], []
     for demand in demands:
         if demand.repository:
             plain.append(demand.repository)
         elif demand.origin == "index":
             plain.append(demand.name + demand.versions)
+        elif demand.origin == "import":
+            imported.append(demand.name)
         else:
             others.append(demand)
     needs: list[Need] = [InstallListed(tuple(plain))] if plain else []
@@ -66,6 +70,8 @@ def _installs(demands: list[Demand]) -> list[Need]:
         files = listing(list(dict.fromkeys(each.place.partition(":")[0] for each in others)))
         names = listing([each.name for each in others])
         needs.append(Advice(f"Install {names} from the index, channel or URL given in {files}."))
+    if imported:
+        needs.append(Advice(f"Install what provides {listing(imported)}. The project's README may say how."))
     return needs
 
 
@@ -83,8 +89,9 @@ def missing(e: Evidence) -> Iterator[Detection]:
             needs = _installs([demand])
             if manifest and not demand.repository:  # the planner knows which build goes with this torch
                 needs = [Install(demand.name, demand.versions if manifest.install.builds_at else "")]
+            verb = "imports" if demand.origin == "import" else "lists"
             yield MISSING(
-                f"The project lists {demand.name}, which is not installed.",
+                f"The project {verb} {demand.name}, which is not installed.",
                 [_line(demand)],
                 *needs,
                 package=demand.name,
