@@ -148,6 +148,7 @@ LISTED = {"requirements.txt": "einops", "data/sets.py": "import einops", **MUCH_
         ({**LISTED, "train.py": "import torch", "export.py": "import data.sets"}, MAY_BE_MISSING),
         ({**LISTED, "train.py": "'''Use:\nimport einops\n'''\nfrom .einops import a"}, MAY_BE_MISSING),
         (LISTED, MISSING),
+        ({**LISTED, "train.py": "try:\r\n  import einops\r\n\r\nexcept ImportError:\r\n  raise"}, MISSING),
         ({"ops/setup.py": setup_py("ops", "ops._C"), "ops/layers.py": "import ops._C", "net.py": "import layers", **MUCH_CODE}, UNBUILT),
         ({"ops/setup.py": setup_py("ops", "ops._C"), "ops/layers.py": "import ops._C", **MUCH_CODE}, [("warning", "extension-unbuilt")]),
         ({**LISTED, "conftest.py": "import pytest", "data/__init__.py": ""}, MISSING),

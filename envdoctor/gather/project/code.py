@@ -30,7 +30,7 @@ class Import(NamedTuple):
 
 def imports_in(text: str) -> Iterator[Import]:
     """Found by pattern, since parsing every file of a large project takes many seconds."""
-    text = _COMMENT_OR_DOCSTRING.sub(_emptied, text) + "\n"
+    text = _COMMENT_OR_DOCSTRING.sub(_emptied, text.replace("\r\n", "\n")) + "\n"
     for indent, source, in_brackets, plain in _IMPORT.findall(text):
         names = [each.split()[0] for each in (in_brackets or plain).split(",") if each.strip()]
         yield Import(source, names, guarded=bool(indent))
