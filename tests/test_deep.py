@@ -96,6 +96,7 @@ def test_it_lets_go_when_a_tenant_appears(deep, tmp_path, hidden):
         ("stream", ["extension-side-stream"]),
     ],
 )
+@pytest.mark.slow
 def test_libraries_under_repeats_and_pressure(full, fault, ids):
     result = full(SMALL, "--deep", "--duration", 4, FAKE_CLUSTER=fault, CUDA_HOME="/nowhere")
     assert result.ids == ids

@@ -278,6 +278,7 @@ def test_what_cannot_be_read_is_refused():
         assert (done.returncode, words in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_check_confirms_and_rules_out(machine, live_patient):
     def states(log, scenario="", **variables):
         result = command.report(

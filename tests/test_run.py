@@ -47,6 +47,7 @@ def script(text, name="train.py"):
     return name
 
 
+@pytest.mark.slow
 def test_healthy_training_is_untouched_also_when_compiled():
     plain, watched = (
         command.run(HEALTHY, "--compile", command=PYTHON),
