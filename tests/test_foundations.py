@@ -28,7 +28,7 @@ from envdoctor.probes.worker.results import Survey
 from envdoctor.report.redaction import Identity, redacted
 
 from .support import command, real
-from .support.evidence import HEALTHY, also, extension, judged
+from .support.evidence import HEALTHY, also, assert_fires_and_stays_quiet, extension, judged
 from .support.patients import C10, SUFFIX, c10, shared
 
 TORCH = Provider("torch", "2.5.1")
@@ -64,10 +64,7 @@ ROWS = [
 
 @pytest.mark.parametrize(("kind", "fires", "quiet"), ROWS, ids=[row[0] for row in ROWS])
 def test_fires_and_stays_quiet(kind, fires, quiet):
-    found = judged(**fires).findings
-    assert [finding.id for finding in found] == [kind]
-    assert found[0].fix or found[0].severity == "info"
-    assert judged(**quiet).findings == ()
+    assert_fires_and_stays_quiet(kind, fires, quiet)
 
 
 def told(report):
@@ -437,3 +434,12 @@ def test_the_fix_for_setuptools_lets_an_old_torch_import_cpp_extension(tmp_path,
     real.follow(result.finding("setuptools-unusable")["fix"], command.environment())
     subprocess.run(importing, check=True)
     assert command.check("--quick", "--python", python, env=machine("gpus=0 nvml=9")).ids == []
+
+
+@pytest.mark.parametrize(("waiting_in", "findings"), [("torch/utils/file_baton.py", 1), ("lab/download.py", 2)])
+def test_an_import_that_waits_on_a_stale_lock_is_one_finding(waiting_in, findings):
+    step = Step("import lab", "timeout", detail="no answer within 15 s", trace=f'File "{waiting_in}", line 42 in wait')
+    lab = extension("lab", "1.0", import_name="lab")
+    report = judged(steps=(step,), **also(lab), **state(stale_locks=("/cache/ops/lock",)))
+    assert (len(report.findings), report.verdict) == (findings, "incomplete")
+    assert "jit-lock-stale" in [finding.id for finding in report.findings]

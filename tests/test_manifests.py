@@ -8,7 +8,7 @@ from envdoctor.model.facts import Package, Torch
 from envdoctor.model.options import Options
 from envdoctor.model.steps import Step
 
-from .support.evidence import GPU, HEALTHY, also, extension, judged, nvcc
+from .support.evidence import GPU, HEALTHY, also, assert_fires_and_stays_quiet, extension, judged, nvcc
 
 MMCV = extension("mmcv", "2.1.0", module="mmcv")
 MMDET = Package("mmdet", "3.3.0")
@@ -34,10 +34,7 @@ ROWS = [
 
 @pytest.mark.parametrize(("kind", "fires", "quiet"), ROWS, ids=[row[0] for row in ROWS])
 def test_fires_and_stays_quiet(kind, fires, quiet):
-    found = judged(**fires).findings
-    assert [finding.id for finding in found] == [kind]
-    assert found[0].fix or found[0].severity == "info"
-    assert judged(**quiet).findings == ()
+    assert_fires_and_stays_quiet(kind, fires, quiet)
 
 
 def fix(**changes):

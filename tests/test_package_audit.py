@@ -12,7 +12,7 @@ from envdoctor.model.steps import Step
 from envdoctor.probes.worker import survey
 from envdoctor.probes.worker.results import Survey
 
-from .support.evidence import NO_DRIVER, PASSED, also, extension, judged, system
+from .support.evidence import NO_DRIVER, PASSED, also, assert_fires_and_stays_quiet, extension, judged, system
 from .support.patients import Patient, c10, fatbin, shared
 
 NO_GPU = NO_DRIVER | system(nvidia_cards=0)
@@ -269,10 +269,7 @@ ROWS = [
 
 @pytest.mark.parametrize(("kind", "fires", "quiet"), ROWS, ids=[row[0] for row in ROWS])
 def test_fires_and_stays_quiet(kind, fires, quiet):
-    findings = judged(**fires).findings
-    assert [finding.id for finding in findings] == [kind]
-    assert findings[0].fix or findings[0].severity == "info"
-    assert judged(**quiet).findings == ()
+    assert_fires_and_stays_quiet(kind, fires, quiet)
 
 
 @pytest.mark.parametrize(("beside", "audited"), [(True, ["ops-cu12"]), (False, ["ops-cu11"])])

@@ -36,6 +36,7 @@ from .support.evidence import (
     PASSED,
     WRONG,
     also,
+    assert_fires_and_stays_quiet,
     extension,
     judged,
     nvcc,
@@ -226,10 +227,7 @@ def test_an_input_rule_fires_and_stays_quiet(kind, fires, quiet):
 
 @pytest.mark.parametrize(("kind", "fires", "quiet"), ROWS, ids=[row[0] for row in ROWS])
 def test_fires_and_stays_quiet(kind, fires, quiet):
-    found = judged(**fires).findings
-    assert [finding.id for finding in found] == [kind]
-    assert found[0].fix or found[0].severity == "info"
-    assert judged(**quiet).findings == ()
+    assert_fires_and_stays_quiet(kind, fires, quiet)
 
 
 def test_a_gpu_that_only_ptx_covers_gets_the_long_deadline():

@@ -21,7 +21,18 @@ from envdoctor.probes.worker import runner
 from envdoctor.probes.worker.protocol import Skip
 
 from .support import command, real
-from .support.evidence import GIB, GPU, HEALTHY, PASSED, TORCH, WRONG, also, extension, judged
+from .support.evidence import (
+    GIB,
+    GPU,
+    HEALTHY,
+    PASSED,
+    TORCH,
+    WRONG,
+    also,
+    assert_fires_and_stays_quiet,
+    extension,
+    judged,
+)
 
 DEFAULT_OPS = [name for name, op in torch_parts.operations().items() if not op.deep_only]
 TRAINING_OPS = [name for name in DEFAULT_OPS if name not in CORE_OPS]
@@ -213,10 +224,7 @@ ROWS = [
 
 @pytest.mark.parametrize(("kind", "fires", "quiet"), ROWS, ids=[row[0] for row in ROWS])
 def test_fires_and_stays_quiet(kind, fires, quiet):
-    found = judged(**fires).findings
-    assert [finding.id for finding in found] == [kind]
-    assert found[0].fix or found[0].severity == "info"
-    assert judged(**quiet).findings == ()
+    assert_fires_and_stays_quiet(kind, fires, quiet)
 
 
 @pytest.mark.parametrize("status", ["mismatch", "error", "crashed", "timeout"])

@@ -49,16 +49,15 @@ class _Owners:
         self.by_name: dict[str, Distribution] = {}
         for distribution in distributions.installed(survey.path):
             self.by_name.setdefault(distribution.name, distribution)
-        self._records = {name: f"\n{each.read('RECORD')}" for name, each in self.by_name.items()}
 
     def of_file(self, path: str) -> Distribution | None:
-        for name, distribution in self.by_name.items():
+        for distribution in self.by_name.values():
             inner = path.removeprefix(distribution.site + os.sep)
-            if inner != path and f"\n{inner}," in self._records[name]:
+            if inner != path and f"\n{inner}," in distribution.record:
                 return distribution
         # Eggs and checkouts have no list of their files.
-        for name, distribution in self.by_name.items():
-            if distribution.checkout or not self._records[name].strip():
+        for distribution in self.by_name.values():
+            if distribution.checkout or not distribution.record.strip():
                 locations = filter(None, (imports.locate(module, self.survey) for module in distribution.modules))
                 if any(path == location or path.startswith(location + os.sep) for location in locations):
                     return distribution

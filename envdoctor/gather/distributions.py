@@ -50,9 +50,15 @@ class Distribution:
         return found[1] if found else self._version or None
 
     @cached_property
-    def _record(self) -> tuple[list[str], bool] | None:
+    def record(self) -> str:
+        """Its list of files, with a line end before each row. Empty if it has none."""
+        text = self.read("RECORD")
+        return f"\n{text}" if text else ""
+
+    @cached_property
+    def _record_summary(self) -> tuple[list[str], bool] | None:
         """From its list of files: the binaries, and whether it notes an origin. None if it has no list."""
-        text, found, at = "" if self.is_egg else self.read("RECORD"), [], 0
+        text, found, at = "" if self.is_egg else self.record, [], 0
         while (at := text.find(".so", at + 1)) > 0:  # much faster than a pattern over every line
             name = text[text.rfind("\n", 0, at) + 1 : text.find(",", at)].strip('"')
             found += [os.path.join(self.site, name)] if is_binary(name) else []
@@ -60,12 +66,12 @@ class Distribution:
 
     @property
     def recorded_binaries(self) -> list[str] | None:
-        return self._record[0] if self._record else None
+        return self._record_summary[0] if self._record_summary else None
 
     @cached_property
     def recorded_files(self) -> list[str]:
         """Relative to its site folder."""
-        return [row[0] for row in csv.reader(self.read("RECORD").splitlines()) if row]
+        return [row[0] for row in csv.reader(self.record.splitlines()) if row]
 
     @property
     def requirements(self) -> list[str]:
@@ -82,7 +88,9 @@ class Distribution:
         if self.is_egg:
             in_place = not self.site.endswith(("-packages", ".egg"))
             return (self.site, True) if in_place else (None, False)
-        if (self._record and not self._record[1]) or self.installer == "conda":  # conda records its build machine's
+        if (
+            self._record_summary and not self._record_summary[1]
+        ) or self.installer == "conda":  # conda records its build machine's
             return None, False
         try:
             origin = json.loads(self.read("direct_url.json"))

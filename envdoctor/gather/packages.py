@@ -9,11 +9,11 @@ from dataclasses import replace
 from ..model.facts import Binary, Inventory, Package, Torch, canonical
 from ..model.manifest import Manifest
 from ..probes.worker.results import Survey
-from . import asserted_versions, distributions, importable, imports, manifests, plugins
+from . import asserted_versions, distributions, importable, imports, manifests, plugins, torch_version
 from .binaries import audit
 from .binaries import package as package_audit
 from .binaries.elf import DAMAGE
-from .binaries.loader import Process, names_in
+from .binaries.loader import names_in, process_of
 from .distributions import Distribution
 
 #: Not looked into: their binaries are many, and never link to torch.
@@ -61,8 +61,7 @@ class _Scan:
         self.unclaimed = dict(self.installed)  # by any library that we probe
         patterns = [pattern for manifest in manifests.everything().values() for pattern in manifest.companions]
         self.companions = re.compile("|".join(patterns))  # these are listed by version only
-        bundled = [f"{site}/nvidia/{name}/lib" for site in survey.path for name in sorted(names_in(f"{site}/nvidia"))]
-        self.process = Process(survey.executable, survey.libraries, bundled)
+        self.process = process_of(survey)
         self.build = Torch()
 
     def run(self) -> Inventory:
@@ -149,9 +148,7 @@ class _Scan:
 
     def torch(self, package: Package) -> tuple[Torch, Package]:
         folder = package.location or ""
-        text = distributions.read_text(os.path.join(folder, "version.py"))
-        written = dict(re.findall(r"""^(\w+)(?::[^=\n]+)? = ['"]?([^'"\n]*)""", text, re.MULTILINE))
-        values = {name: None if value == "None" else value for name, value in written.items()}
+        values = torch_version.read(folder)
         files = [name for name in sorted(names_in(folder)) if name.startswith("_C.") and name.endswith(".so")]
         own = [name for name in files if not imports.is_foreign(name, self.survey)]
         libraries = names_in(os.path.join(folder, "lib"))

@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Iterable
 
 from ..model.facts import canonical
-from ..model.install import Provider
+from ..model.install import DamagedFile, Provider, UnmetRequirement
 from ..model.needs import Advice, MatchingBuild, Need
+from ..model.report import Layer
 from ..repair.shell import Installers
 from ..tables import wheels
 from .evidence import Evidence
@@ -68,3 +69,7 @@ def put_back(e: Evidence, text: str, owner: Provider) -> Need:
     if package and package.binaries and (package.module or package.source or package.checkout):
         return MatchingBuild(package.name)
     return reinstall(e, text, owner)
+
+
+def layer_of(faults: Iterable[DamagedFile | UnmetRequirement]) -> Layer:
+    return "torch" if any(fault.needed_for == "torch" for fault in faults) else "extension"

@@ -78,3 +78,11 @@ def judged(options=None, probes=PASSED, steps=(), ranks=(), interrupted=False, *
             interrupted=interrupted,
         )
     )
+
+
+def assert_fires_and_stays_quiet(kind, fires, quiet):
+    found = judged(**fires).findings
+    assert [finding.id for finding in found] == [kind], found
+    assert found[0].fix or found[0].severity == "info", found
+    unexpected = judged(**quiet).findings
+    assert unexpected == (), unexpected

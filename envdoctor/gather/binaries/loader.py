@@ -8,6 +8,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ...probes.worker.results import Survey
 from .elf import DAMAGE, Elf, TruncatedError
 
 _DEFAULT_FOLDERS = ("/lib64", "/usr/lib64", "/lib", "/usr/lib")
@@ -155,3 +156,9 @@ class Process:
                 if self.machine in (None, elf.machine):
                     return elf
         return None
+
+
+def process_of(survey: Survey) -> Process:
+    """The examined interpreter as it starts. torch falls back on the libraries of NVIDIA's wheels."""
+    bundled = [f"{site}/nvidia/{name}/lib" for site in survey.path for name in sorted(names_in(f"{site}/nvidia"))]
+    return Process(survey.executable, survey.libraries, bundled)

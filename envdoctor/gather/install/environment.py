@@ -54,7 +54,6 @@ class Environment:
         self.copies: dict[str, list[Distribution]] = {}
         for distribution in self.everything:
             self.copies.setdefault(distribution.name, []).append(distribution)
-        self._records: dict[str, str] = {}
 
     def get(self, name: str) -> Distribution | None:
         """The copy that an import finds. None too if its folder has several, since any of them may be stale."""
@@ -75,15 +74,9 @@ class Environment:
         records = [name for name in sorted(names_in(meta)) if name.endswith(".json") and name.count("-") >= 2]
         return [CondaPackage(os.path.join(meta, name)) for name in records]
 
-    def record(self, distribution: Distribution) -> str:
-        """Its list of files, with a line end before each row."""
-        if distribution.folder not in self._records:
-            self._records[distribution.folder] = "\n" + distribution.read("RECORD")
-        return self._records[distribution.folder]
-
     def listed_size(self, distribution: Distribution, path: str) -> int | None:
         """`path` is relative to its site folder."""
-        record = self.record(distribution)
+        record = distribution.record
         start = record.find(f"\n{path},")
         if start < 0:
             return None

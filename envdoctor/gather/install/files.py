@@ -24,7 +24,7 @@ def damaged(environment: Environment, needed_for: Mapping[str, str]) -> Iterator
         if distribution and not distribution.checkout and distribution.installer != "conda":
             found = list(_binaries(environment, distribution, needed_for))
             if name == root:
-                found += _modules(environment, distribution)
+                found += _modules(distribution)
             yield from found[:MOST_FILES]
     if environment.torch and environment.torch.installer == "conda":
         for package in environment.conda_packages:
@@ -51,9 +51,9 @@ def _binaries(environment: Environment, owner: Distribution, needed_for: Mapping
             yield DamagedFile(listed, "cut short", release_of(owner), root)
 
 
-def _modules(environment: Environment, distribution: Distribution) -> Iterator[DamagedFile]:
+def _modules(distribution: Distribution) -> Iterator[DamagedFile]:
     """Python files, by one listing of each folder. People edit them, so a size would prove nothing."""
-    for row in environment.record(distribution).splitlines():
+    for row in distribution.record.splitlines():
         listed, is_module, _ = row.partition(".py,")
         if is_module and not listed.startswith('"'):
             folder, _, name = listed.rpartition("/")

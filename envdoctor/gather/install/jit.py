@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ...model.install import StaleBuild, UnusableSetuptools
 from ...model.units import numbers
-from .. import imports
+from .. import imports, torch_version
 from ..binaries import audit
 from ..binaries.loader import Process, names_in
 from ..distributions import read_text
@@ -31,12 +31,11 @@ class Builds:
         if "build_folder" not in self.source:
             return root
         major, minor = numbers(self.environment.survey.version)[:2]
-        written = read_text(os.path.join(self.torch_folder, "version.py"))
-        builds = dict(re.findall(r"""^(cuda|hip)\b.*= ['"](.+)['"]""", written, re.MULTILINE))
+        builds = torch_version.read(self.torch_folder)
         accelerator = "cpu"
-        if "hip" in builds and "f'rocm{" in self.source:
+        if builds.get("hip") and "f'rocm{" in self.source:
             accelerator = f"rocm{builds['hip']}"
-        elif "cuda" in builds:
+        elif builds.get("cuda"):
             accelerator = f"cu{builds['cuda']}"
         return os.path.join(root, f"py{major}{minor}_{accelerator.replace('.', '')}")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...model.install import LibraryFault
 from ...model.units import numbers
 from ..binaries.elf import DAMAGE, Elf, gnu_hash
-from ..binaries.loader import Process, names_in, open_elf
+from ..binaries.loader import open_elf, process_of
 from ..distributions import read_text
 from .environment import Environment
 
@@ -26,8 +26,7 @@ class TorchLibraries:
 
     def __init__(self, environment: Environment) -> None:
         self.environment, survey = environment, environment.survey
-        bundled = [f"{site}/nvidia/{name}/lib" for site in survey.path for name in sorted(names_in(f"{site}/nvidia"))]
-        self.process = Process(survey.executable, survey.libraries, bundled)
+        self.process = process_of(survey)
         #: The paths that LD_LIBRARY_PATH gave, and the names that nothing gave. The audit of torch reports those.
         self._shadowed: set[str] = set()
         self._absent: set[str] = set()

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from ...model.facts import Package
 from ...model.install import DamagedFile, Provider
-from ...model.report import Layer
 from ...model.units import listing
 from .. import suspects
 from ..evidence import Evidence
@@ -46,10 +45,6 @@ def behind(e: Evidence, package: Package, text: str) -> Causes:
     return tuple(dict.fromkeys(causes))
 
 
-def _layer(files: list[DamagedFile]) -> Layer:
-    return "torch" if any(file.needed_for == "torch" for file in files) else "extension"
-
-
 @rule
 def overwritten(e: Evidence) -> Iterator[Detection]:
     by_writer: dict[Provider, list[DamagedFile]] = {}
@@ -70,7 +65,7 @@ def overwritten(e: Evidence) -> Iterator[Detection]:
             [f"{files[0].path} is {writer.name}'s copy, and {files[0].needed_for} needs the other"],
             *needs,
             package=writer.name,
-            layer=_layer(files),
+            layer=suspects.layer_of(files),
             severity="info" if harmless else None,
             follows=[install.RIVALS.of(each.name) for each in (writer, *owners)],
         )
@@ -92,7 +87,7 @@ def damaged(e: Evidence) -> Iterator[Detection]:
             [f"{file.path} is {file.state}" for file in files[:_SHOWN]],
             suspects.put_back(e, "Check that the disk is not full, and install it again:", owner),
             package=owner.name,
-            layer=_layer(files),
+            layer=suspects.layer_of(files),
             follows=[install.RIVALS, install.NOT_BUILT],
         )
 

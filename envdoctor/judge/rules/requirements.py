@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from ...model.facts import Package
 from ...model.install import UnmetRequirement
 from ...model.needs import Advice, Install, Need
-from ...model.report import Layer
 from ...model.units import listing
 from .. import suspects
 from ..evidence import Evidence
@@ -60,10 +59,6 @@ def _subject(absent: list[UnmetRequirement]) -> str:
     return absent[0].name if len({unmet.name for unmet in absent}) == 1 else absent[0].needed_for
 
 
-def _layer(group: list[UnmetRequirement]) -> Layer:
-    return "torch" if any(unmet.needed_for == "torch" for unmet in group) else "extension"
-
-
 def _asks(unmet: UnmetRequirement) -> str:
     return f"{unmet.declared_by.title} requires {unmet.name}{unmet.specifier}"
 
@@ -88,7 +83,7 @@ def versions(e: Evidence) -> Iterator[Detection]:
             map(_asks, group),
             need,
             package=name,
-            layer=_layer(group),
+            layer=suspects.layer_of(group),
         )
 
 
@@ -103,5 +98,5 @@ def present(e: Evidence) -> Iterator[Detection]:
             map(_asks, group[:4]),
             suspects.pip(e, "", "install", *wanted),
             package=_subject(group),
-            layer=_layer(group),
+            layer=suspects.layer_of(group),
         )
