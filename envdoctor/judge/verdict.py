@@ -84,7 +84,7 @@ def _with_fixes(e: Evidence | InputEvidence, findings: list[Finding]) -> tuple[l
     planner = None
     if isinstance(e, Evidence):
         every_need = [need for finding in findings for need in finding.needs]
-        planner = Planner(e.facts, e.cards, e.options.target_driver, every_need)
+        planner = Planner(e.facts, e.cards, e.options, every_need)
     done, bugs = [], []
     for finding in findings:
         try:

@@ -108,6 +108,7 @@ class InstallInfo:
     cpu_wheel_page: str | None = None  # if it is not of that form
     wheel_page_oldest_torch: str = "0"
     wheel_page_newest_torch: str = "0"
+    wheel_page_has_gaps: bool = False  # some pairs of torch and CUDA in that range have no page
     #: The version that PyTorch's own index has for the first release of each minor version of torch.
     released_with_torch: dict[str, str] = field(default_factory=dict)
     #: The CUDA versions that have a distribution of their own, called <name>-cu121 and so on.

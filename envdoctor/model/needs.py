@@ -61,11 +61,58 @@ class Install:
     package: str
     versions: str = ""
     kind: Literal["install"] = "install"
+    conda: bool = False  # it is conda's name, and conda's to install
+    unless_newer: str | None = None  # the package that asks for this, and whose later releases may not
+
+
+@dataclass(frozen=True)
+class ProvideModule:
+    """An import failed for lack of this module. Its name need not be that of a distribution, or of the right one."""
+
+    module: str
+    kind: Literal["provide-module"] = "provide-module"
+
+
+@dataclass(frozen=True)
+class Reinstall:
+    """The same release again. A conda package has a `build`, without which a login node would get that for the CPU."""
+
+    package: str
+    version: str | None = None
+    conda: bool = False
+    build: str | None = None
+    kind: Literal["reinstall"] = "reinstall"
+
+
+@dataclass(frozen=True)
+class Remove:
+    """A distribution must be uninstalled."""
+
+    package: str
+    kind: Literal["remove"] = "remove"
+
+
+@dataclass(frozen=True)
+class OtherRelease:
+    """A release of a package that works with another as that is installed. Only an index can tell which."""
+
+    package: str
+    beside: str
+    kind: Literal["other-release"] = "other-release"
+
+
+@dataclass(frozen=True)
+class Ffmpeg:
+    """FFmpeg's shared libraries, of this major version or an earlier one."""
+
+    package: str
+    newest: int | None = None
+    kind: Literal["ffmpeg"] = "ffmpeg"
 
 
 @dataclass(frozen=True)
 class InstallListed:
-    """Packages that the project lists must be installed. Each is a requirement as pip takes it."""
+    """Packages that the project or another package lists must be installed. Each is a requirement as pip takes it."""
 
     requirements: tuple[str, ...]
     kind: Literal["install-listed"] = "install-listed"
@@ -79,6 +126,7 @@ class BuildFolder:
     editable: bool = False
     compiled: bool = True
     kind: Literal["build-folder"] = "build-folder"
+    package: str | None = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +185,11 @@ Need = (
     | MatchingBuild
     | SourceBuild
     | Install
+    | ProvideModule
+    | Reinstall
+    | Remove
+    | OtherRelease
+    | Ffmpeg
     | InstallListed
     | BuildFolder
     | SingleCopy

@@ -1,31 +1,58 @@
-"""Words each need as commands. It sees all the needs of a report at once, so that the fixes agree on one torch."""
+"""Words each need as commands, with no index. It sees all of a report's needs, so that the fixes agree on one torch."""
 
+import os
 from collections.abc import Iterable, Sequence
+
+from packaging.requirements import InvalidRequirement, Requirement
 
 from ..gather import manifests
 from ..model import needs
-from ..model.facts import Card, Facts, Package, Torch, canonical
-from ..model.manifest import reached
-from ..model.units import dotted, numbers
-from ..tables import wheels
-from . import build_tools, torch_wheels
-from .extensions import Extensions
+from ..model.facts import Card, Facts, Package, canonical
+from ..model.manifest import Manifest, reached
+from ..model.options import Options
+from ..model.units import dotted, listing, numbers
+from ..tables import projects, wheels
+from . import offers, torch_wheels
+from .actions import Build, CondaInstall, InstallWheels, Uninstall
+from .building import advice, recipe
+from .offers import FromConda, Offer, Offers, Published, Wanted
 from .shell import Installers, command, export, lines
+
+NEWER_LIBSTDCXX = "libstdcxx-ng>=13"
+_BRINGS_ITS_OWN = "The torch that another finding calls for brings its own."
 
 
 class Planner:
-    def __init__(
-        self, facts: Facts, cards: Sequence[Card], target_driver: str | None, everything: Iterable[needs.Need]
-    ) -> None:
-        self.facts, self.cards = facts, cards
+    def __init__(self, facts: Facts, cards: Sequence[Card], options: Options, everything: Iterable[needs.Need]) -> None:
+        self.facts, self.cards, self.options, self.needs = facts, cards, options, list(everything)
         self.installers = Installers(facts)
-        self.fitting_torch = torch_wheels.choose(facts, cards, target_driver)
-        self.new_torch = self.fitting_torch if needs.TorchForGpus() in everything else None
-        self.torch = self.new_torch or facts.torch or Torch()
-        self.extensions = Extensions(facts, cards, self.torch)
+        self.machine = torch_wheels.Machine(facts, cards, options.target_driver)
+        self.changes_torch = needs.TorchForGpus() in self.needs
+        self.new_torch = next(iter(self.machine.builds(self.libraries())), None) if self.changes_torch else None
+        self.build = self.new_torch or torch_wheels.installed(facts)
+        self.torch = self.build.torch
+        self.offers = Offers(facts, cards, self.build)
+
+    def libraries(self) -> list[Manifest]:
+        """The known libraries that the repaired environment will have."""
+        names = [package.name for package in self.facts.packages]
+        names += [need.package for need in self.needs if isinstance(need, needs.Install)]
+        return list({each.module: each for each in filter(None, map(manifests.named, names))}.values())
+
+    def package(self, name: str) -> Package:
+        return self.facts.package(name) or offers.absent(name)
+
+    def built_for_torch(self) -> list[Package]:
+        """The installed packages that another torch may break."""
+        linked = [each for each in self.facts.packages if any(binary.links != "cuda" for binary in each.binaries)]
+        return [each for each in linked if each.module != "torch"]
 
     def fix(self, wanted: Iterable[needs.Need]) -> str:
-        return lines(*map(self._meet, wanted))
+        wanted = list(wanted)
+        # One command, since a conda package and its libraries must be solved together.
+        together = [need for need in wanted if isinstance(need, needs.Reinstall) and need.conda]
+        texts = [self._meet(need) for need in wanted if need not in together]
+        return lines(*texts, self.installers.text(conda_again(together)) if together else None)
 
     def _meet(self, need: needs.Need) -> str:
         match need:
@@ -40,107 +67,223 @@ class Planner:
             case needs.TorchForGpus():
                 return self._torch_for_gpus()
             case needs.MatchingBuild(name, gpu_code):
-                return self._matching_build(self._package(name), gpu_code)
+                return self._matching_build(Wanted(self.package(name), gpu_code=gpu_code))
             case needs.SourceBuild(name):
-                return self._after_torch(self.extensions.source_build(self._package(name)))
-            case needs.Install(name, versions):
-                return self._install(name, versions)
+                return self._after_torch(self._another_build(Wanted(self.package(name), from_source=True)))
+            case needs.Install(unless_newer=str(other)):
+                return lines(f"Take a later {other} if one accepts it. Otherwise:", self._install(need))
+            case needs.Install():
+                return self._install(need)
+            case needs.ProvideModule(module):
+                return self._install(needs.Install(module))
             case needs.InstallListed(requirements):
-                return self.installers.pip("install", *requirements)
-            case needs.BuildFolder(folder, editable, compiled=False):
-                return self.installers.pip("install", *(["-e", folder] if editable else [folder]))
-            case needs.BuildFolder(folder, editable):
-                return self._after_torch(self.extensions.folder_build(folder, editable))
+                left = [each for each in requirements if not self.comes_with_new_torch(name_of(each))]
+                return self.installers.pip("install", *left) if left else _BRINGS_ITS_OWN
+            case needs.Reinstall(name):
+                return _BRINGS_ITS_OWN if self.comes_with_new_torch(name) else self.installers.text(wheel_again(need))
+            case needs.Remove(name):
+                return self.installers.text(Uninstall((name,)))
+            case needs.OtherRelease(name, beside):
+                return self._ask_an_index(f"which {name} works with this {beside}")
+            case needs.Ffmpeg():
+                return self._ffmpeg(need)
+            case needs.BuildFolder():
+                text = recipe.text(folder_build(need), self.facts, self.cards, self.torch)
+                return self._after_torch(text) if need.compiled else text
             case needs.SingleCopy(name):
-                return self._single_copy(self._package(name))
+                return self._single_copy(self.package(name))
             case needs.MatchingNumpy(name):
-                return self._matching_numpy(name)
+                if self.new_torch_takes_numpy_2(name, self.torch.version):
+                    return f"Torch {self.torch.version}, which another finding calls for, works with NumPy 2."
+                return self._install(needs.Install("numpy", "<2"))
             case needs.NewerLibstdcxx():
                 if self.facts.python.conda:
-                    return self.installers.conda("libstdcxx-ng>=13")
+                    return self.installers.conda(NEWER_LIBSTDCXX)
                 return "Load the gcc module that it was built with, so that its libstdc++ is on LD_LIBRARY_PATH."
             case needs.MatchingToolkit(on_path):
                 if on_path and self.facts.toolkit.selected:
                     return f'  export PATH="${self.facts.toolkit.selected.origin}/bin:$PATH"'
-                return self._after_torch(build_tools.matching_toolkit(self.facts, self.torch))
+                return self._after_torch(advice.matching_toolkit(self.facts, self.torch))
             case needs.HostCompiler():
-                return build_tools.host_compiler(need)
+                return advice.host_compiler(need)
             case needs.MatchingArchList():
-                return export(TORCH_CUDA_ARCH_LIST=build_tools.arch_list(self.torch, self.cards))
+                return export(TORCH_CUDA_ARCH_LIST=advice.arch_list(self.torch, self.cards))
 
-    def _package(self, name: str) -> Package:
-        return self.facts.package(name) or Package(name, module=name.replace("-", "_"))
+    def comes_with_new_torch(self, name: str) -> bool:
+        return bool(self.new_torch and projects.FOUNDATIONS.fullmatch(name))
+
+    def new_torch_takes_numpy_2(self, name: str, version: str | None) -> bool:
+        since = manifests.everything()["torch"].numpy_2_since
+        return name == "torch" and bool(self.new_torch) and reached(version, since)
+
+    def fix_command(self) -> str:
+        """`envdoctor fix`, about the same environment and GPUs as this check."""
+        options, words = self.options, ["envdoctor", "fix"]
+        if self.facts.project:
+            words.append(os.path.abspath(options.project or self.facts.project.folder))
+        if options.python_given:
+            words += ["--python", self.facts.python.executable]
+        words += [word for target in options.targets for word in ("--target", target)]
+        if options.target_driver:
+            words += ["--target-driver", options.target_driver]
+        return command(*words, *(word for name in options.require for word in ("--require", name)))
+
+    def _ask_an_index(self, question: str) -> str:
+        return lines(f"Only an index can tell {question}. To have it looked up:", self.fix_command())
 
     def _after_torch(self, fix: str) -> str:
-        if not self.new_torch:
-            return fix
-        return lines(f"Once torch {self.new_torch.version} for CUDA {self.new_torch.cuda} is installed:", fix)
+        return lines(f"Once {self.new_torch.title} is installed:", fix) if self.new_torch else fix
 
     def _torch_for_gpus(self) -> str:
-        torch = self.fitting_torch
-        if not torch:
+        if not self.facts.torch and not self.cards and not self.facts.project and not self.options.require:
+            return self.installers.pip("install", "torch")
+        if not self.new_torch:
             return "No published torch wheel is known to fit this GPU, driver and Python. See pytorch.org/get-started."
-        version = numbers(torch.version)
         if self.installers.from_conda("torch"):
-            next_major = numbers(torch.cuda)[0] + 1
-            install = self.installers.conda(f"pytorch={dotted(version[:2])}.*=cuda*", f"cuda-version<{next_major}")
-        else:
-            wanted = f"torch=={torch.version}" if len(version) > 2 else f"torch=={torch.version}.*"
-            install = self.installers.pip("install", "--force-reinstall", wanted, *torch_wheels.index_for(torch))
-        if any(package.binaries and package.module != "torch" for package in self.facts.packages):
-            return lines(install, "Then run envdoctor again: the compiled packages have to match the new torch.")
-        return install
+            oldest = min(numbers(each.torch.version)[:2] for each in self.machine.builds())
+            return self.installers.text(self.machine.from_conda(f">={dotted(oldest)}"))
+        flags = ["--force-reinstall"] if self.facts.torch else []
+        install = self.installers.pip("install", *flags, self.new_torch.requirement, *self.new_torch.index)
+        with_findings = [need.package for need in self.needs if isinstance(need, needs.MatchingBuild)]
+        wheel_commands, unknown = [], []
+        for package in self.built_for_torch():
+            known = [each for each in self.offers.of(Wanted(package)) if isinstance(each, Published) and each.known]
+            if package.name in with_findings:
+                continue
+            if known:
+                wheel_commands.append(self._offer(known[0], Wanted(package)))
+            else:
+                unknown.append(package.name)
+        rest = self._ask_an_index(f"which {listing(unknown)} will go with it") if unknown else None
+        return lines(install, *wheel_commands, rest)
 
-    def _matching_build(self, package: Package, gpu_code: bool) -> str:
+    def _matching_build(self, wanted: Wanted) -> str:
+        package = wanted.package
         if package.is_probe_file:
             return f"Rebuild what {package.name} calls for this torch and GPU. If it fails again, that code has a bug."
-        if package.module != "torch":
-            return self._after_torch(self.extensions.matching_build(package, gpu_code))
+        if package.name != "torch":
+            return self._after_torch(self._another_build(wanted))
         if self.new_torch:
             return self._torch_for_gpus()
+        return self.installers.text(self.torch_again())
+
+    def torch_again(self) -> InstallWheels | CondaInstall:
         version = dotted(numbers(self.torch.version))
         if self.installers.from_conda("torch"):
-            parts = ["libtorch"] if numbers(version) >= (2, 2) else []
-            return self.installers.conda_reinstall(f"pytorch={version}", *parts)
-        words = ["--force-reinstall", "--no-cache-dir", f"torch=={version}" if version else "torch"]
-        if "+" in (self.torch.version or "") and not self.torch.hip:
-            words += torch_wheels.index_for(self.torch)
-        return self.installers.pip("install", *words)
+            parts = ("libtorch",) if numbers(version) >= (2, 2) else ()
+            return CondaInstall((f"pytorch={version}", *parts), again=("pytorch", *parts), cuda=self.torch.cuda)
+        return InstallWheels((f"torch=={version}" if version else "torch",), self.build.index, again=True, fresh=True)
 
-    def _install(self, name: str, versions: str) -> str:
+    def _another_build(self, wanted: Wanted) -> str:
+        package, manifest = wanted.package, manifests.of(wanted.package)
+        listed = list(self.offers.of(wanted))
+        for offer in listed:
+            if not isinstance(offer, Build) and offer.known and not wanted.from_source:
+                return self._offer(offer, wanted)
+        builds = [each for each in listed if isinstance(each, Build)]
+        if builds and (manifest or builds == listed):
+            page = manifest.install.builds_at if manifest and builds != listed else None
+            where = f"Look for a build for this torch and GPU at {page}. Failing that:" if page else None
+            return lines(where, self._offer(builds[0], wanted))
+        if manifest and manifest.install.build_note:
+            return self._offer(Build(package.name, os.curdir), wanted)
+        if listed:
+            return self._ask_an_index(f"which build of {package.name} fits this torch and GPU")
+        return f"{package.name} did not come from an index. Get a build for this torch where it came from, or make one."
+
+    def _offer(self, offer: Offer, wanted: Wanted) -> str:
+        package = wanted.package
+        name = offer.name if isinstance(offer, Published) else package.name
+        rivals = offers.rivals(self.facts, package)
+        clears_first = isinstance(offer, Published) and offer.names_torch and bool(package.location)
+        removal = None
+        if clears_first or set(rivals) - {name}:
+            removal = self.installers.text(Uninstall(tuple(rivals or [package.name])))
+        match offer:
+            case Build():
+                return lines(removal, recipe.text(offer, self.facts, self.cards, self.torch))
+            case FromConda():
+                specs = offer.name + wanted.versions, f"pytorch={dotted(numbers(self.torch.version)[:2])}"
+                again = (offer.name,) if package.installer == "conda" and not wanted.versions else ()
+                return lines(removal, self.installers.text(CondaInstall(specs, again)))
+            case Published(names_torch=True):  # with torch held, the installer takes the newest wheel that accepts it
+                held = [self.build.requirement] if self.torch.version else []
+                words = ["--only-binary", name, name + offer.versions, *held, *offer.index]
+                return lines(removal, self.installers.pip("install", *words))
+            case Published():
+                if package.location and not removal and (package.binaries or offer.index or not offer.versions):
+                    return self.installers.text(InstallWheels((name + offer.versions,), offer.index, again=True))
+                # One that is not there yet also lacks its dependencies, which a page of wheels does not have.
+                index = [word for word in offer.index if word != "--no-index"]
+                return lines(removal, self.installers.pip("install", name + offer.versions, *index))
+
+    def _install(self, need: needs.Install) -> str:
         """A name is taken to an index only if it is known there. Any other could be a stranger's project."""
+        name, versions = need.package, need.versions
         manifest = manifests.named(name)
-        if versions and self.installers.from_conda(name):
+        if self.comes_with_new_torch(name):
+            return _BRINGS_ITS_OWN
+        if need.conda or (versions and self.installers.from_conda(name)):
             conda_name = manifest.install.conda if manifest else None
             return self.installers.conda((conda_name or name) + versions)
-        if versions and manifest and manifest.install.builds_at:  # so the index has no wheel of it
-            return self._after_torch(self.extensions.other_release(manifest, name, versions))
-        if versions or name == "torch":
+        if name == "torch":
             return self.installers.pip("install", name + versions)
+        if manifest and (manifest.binaries or manifest.install.cuda_variants):
+            return self._after_torch(self._another_build(Wanted(offers.absent(canonical(name)), versions)))
+        if versions or manifest:
+            return self.installers.pip(
+                "install", (offers.absent(canonical(name)).name if manifest else name) + versions
+            )
         if name in wheels.COMMON_IMPORTS:
             return self.installers.pip("install", wheels.COMMON_IMPORTS[name])
-        if manifest:
-            absent = Package(canonical(name), module=manifest.module)
-            return self._after_torch(self.extensions.matching_build(absent))
         return f"Install {name} into this environment, or name the right one with --python."
+
+    def _ffmpeg(self, need: needs.Ffmpeg) -> str:
+        if self.facts.python.conda:
+            return self.installers.conda(ffmpeg_spec(need))
+        versions = f" {need.newest} or earlier" if need.newest else ""
+        return (
+            f"Install FFmpeg{versions}, with its shared libraries: from the system's packages, or a cluster's module."
+        )
 
     def _single_copy(self, package: Package) -> str:
         names = dict.fromkeys([package.name, *(duplicate.split()[0] for duplicate in package.duplicates)])
         manifest = manifests.of(package)
         if manifest and manifest.install.cuda_variants and len(names) > 1:
-            return self._after_torch(self.extensions.one_variant(package, manifest))
+            return self._after_torch(self._another_build(Wanted(package)))
         if package.binaries:
-            again = self._matching_build(package, gpu_code=False)
+            again = self._matching_build(Wanted(package))
         else:
             again = self.installers.pip("install", f"{package.name}=={package.version}")
         return lines(
             "Uninstall until nothing is left to uninstall, then install one:",
-            self.installers.pip("uninstall", "-y", *names),
+            self.installers.text(Uninstall(tuple(names))),
             again,
         )
 
-    def _matching_numpy(self, name: str) -> str:
-        since = manifests.everything()["torch"].numpy_2_since
-        if name == "torch" and self.new_torch and reached(self.new_torch.version, since):
-            return f"Torch {self.new_torch.version}, which another finding calls for, works with NumPy 2."
-        return self._install("numpy", "<2")
+
+def name_of(requirement: str) -> str:
+    """Empty for a bare URL."""
+    try:
+        return canonical(Requirement(requirement).name)
+    except InvalidRequirement:
+        return ""
+
+
+def wheel_again(need: needs.Reinstall) -> InstallWheels:
+    # uv links its cache's files into the environment, so the cached copy may be the damaged one.
+    return InstallWheels((f"{need.package}=={need.version}" if need.version else need.package,), again=True, fresh=True)
+
+
+def conda_again(releases: Sequence[needs.Reinstall]) -> CondaInstall:
+    specs = ["=".join(filter(None, [each.package, each.version, each.build])) for each in releases]
+    return CondaInstall(tuple(specs), again=tuple(each.package for each in releases))
+
+
+def folder_build(need: needs.BuildFolder) -> Build:
+    name = need.package or canonical(os.path.basename(need.folder))
+    return Build(name, need.folder, need.editable, need.compiled, force=False)
+
+
+def ffmpeg_spec(need: needs.Ffmpeg) -> str:
+    return f"ffmpeg<{need.newest + 1}" if need.newest else "ffmpeg"

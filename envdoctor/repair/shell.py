@@ -1,9 +1,9 @@
 """The lines of a fix: shell commands for the examined interpreter and its installer. None is ever run here."""
 
 import shlex
-from collections.abc import Sequence
 
-from ..model.facts import Facts
+from ..model.facts import Facts, Python
+from .actions import CondaInstall, InstallWheels, Uninstall
 
 
 def lines(*parts: str | None) -> str:
@@ -18,6 +18,25 @@ def command(*words: str, **variables: str) -> str:
 
 def export(**variables: str) -> str:
     return command("export", *(f"{name}={value}" for name, value in variables.items()))
+
+
+def conda_commands(python: Python, action: CondaInstall) -> list[list[str]]:
+    tool, prefix = python.conda or "conda", python.prefix or ""
+    install = [tool, "install", "-p", prefix, "-c", "conda-forge"]
+    if not action.again:
+        return [[*install, *action.specs]]
+    if tool not in ("mamba", "micromamba"):
+        return [[*install, "--force-reinstall", *action.specs]]
+    # Their --force-reinstall removes a package, and then fails if the package cache has been cleaned.
+    return [[tool, "remove", "-p", prefix, "--force", *action.again], [*install, *action.specs]]
+
+
+def install_options(action: InstallWheels) -> list[str]:
+    """What follows `pip install`, or `uv pip install`."""
+    options = ["--force-reinstall", "--no-deps"] if action.again else ["--no-deps"]
+    if action.fresh:
+        options.append("--no-cache-dir")
+    return [*options, *action.requirements, *action.index]
 
 
 class Installers:
@@ -38,18 +57,18 @@ class Installers:
             return lines(command(self.python.executable, "-m", "ensurepip"), self.bare_pip(verb, *words))
         return self.bare_pip(verb, *words)
 
-    def conda(self, *words: str) -> str:
-        tool, prefix = self.python.conda or "conda", self.python.prefix or ""
-        return command(tool, "install", "-p", prefix, "-c", "conda-forge", *words)
+    def conda(self, *specs: str) -> str:
+        return self.text(CondaInstall(specs))
 
-    def conda_reinstall(self, *wanted: str, keeping: Sequence[str] = ()) -> str:
-        """Each is a name, or a name with =version and =build."""
-        if self.python.conda not in ("mamba", "micromamba"):
-            return self.conda("--force-reinstall", *wanted, *keeping)
-        # Their --force-reinstall removes a package, and then fails if the package cache has been cleaned.
-        names = [each.partition("=")[0] for each in wanted]
-        remove = command(self.python.conda, "remove", "-p", self.python.prefix or "", "--force", *names)
-        return lines(remove, self.conda(*wanted, *keeping))
+    def text(self, action: InstallWheels | Uninstall | CondaInstall) -> str:
+        match action:
+            case InstallWheels():
+                return self.pip("install", *install_options(action))
+            case Uninstall(names):
+                return self.pip("uninstall", "-y", *names)
+            case CondaInstall(cuda=cuda):
+                variables = {"CONDA_OVERRIDE_CUDA": cuda} if cuda else {}
+                return lines(*(command(*words, **variables) for words in conda_commands(self.python, action)))
 
     def from_conda(self, name: str) -> bool:
         package = self.facts.package(name)

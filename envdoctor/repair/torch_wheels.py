@@ -1,19 +1,53 @@
-"""Chooses the published build of torch that fits the GPUs, the driver and Python."""
+"""Which published builds of torch fit the GPUs, the driver, Python and glibc, the most suitable first."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
 
 from ..model.facts import Card, Facts, Torch
+from ..model.manifest import Manifest
 from ..model.units import dotted, numbers
-from ..probes.cuda.architectures import machine_code_runs
+from ..probes.cuda.architectures import TEGRA, machine_code_runs
 from ..tables import cuda, wheels
 from ..tables.wheels import Version
+from .actions import CondaInstall, Index
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl/"
+#: Higher than any patch release of torch.
+_PATCHES = 10
 _ANY_DRIVER = (99,)
 
 
-def index_for(torch: Torch) -> list[str]:
-    return ["--index-url", PYTORCH_INDEX + wheels.tag(numbers(torch.cuda))]
+class TorchBuild(NamedTuple):
+    """A torch that is installed or could be, and the index that its companions' wheels are on."""
+
+    torch: Torch
+    index: Index = ()
+
+    @property
+    def requirement(self) -> str:
+        version = numbers(self.torch.version)
+        return f"torch=={dotted(version)}" if len(version) > 2 else f"torch=={dotted(version)}.*"
+
+    @property
+    def title(self) -> str:
+        platform = f"CUDA {self.torch.cuda}" if self.torch.cuda else "the CPU"
+        return f"torch {dotted(numbers(self.torch.version))} for {platform}"
+
+
+def index_for(build: Version) -> Index:
+    return "--index-url", PYTORCH_INDEX + wheels.tag(build)
+
+
+def installed(facts: Facts) -> TorchBuild:
+    """Only a wheel from PyTorch's own index has a tag such as +cu121 in its distribution's version."""
+    torch, package = facts.torch or Torch(), facts.package("torch")
+    build = numbers(torch.cuda)
+    release = wheels.TORCH.get(numbers(torch.version)[:2])
+    tagged = package and (package.version or "").endswith(f"+{wheels.tag(build)}")
+    not_on_pypi = release and build != release.on_pypi and "+" in (torch.version or "")
+    return TorchBuild(torch, index_for(build) if (tagged or not_on_pypi) and not torch.hip else ())
 
 
 def has_wheels(facts: Facts) -> bool:
@@ -21,31 +55,97 @@ def has_wheels(facts: Facts) -> bool:
     return facts.system.machine in ("x86_64", None)
 
 
-def choose(facts: Facts, cards: Sequence[Card], target_driver: str | None) -> Torch | None:
-    """By GPU first and then by driver, keeping the installed version where a wheel of it fits."""
-    installed = numbers(facts.torch.version if facts.torch else None)
-    python = numbers(facts.python.version)
-    drivers = [card.driver_cuda for card in cards if card.driver_cuda]
-    if target_driver and (there := cuda.cuda_of_driver(target_driver)):
-        drivers.append(there)
-    oldest_driver = min(drivers, default=_ANY_DRIVER)
+def allows(versions: str, release: Version) -> bool:
+    """Whether a specifier admits some patch of a release such as (2, 4). A tag such as +cu118 does not count."""
+    allowed = SpecifierSet(",".join(part.partition("+")[0] for part in versions.split(",")))
+    return any(allowed.contains(dotted((*release[:2], patch))) for patch in range(_PATCHES))
 
-    def fits(version: Version, build: Version) -> bool:
-        oldest_python, newest_python = wheels.TORCH[version].python
+
+def has_page(manifest: Manifest, version: Version) -> bool:
+    install = manifest.install
+    span = numbers(install.wheel_page_oldest_torch), numbers(install.wheel_page_newest_torch)
+    return bool(install.wheel_page) and span[0] <= version[:2] <= span[1]
+
+
+class Machine:
+    """What a build of torch has to run on."""
+
+    def __init__(self, facts: Facts, cards: Sequence[Card], target_driver: str | None) -> None:
+        self.facts, self.cards = facts, cards
+        drivers = [card.driver_cuda for card in cards if card.driver_cuda]
+        if target_driver and (there := cuda.cuda_of_driver(target_driver)):
+            drivers.append(there)
+        self.driver = min(drivers, default=_ANY_DRIVER)
+        self._version = numbers(facts.torch.version if facts.torch else None)
+        self._cuda = numbers(facts.torch.cuda if facts.torch else None)
+
+    def why_not(self, version: Version, build: Version) -> str | None:
+        """What keeps this release, with this CUDA, from running here."""
+        python, glibc = numbers(self.facts.python.version), numbers((self.facts.system.libc or "").split(" ")[-1])
+        oldest_python, newest_python = _release(version).python
         if python and not oldest_python <= python[1] <= newest_python:
-            return False
-        targets = wheels.torch_targets(version, build)
-        covered = all(any(machine_code_runs(sm, card.sm) for sm in targets) for card in cards)
-        return covered and build[0] <= oldest_driver[0]
-
-    def merit(candidate: tuple[Version, Version]) -> tuple[object, ...]:
-        version, build = candidate
-        return version == installed[:2], version, build <= oldest_driver, build[0], -build[1]
-
-    published = [(version, build) for version, release in wheels.TORCH.items() for build in release.cuda]
-    fitting = [candidate for candidate in published if fits(*candidate)]
-    if not fitting or not has_wheels(facts):
+            return f"has no wheel for Python {dotted(python[:2])}"
+        if glibc and glibc < wheels.oldest_glibc(version[:2], build):
+            return f"needs a newer glibc than {dotted(glibc)}"
+        targets = wheels.torch_targets(version[:2], build) if build else ()
+        for card in self.cards:
+            if not any(machine_code_runs(sm, card.sm) for sm in targets):
+                return f"has no code for {card.name}"
+        if build[:1] > self.driver[:1]:
+            return f"needs a driver for CUDA {build[0]}"
         return None
-    version, build = max(fitting, key=merit)
-    archs = tuple(f"sm_{sm}" for sm in wheels.torch_targets(version, build))
-    return Torch(dotted(installed if version == installed[:2] else version), dotted(build), archs=archs)
+
+    def builds(self, libraries: Sequence[Manifest] = (), versions: str = "") -> list[TorchBuild]:
+        """Best is one that the project's pin allows, that `libraries` have wheels for, and that is the least change."""
+        if not has_wheels(self.facts) or any(card.sm in TEGRA for card in self.cards):
+            return []
+        project = self.facts.project
+        pins = [each.versions for each in (project.demands if project else ()) if each.name == "torch"]
+        chosen_cuda = numbers(project.cuda) if project and project.cuda else None
+        on_cpu = chosen_cuda == () or (bool(self._version) and not self._cuda)
+
+        def merit(candidate: tuple[Version, Version]) -> tuple[object, ...]:
+            version, build = candidate
+            return (
+                all(allows(pin, version) for pin in pins),
+                sum(has_page(each, version) for each in libraries),
+                version == self._version[:2],
+                (not build) == on_cpu,
+                build == chosen_cuda,
+                version,
+                build <= self.driver,
+                build == _release(version).on_pypi,
+                build[:1],
+                [-part for part in build],
+            )
+
+        releases = {*wheels.TORCH, *([self._version[:2]] if self._version[:2] > max(wheels.TORCH) else [])}
+        fitting = [
+            (version, build)
+            for version in releases
+            for build in (*_release(version).cuda, *([()] if on_cpu else []))
+            if allows(versions, version) and not self.why_not(version, build)
+        ]
+        return [self._described(*each) for each in sorted(fitting, key=merit, reverse=True)]
+
+    def _described(self, version: Version, build: Version) -> TorchBuild:
+        archs = tuple(f"sm_{sm}" for sm in wheels.torch_targets(version, build)) if build else ()
+        release = self._version if version == self._version[:2] else version
+        index = () if build == _release(version).on_pypi else index_for(build)
+        return TorchBuild(Torch(dotted(release), dotted(build) or None, archs=archs), index)
+
+    def from_conda(self, versions: str) -> CondaInstall:
+        """conda-forge has its own pairs of torch and CUDA, so this gives the range of CUDA that fits."""
+        if not self.cards and not self._cuda:
+            return CondaInstall((f"pytorch{versions}",))
+        oldest = max((cuda.FIRST_RELEASE.get(card.sm, (11, 0)) for card in self.cards), default=(11, 0))
+        newest_major = min(self.driver[0], max(cuda.RELEASES)[0])
+        if any(card.sm < 75 for card in self.cards):  # CUDA 13 dropped them
+            newest_major = min(newest_major, 12)
+        specs = f"pytorch {versions or '*'} cuda*", f"cuda-version>={dotted(oldest)},<{newest_major + 1}"
+        return CondaInstall(specs, cuda=None if self.facts.driver.cuda else f"{newest_major}.9")
+
+
+def _release(version: Version) -> wheels.Release:
+    """One that is newer than the table is taken to be published as the newest in it was."""
+    return wheels.TORCH.get(version[:2]) or wheels.TORCH[max(wheels.TORCH)]

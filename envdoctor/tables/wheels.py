@@ -8,26 +8,27 @@ Version = tuple[int, ...]
 class Release(NamedTuple):
     cuda: tuple[Version, ...]
     python: tuple[int, int]  # the oldest and newest minor version of Python 3
+    on_pypi: Version  # the CUDA of the build that a plain `pip install` gets
 
 
 #: Sources: RELEASE.md in pytorch/pytorch; the build matrices of pytorch/test-infra and pytorch/builder.
 TORCH: dict[Version, Release] = {
-    (1, 13): Release(((11, 6), (11, 7)), (7, 10)),
-    (2, 0): Release(((11, 7), (11, 8)), (8, 11)),
-    (2, 1): Release(((11, 8), (12, 1)), (8, 11)),
-    (2, 2): Release(((11, 8), (12, 1)), (8, 12)),
-    (2, 3): Release(((11, 8), (12, 1)), (8, 12)),
-    (2, 4): Release(((11, 8), (12, 1), (12, 4)), (8, 12)),
-    (2, 5): Release(((11, 8), (12, 1), (12, 4)), (9, 13)),
-    (2, 6): Release(((11, 8), (12, 4), (12, 6)), (9, 13)),
-    (2, 7): Release(((11, 8), (12, 6), (12, 8)), (9, 13)),
-    (2, 8): Release(((12, 6), (12, 8), (12, 9)), (9, 13)),
-    (2, 9): Release(((12, 6), (12, 8), (13, 0)), (10, 14)),
-    (2, 10): Release(((12, 6), (12, 8), (13, 0)), (10, 14)),
-    (2, 11): Release(((12, 6), (12, 8), (13, 0)), (10, 14)),
-    (2, 12): Release(((12, 6), (13, 0), (13, 2)), (10, 14)),
-    (2, 13): Release(((12, 6), (13, 0), (13, 2)), (10, 15)),
-    (2, 14): Release(((12, 6), (13, 0), (13, 2)), (10, 15)),
+    (1, 13): Release(((11, 6), (11, 7)), (7, 10), (11, 7)),
+    (2, 0): Release(((11, 7), (11, 8)), (8, 11), (11, 7)),
+    (2, 1): Release(((11, 8), (12, 1)), (8, 11), (12, 1)),
+    (2, 2): Release(((11, 8), (12, 1)), (8, 12), (12, 1)),
+    (2, 3): Release(((11, 8), (12, 1)), (8, 12), (12, 1)),
+    (2, 4): Release(((11, 8), (12, 1), (12, 4)), (8, 12), (12, 1)),
+    (2, 5): Release(((11, 8), (12, 1), (12, 4)), (9, 13), (12, 4)),
+    (2, 6): Release(((11, 8), (12, 4), (12, 6)), (9, 13), (12, 4)),
+    (2, 7): Release(((11, 8), (12, 6), (12, 8)), (9, 13), (12, 6)),
+    (2, 8): Release(((12, 6), (12, 8), (12, 9)), (9, 13), (12, 8)),
+    (2, 9): Release(((12, 6), (12, 8), (13, 0)), (10, 14), (12, 8)),
+    (2, 10): Release(((12, 6), (12, 8), (13, 0)), (10, 14), (12, 8)),
+    (2, 11): Release(((12, 6), (12, 8), (13, 0)), (10, 14), (13, 0)),
+    (2, 12): Release(((12, 6), (13, 0), (13, 2)), (10, 14), (13, 0)),
+    (2, 13): Release(((12, 6), (13, 0), (13, 2)), (10, 15), (13, 0)),
+    (2, 14): Release(((12, 6), (13, 0), (13, 2)), (10, 15), (13, 0)),
 }
 
 #: The CUDA versions of the releases before those, which a project may still pin.
@@ -63,6 +64,11 @@ def torch_targets(torch: Version, cuda: Version) -> tuple[int, ...]:
         return (50, 60, 70, 75, 80, 86, 90)
     volta = (70,) if cuda < (13, 0) and (2, 8) <= torch <= (2, 10) else ()
     return (*volta, 75, 80, 86, 90, 100, 120)
+
+
+def oldest_glibc(torch: Version, cuda: Version) -> Version:
+    """Source: the wheels' manylinux tags."""
+    return (2, 28) if torch >= (2, 7) or cuda >= (12, 6) else (2, 17)
 
 
 def tag(cuda: Version) -> str:

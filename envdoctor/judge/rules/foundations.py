@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from ...model import steps
 from ...model.facts import Package
 from ...model.install import LibraryFault
-from ...model.needs import MatchingBuild, Need
+from ...model.needs import Install, MatchingBuild, Need
 from ...model.units import dotted, numbers
 from .. import suspects
 from ..evidence import Evidence
@@ -95,17 +95,17 @@ def fitting_libraries(e: Evidence) -> Iterator[Detection]:
         )
         if fault.provider:
             name, summary = fault.provider.name, f"{fault.provider.title} does not fit torch {e.torch.version}."
-            yield UNFIT_LIBRARY(summary, seen, _fitting_version(e, fault), package=name, follows=causes)
+            yield UNFIT_LIBRARY(summary, seen, *_fitting_version(fault), package=name, follows=causes)
             causes = (UNFIT_LIBRARY.of(name),)
         advice = f"Install the version of {library} that this torch was built with, or a torch that brings its own."
         yield TORCH_BROKEN(f"torch cannot use {library}.", seen, advice, package="torch", follows=causes)
 
 
-def _fitting_version(e: Evidence, fault: LibraryFault) -> Need:
+def _fitting_version(fault: LibraryFault) -> list[Need | str]:
     """For a provider that no pin of torch's rules out."""
     provider = fault.provider
     if not provider or provider.name == "torch":
-        return MatchingBuild("torch")
+        return [MatchingBuild("torch")]
     if fault.subject.startswith("iJIT_"):
         text, versions = "MKL 2024.1 dropped this symbol. Install an earlier one:", "<2024.1"
     elif fault.kind == "cudnn-version":
@@ -114,9 +114,7 @@ def _fitting_version(e: Evidence, fault: LibraryFault) -> Need:
         versions = f">={dotted(compiled[:2])},<{compiled[0] + 1}"
     else:
         text, versions = "Install a later release:", f">{provider.version}"
-    if provider.conda:
-        return suspects.conda(e, text, provider.name + versions)
-    return suspects.pip(e, text, "install", provider.name + versions)
+    return [text, Install(provider.name, versions, conda=provider.conda)]
 
 
 @rule
@@ -127,7 +125,8 @@ def libraries_loaded_later(e: Evidence) -> Iterator[Detection]:
             yield TORCH_BROKEN(
                 f"torch cannot load {name}.",
                 [f"{name} is loaded on first use, so `import torch` works and the GPU's work then fails"],
-                suspects.reinstall(e, "Install it again:", file.owner),
+                "Install it again:",
+                suspects.reinstall(file.owner),
                 package="torch",
                 follows=[listed_files.DAMAGED.of(file.owner.name)],
             )

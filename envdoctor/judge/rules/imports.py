@@ -8,7 +8,7 @@ from ...gather import manifests
 from ...model import steps
 from ...model.facts import Blame, Package
 from ...model.install import Provider
-from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need
+from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need, OtherRelease, ProvideModule, Reinstall
 from ...model.steps import Step
 from ...model.units import listing, numbers
 from ..evidence import Evidence
@@ -36,7 +36,9 @@ def _absent_module(step: Step, package: Package | None) -> str | None:
 def _import_failure(e: Evidence, package: Package | None, step: Step) -> tuple[Need, Causes]:
     name = package.name if package else "torch"
     if package and (absent := _absent_module(step, package)):
-        need = Install("setuptools", "<81") if absent == "pkg_resources" else Install(absent)  # later ones lack it
+        need: Need = ProvideModule(absent)
+        if absent == "pkg_resources":  # which later releases lack
+            need = Install("setuptools", "<81")
         return need, (*loading.WRONG_COPY, *foundations.behind(e, package, [step.detail]))
     if not package:
         return MatchingBuild(name), (install.NO_TORCH,)
@@ -103,7 +105,7 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
             seen = [f"{blame.other.title} requires {package.name}{blame.wanted}", *seen]
             summary, need = _for_all_its_users(e, package)
     elif isinstance(need, MatchingBuild) and not (package.binaries or package.foreign_binaries or package.module):
-        need = Advice(f"Reinstall {package.name}. If it fails again, try another version of it.")
+        need = Reinstall(package.name, package.version, package.installer == "conda")
     elif isinstance(need, MatchingBuild) and package.is_probe_file:
         need = Advice(f"Correct {package.name}.")
     return IMPORT(
@@ -130,4 +132,4 @@ def _need_for_the_pair(package: Package, other: Provider) -> Need:
         return MatchingNumpy(package.name)
     if other.name == "torch" and package.binaries:
         return MatchingBuild(package.name)
-    return Advice(f"Install a version of {package.name} that was made for {other.title}, or another {other.name}.")
+    return OtherRelease(package.name, beside=other.name)

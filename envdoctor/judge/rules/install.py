@@ -7,7 +7,7 @@ from ... import wording
 from ...gather import manifests
 from ...model import steps
 from ...model.facts import OLDEST_PYTHON, Package
-from ...model.needs import Advice, Install, MatchingBuild, SingleCopy, TorchForGpus
+from ...model.needs import Advice, MatchingBuild, SingleCopy, TorchForGpus
 from ...model.report import Layer
 from ...model.units import numbers
 from ...probes.plurals import count
@@ -90,7 +90,7 @@ def torch_present(e: Evidence) -> Iterator[Detection]:
             "torch is not installed in this environment.",
             [f"examined: {e.facts.python.executable}"],
             "Activate the right environment, or name it with --python. To install torch in this one:",
-            TorchForGpus() if e.cards else Install("torch"),
+            TorchForGpus(),
             package="torch",
         )
 

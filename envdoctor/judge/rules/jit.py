@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...model.needs import Advice, Install
-from .. import suspects
+from ...model.needs import Advice, Install, InstallListed
 from ..evidence import Evidence
 from ..registry import Detection, Kind, rule
 
@@ -32,9 +31,7 @@ def setuptools(e: Evidence) -> Iterator[Detection]:
     yield SETUPTOOLS(
         summary,
         [f"torch.utils.cpp_extension imports {unusable.lacks}, which is not there"],
-        suspects.pip(e, "", "install", "setuptools")
-        if unusable.lacks == "setuptools"
-        else Install("setuptools", "<70"),
+        InstallListed(("setuptools",)) if unusable.lacks == "setuptools" else Install("setuptools", "<70"),
         package="setuptools",
         severity=None if unusable.version else "info",
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ...model.facts import Package
 from ...model.install import DamagedFile, Provider
+from ...model.needs import Need, Remove
 from ...model.units import listing
 from .. import suspects
 from ..evidence import Evidence
@@ -57,9 +58,11 @@ def overwritten(e: Evidence) -> Iterator[Detection]:
         harmless = all(
             file.owner.version == writer.version and file.needed_for not in ("torch", file.owner.name) for file in files
         )
-        needs = [suspects.put_back(e, f"Put {owner.name}'s files back:", owner) for owner in owners]
+        needs: list[Need | str] = []
         if not files[0].both_needed:
-            needs.insert(0, suspects.pip(e, "They cannot both be installed.", "uninstall", "-y", writer.name))
+            needs += ["They cannot both be installed.", Remove(writer.name)]
+        for owner in owners:
+            needs += [f"Put {owner.name}'s files back:", suspects.put_back(e, owner)]
         yield OVERWRITTEN(
             f"{writer.title} has overwritten files of {listing([owner.title for owner in owners])}.",
             [f"{files[0].path} is {writer.name}'s copy, and {files[0].needed_for} needs the other"],
@@ -85,7 +88,8 @@ def damaged(e: Evidence) -> Iterator[Detection]:
         yield DAMAGED(
             f"Files of {owner.title} are {states}.",
             [f"{file.path} is {file.state}" for file in files[:_SHOWN]],
-            suspects.put_back(e, "Check that the disk is not full, and install it again:", owner),
+            "Check that the disk is not full, and install it again:",
+            suspects.put_back(e, owner),
             package=owner.name,
             layer=suspects.layer_of(files),
             follows=[install.RIVALS, install.NOT_BUILT],

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...gather.binaries.audit import TORCH_LIBRARY
 from ...model.facts import Binary, FaultKind, LoadFault, Package
 from ...model.install import Provider
-from ...model.needs import MatchingBuild, Need, NewerLibstdcxx, SetVariable, SourceBuild
+from ...model.needs import Ffmpeg, MatchingBuild, Need, NewerLibstdcxx, SetVariable, SourceBuild, TorchForGpus
 from ...model.report import Severity
 from ...model.units import listing
 from ...probes.cuda import codes
@@ -72,6 +72,8 @@ _UNLOADABLE = (TRUNCATED, install.NOT_BUILT, GLIBC, LIBSTDCXX, LIBRARY_MISSING)
 
 _FRAGILE = re.compile(f"{TORCH_LIBRARY.pattern}|libcudnn|libnccl")
 _FFMPEG = r"lib(av(util|codec|format|device|filter)|sw(scale|resample))\.so"
+#: Since FFmpeg 4, each major release has raised these libraries' versions by one.
+_AHEAD_OF_FFMPEG = {"avutil": 52, "avcodec": 54}
 
 
 def all_faults(package: Package, *kinds: FaultKind) -> list[LoadFault]:
@@ -159,7 +161,7 @@ def whole_files(e: Evidence) -> Iterator[Detection]:
         if seen := first_fault(package, "truncated"):
             summary, check = f"A file of {package.title} is cut short.", "Check that the disk is not full."
             follows = (*WRONG_COPY, *foundations.behind(e, package, seen))
-            again = suspects.put_back(e, "", Provider(name, package.version, package.installer == "conda"))
+            again = suspects.put_back(e, Provider(name, package.version, package.installer == "conda"))
             yield TRUNCATED(summary, seen, check, again, package=name, layer=layer, follows=follows)
 
 
@@ -179,10 +181,13 @@ def file_names(binaries: Iterable[Binary]) -> str:
     return listing(list(dict.fromkeys(re.split(r"\.(?:so|abi3|cpython)", each.file)[0] for each in binaries)), 4)
 
 
-def _to_get_libraries(package: Package) -> Need | str:
-    if first_fault(package, "library", about=_FFMPEG):
-        return f"Install a version of FFmpeg that {package.name} supports, with its shared libraries."
-    return MatchingBuild(package.name)
+def _to_get_libraries(package: Package) -> Need:
+    if not first_fault(package, "library", about=_FFMPEG):
+        return MatchingBuild(package.name)
+    for fault in all_faults(package, "library"):
+        if found := re.fullmatch(r"lib(avutil|avcodec)\.so\.(\d+)", fault.subject):
+            return Ffmpeg(package.name, int(found[2]) - _AHEAD_OF_FFMPEG[found[1]])
+    return Ffmpeg(package.name)
 
 
 @rule
@@ -205,11 +210,11 @@ def optional_files(e: Evidence) -> Iterator[Detection]:
 def system_libraries(e: Evidence) -> Iterator[Detection]:
     for package, severity in serious_failures(e):
         if seen := first_fault(package, "version", about="GLIBC_"):
-            need: Need | str = SourceBuild(package.name)
+            needs: list[Need | str] = [SourceBuild(package.name)]
             if package.module == "torch":
-                need = "Use an older torch, or a container with a newer system."
+                needs = ["Use a container with a newer system, or an older torch:", TorchForGpus()]
             summary = f"{package.title} is built for a newer system than this one."
-            yield GLIBC(summary, seen, need, package=package.name, severity=severity)
+            yield GLIBC(summary, seen, *needs, package=package.name, severity=severity)
         if seen := first_fault(package, "version", about="GLIBCXX_|CXXABI_"):
             summary = f"{package.title} needs a newer libstdc++ than the one that loads."
             follows = (GLIBC, *foundations.behind(e, package, ()))

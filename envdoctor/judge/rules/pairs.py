@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 from ...gather import manifests
 from ...model.facts import AssertedVersions, Package
 from ...model.manifest import Manifest, Releases
-from ...model.needs import Advice, Install, Need
+from ...model.needs import Install
 from ...model.units import dotted, numbers
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
@@ -85,14 +85,13 @@ def assertions(e: Evidence) -> Iterator[Detection]:
             if asserted.present and not broken:
                 continue
             versions = ",".join(sign + limit for sign, limit in asserted.bounds)
-            needs: list[Need] = [Install(_distribution(asserted), versions)]
-            if "<" in broken or "<=" in broken:
-                needs.insert(0, Advice(f"Take a later {package.name} if one accepts it. Otherwise:"))
+            too_new = "<" in broken or "<=" in broken
+            need = Install(_distribution(asserted), versions, unless_newer=package.name if too_new else None)
             summary = f"{package.title} refuses {asserted.module} {asserted.version}."
             if not asserted.present:
                 summary = f"{package.title} needs {asserted.module}, which is not installed."
             seen = [f"its __init__.py asserts {asserted.module}{versions}"]
-            yield MISMATCH(summary, seen, *needs, package=package.name)
+            yield MISMATCH(summary, seen, need, package=package.name)
 
 
 def _same_cure(package: Package, module: str) -> Causes:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from packaging.specifiers import SpecifierSet
-
 from ...gather import manifests
 from ...model.facts import Card, canonical
 from ...model.needs import Advice, Install, InstallListed, Need, TorchForGpus
@@ -43,8 +41,6 @@ PIN = Kind(
     "A warning where the installed torch can, or where a conda build may compile its PTX.",
     (architectures.TORCH_ARCH, architectures.TORCH_ON_CPU, driver.TOO_OLD),
 )
-#: Higher than any patch release of torch.
-_PATCHES = 10
 
 
 def _line(demand: Demand) -> str:
@@ -159,13 +155,8 @@ def _torch_of(project: Project) -> Demand | None:
 
 def _pinned_builds(project: Project, torch: Demand) -> list[tuple[Version, Version]]:
     """Each a release and its CUDA. Empty where the tables cannot tell."""
-    allowed = SpecifierSet(",".join(part.partition("+")[0] for part in torch.versions.split(",")))
     published = {**wheels.OLDER_TORCH, **{version: release.cuda for version, release in wheels.TORCH.items()}}
-    releases = [
-        version
-        for version in published
-        if any(allowed.contains(dotted((*version, patch))) for patch in range(_PATCHES))
-    ]
+    releases = [version for version in published if torch_wheels.allows(torch.versions, version)]
     if project.cuda and (torch.origin != "conda" or numbers(project.cuda) < (12, 8)):
         return [(version, numbers(project.cuda)) for version in releases]
     if max(published) in releases:  # so a later release may do

@@ -59,7 +59,7 @@ def _build(project: Project, folder: str) -> BuildFolder:
     package = next((each for each in project.packages if each.folder == folder), None)
     if not package:  # an empty submodule
         return BuildFolder(project.path(folder))
-    return BuildFolder(project.path(folder), package.runs_in_place, package.compiled)
+    return BuildFolder(project.path(folder), package.runs_in_place, package.compiled, package=package.name)
 
 
 @rule

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...model import steps
 from ...model.facts import Package, canonical
-from ...model.needs import Advice, Install
+from ...model.needs import Install, Remove
 from .. import safeguards
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
@@ -42,10 +42,9 @@ def required(e: Evidence) -> Iterator[Detection]:
             summary = f"{name} is required, and not installed."
             yield MISSING(summary, [examined], Install(name), package=name, follows=causes)
         elif package.files_missing:
-            uninstall = Advice(f"Uninstall {package.name}, which removes that metadata. Then:")
             seen = [f"{package.location} has its metadata, and none of its modules", examined]
             summary = f"{name} is required, and its files are gone."
-            yield MISSING(summary, seen, uninstall, Install(package.name), package=package.name)
+            yield MISSING(summary, seen, Remove(package.name), Install(package.name), package=package.name)
         elif e.options.depth != "quick" and package.imported_as:
             yield from _imported(e, package)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...model.facts import Package
 from ...model.install import UnmetRequirement
-from ...model.needs import Advice, Install, Need
+from ...model.needs import Install, InstallListed, Need, OtherRelease
 from ...model.units import listing
 from .. import suspects
 from ..evidence import Evidence
@@ -75,13 +75,13 @@ def _versions(group: list[UnmetRequirement]) -> str:
 def versions(e: Evidence) -> Iterator[Detection]:
     for name, group in _conflicts(e).items():
         first = group[0]
-        need: Need = Install(name, _versions(group))
+        needs: list[Need | str] = [Install(name, _versions(group))]
         if first.pinned_by_torch:
-            need = Advice(f"torch pins this {name}. Install a release of {first.needed_for} that goes with this torch.")
+            needs = [f"torch pins this {name}.", OtherRelease(first.needed_for, beside="torch")]
         yield CONFLICT(
             f"{first.installed.title if first.installed else name} is not the version that {first.needed_for} needs.",
             map(_asks, group),
-            need,
+            *needs,
             package=name,
             layer=suspects.layer_of(group),
         )
@@ -96,7 +96,7 @@ def present(e: Evidence) -> Iterator[Detection]:
         yield ABSENT(
             f"{needed_for} needs {listing(names, limit=4)}, which {verb} not installed.",
             map(_asks, group[:4]),
-            suspects.pip(e, "", "install", *wanted),
+            InstallListed(tuple(wanted)),
             package=_subject(group),
             layer=suspects.layer_of(group),
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...model.facts import Package
-from ...model.needs import SetVariable
+from ...model.needs import Remove, SetVariable
 from .. import suspects
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
@@ -51,7 +51,8 @@ def one_torch(e: Evidence) -> Iterator[Detection]:
         yield OVER_CONDA(
             "pip has installed a torch over conda's.",
             [in_use, f"conda's packages still count on {hidden.release.title}"],
-            suspects.pip(e, "Keep one torch. To go back to conda's:", "uninstall", "-y", "torch"),
-            suspects.conda_reinstall(e, "", *filter(None, [hidden.release, hidden.libtorch])),
+            "Keep one torch. To go back to conda's:",
+            Remove("torch"),
+            *map(suspects.reinstall, filter(None, [hidden.release, hidden.libtorch])),
             package="torch",
         )

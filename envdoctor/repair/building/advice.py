@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ..model.facts import Card, Facts, Torch
-from ..model.needs import HostCompiler
-from ..model.units import numbers
-from ..tables import cuda, gpus
-from .shell import Installers, export, lines
+from ...model.facts import Card, Facts, Torch
+from ...model.needs import HostCompiler
+from ...model.units import numbers
+from ...tables import cuda, gpus
+from ..shell import Installers, export, lines
 
 
 def matching_toolkit(facts: Facts, torch: Torch) -> str:

@@ -1,0 +1,1 @@
+"""Builds from source: the toolchain, the commands for a reader, and the build itself."""

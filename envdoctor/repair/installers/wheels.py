@@ -1,0 +1,139 @@
+"""What pip and uv have in common. Each keeps the user's own configuration: indexes, proxies, constraints and cache."""
+
+import os
+import re
+import tempfile
+import zipfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from ...model.facts import Python
+from ...model.units import GIB
+from ..actions import Index
+from ..tools import ToolFailed, Tools, Variables
+from .answers import NoSolution, Release, TooMuchToDownload, Unreachable
+
+#: What one plan may download in order to look inside it.
+MOST_DOWNLOADED = 10 * GIB
+_DOWNLOAD = re.compile(r"Downloading \S+ \(([\d.]+) ?([kKMG])i?B\)")
+#: With these, an installer would act on another folder than the environment's, or take its packages for installed.
+_ONLY_THE_ENVIRONMENT: Variables = {
+    "PYTHONNOUSERSITE": "1",
+    "PYTHONPATH": None,
+    "PIP_USER": "0",
+    "PIP_TARGET": None,
+    "PIP_PREFIX": None,
+    "PIP_ROOT": None,
+    "PIP_PYTHON": None,
+}
+
+
+class Question(NamedTuple):
+    """What would be installed for these requirements?"""
+
+    requirements: Sequence[str]
+    #: Names and versions that are settled. The resolver takes them as they are, without their own dependencies.
+    settled: Mapping[str, str] = {}
+    constraints: Sequence[str] = ()
+    index: Index = ()
+    only_wheels: Sequence[str] = ()  # names, or :all:
+    afresh: Sequence[str] = ()  # names whose installed copy does not count
+    dependencies: bool = True
+
+
+class WheelInstaller(ABC):
+    """For the examined environment. A method that takes a `python` acts on that one, which may be of a copy."""
+
+    def __init__(self, python: Python, tools: Tools) -> None:
+        self.python, self.tools = python, tools
+        self._downloaded = 0.0
+        self._unreachable: dict[Index, str] = {}
+
+    @abstractmethod
+    def words(self, python: str, verb: str) -> list[str]:
+        """The start of a command."""
+
+    @abstractmethod
+    def has_source(self, name: str, version: str) -> bool:
+        """Whether the configured index has a source distribution. None of its code is run."""
+
+    @abstractmethod
+    def _would_install(self, label: str, words: list[str], question: Question) -> list[Release]: ...
+
+    @abstractmethod
+    def _unreachable_host(self, log: str) -> str | None: ...
+
+    @abstractmethod
+    def _reason(self, log: str) -> str:
+        """Why nothing could be resolved, in a few lines."""
+
+    #: Keep a question from waiting on an index that does not answer.
+    _IMPATIENT: ClassVar[Variables] = {}
+
+    def run(self, label: str, python: str, verb: str, *words: str, variables: Variables | None = None) -> str:
+        """Raises ToolFailed."""
+        settings = {**_ONLY_THE_ENVIRONMENT, **(variables or {})}
+        return self.tools.run(label, [*self.words(python, verb), *words], settings)
+
+    def resolve(self, label: str, question: Question) -> list[Release]:
+        """What is new or would change. Raises NoSolution, Unreachable or TooMuchToDownload."""
+        folder = tempfile.mkdtemp(dir=self.tools.scratch)
+        words = ["--dry-run", *question.index, *question.requirements]
+        words += [_stand_in(folder, name, version) for name, version in question.settled.items()]
+        words += [word for name in question.only_wheels for word in ("--only-binary", name)]
+        if not question.dependencies:
+            words.append("--no-deps")
+        if question.constraints:
+            words += ["--constraint", _written(folder, question.constraints)]
+        return [each for each in self._would_install(label, words, question) if each.name not in question.settled]
+
+    def unpack(self, release: Release, index: Index) -> str:
+        """Download a wheel, and return a folder that holds its files. Nothing in it is run."""
+        folder = tempfile.mkdtemp(dir=self.tools.scratch)
+        words = ["--target", folder, "--no-deps", "--no-compile", "--only-binary", ":all:", *index, exactly(release)]
+        self._ask(f"Downloading {release.title}", index, "install", *words)
+        return folder
+
+    def _ask(self, label: str, index: Index, verb: str, *words: str) -> str:
+        if index in self._unreachable:
+            raise Unreachable(self._unreachable[index])
+        command = [*self.words(self.python.executable, verb), *words]
+        try:
+            return self.tools.run(label, command, {**_ONLY_THE_ENVIRONMENT, **self._IMPATIENT}, on_line=self._count)
+        except ToolFailed as failure:
+            host = self._unreachable_host(failure.log)
+            if not host:
+                raise NoSolution(self._reason(failure.log)) from None
+            if not any("://" in word for word in words if word not in index and "file://" not in word):
+                self._unreachable[index] = host
+            raise Unreachable(host) from None
+
+    def _count(self, line: str) -> None:
+        if found := _DOWNLOAD.search(line):
+            self._downloaded += float(found[1]) * 1024 ** ("KMG".index(found[2].upper()) + 1)
+        if self._downloaded > MOST_DOWNLOADED:
+            raise TooMuchToDownload
+
+
+def exactly(release: Release) -> str:
+    """For an index that has both 2.13.0 and 2.13.0+cpu, where == would take the second."""
+    return release.pin if "+" in release.version or release.url else f"{release.name}==={release.version}"
+
+
+def _written(folder: str, lines: Iterable[str]) -> str:
+    path = os.path.join(folder, "constraints.txt")
+    with open(path, "w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
+    return path
+
+
+def _stand_in(folder: str, name: str, version: str) -> str:
+    """An empty wheel. It holds a version in place that no index need have, such as conda's or one built here."""
+    stem = f"{name.replace('-', '_')}-{version.replace('-', '_')}"
+    path = os.path.join(folder, f"{stem}-py3-none-any.whl")
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
+    return path

@@ -1,0 +1,1 @@
+"""Chooses one set of builds, and verifies it against the indexes."""
