@@ -11,7 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from .. import __version__
 from ..model.errors import UsageError
-from . import check, compare, data, explain, failures, run, show
+from . import check, compare, data, explain, failures, fix, run, show
 
 NAME = "envdoctor"
 #: The base of every error that the parser raises. It is click's class or typer's own, and typer exports neither.
@@ -56,6 +56,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can show local variables, and so credentials
 )
 app.command(cls=Command)(check.check)
+app.command(cls=Command)(fix.fix)
 app.command(cls=Command)(explain.explain)
 app.command(cls=Command)(data.data)
 # Whatever follows the script is the script's. In the other commands, options may stand anywhere.
@@ -82,6 +83,7 @@ def _top_level(
     \b
     Examples:
       envdoctor check              test this machine and environment
+      envdoctor fix                plan the installs that would mend it
       envdoctor explain job.log    learn why a job died
       envdoctor run train.py       find the invalid graph, cloud or box
       envdoctor check --help       each command has its own help

@@ -7,7 +7,7 @@ from ..model.facts import canonical
 from ..model.install import DamagedFile, Provider, UnmetRequirement
 from ..model.needs import MatchingBuild, Need, Reinstall
 from ..model.report import Layer
-from ..tables import wheels
+from ..tables import modules
 from .evidence import Evidence
 
 #: The wheels whose libraries are not named after them.
@@ -30,7 +30,7 @@ def points_at(text: str, distribution: str) -> bool:
         stem = _LIBRARY_OF.get(nvidia[1], nvidia[1])
         return bool(re.search(rf"(?:(?<![a-z])|(?<=lib)){re.escape(stem)}", text))
     module = distribution.removeprefix("pytorch-").replace("-", "_")
-    others = [name.lower() for name, provider in wheels.COMMON_IMPORTS.items() if canonical(provider) == distribution]
+    others = [name.lower() for name, provider in modules.DISTRIBUTIONS.items() if canonical(provider) == distribution]
     return any(re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", text) for name in (module, *others))
 
 

@@ -94,10 +94,10 @@ class Remove:
 
 @dataclass(frozen=True)
 class OtherRelease:
-    """A release of a package that works with another as that is installed. Only an index can tell which."""
+    """A release of a package that works here, `beside` another where that is known. Only an index can tell which."""
 
     package: str
-    beside: str
+    beside: str | None = None
     kind: Literal["other-release"] = "other-release"
 
 

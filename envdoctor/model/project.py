@@ -22,6 +22,10 @@ class Demand:
     version: str | None = None  # the installed one
     fits: bool = True
     other_repository: str | None = None  # where the installed one came from, if not from `repository`
+    extras: tuple[str, ...] = ()
+
+    def requirement(self, versions: str) -> str:
+        return f"{self.name}[{','.join(self.extras)}]{versions}" if self.extras else self.name + versions
 
 
 @dataclass(frozen=True)

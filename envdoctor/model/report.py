@@ -6,6 +6,7 @@ from typing import Literal
 from .facts import Facts, GpuMemory
 from .needs import Need
 from .options import Options
+from .plan import Plan
 from .steps import FAILED, Status, Step
 
 SCHEMA = 1
@@ -128,12 +129,12 @@ class Input:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The result of `check`, `explain`, `data` or `run`."""
+    """The result of `check`, `fix`, `explain`, `data` or `run`."""
 
     schema: int = SCHEMA
     verdict: Verdict
     headline: str = ""
-    command: Literal["check", "explain", "data", "run"] = "check"
+    command: Literal["check", "explain", "data", "run", "fix"] = "check"
     envdoctor: str = ""
     created: str = ""
     seconds: float = 0.0
@@ -148,6 +149,7 @@ class Report:
     error: LogError | None = None
     causes: tuple[Cause, ...] = ()
     inputs: tuple[Input, ...] = ()
+    plan: Plan | None = None
 
     @property
     def exit_code(self) -> int:

@@ -9,12 +9,13 @@ Index = tuple[str, ...]
 
 @dataclass(frozen=True)
 class InstallWheels:
-    """Exactly these, and none of their dependencies. With `again`, a version that is there is replaced all the same."""
+    """With `again`, a version that is there is replaced all the same."""
 
     requirements: tuple[str, ...]
     index: Index = ()
     again: bool = False
     fresh: bool = False  # not from the installer's cache, which may hold the damaged copy
+    dependencies: bool = False  # only where no index could be asked what they are
 
 
 @dataclass(frozen=True)

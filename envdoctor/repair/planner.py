@@ -11,7 +11,7 @@ from ..model.facts import Card, Facts, Package, canonical
 from ..model.manifest import Manifest, reached
 from ..model.options import Options
 from ..model.units import dotted, listing, numbers
-from ..tables import projects, wheels
+from ..tables import modules, projects
 from . import offers, torch_wheels
 from .actions import Build, CondaInstall, InstallWheels, Uninstall
 from .building import advice, recipe
@@ -84,7 +84,7 @@ class Planner:
             case needs.Remove(name):
                 return self.installers.text(Uninstall((name,)))
             case needs.OtherRelease(name, beside):
-                return self._ask_an_index(f"which {name} works with this {beside}")
+                return self._ask_an_index(f"which {name} works with {f'this {beside}' if beside else 'the rest'}")
             case needs.Ffmpeg():
                 return self._ffmpeg(need)
             case needs.BuildFolder():
@@ -110,7 +110,7 @@ class Planner:
                 return export(TORCH_CUDA_ARCH_LIST=advice.arch_list(self.torch, self.cards))
 
     def comes_with_new_torch(self, name: str) -> bool:
-        return bool(self.new_torch and projects.FOUNDATIONS.fullmatch(name))
+        return bool(self.new_torch) and is_torchs_own(name)
 
     def new_torch_takes_numpy_2(self, name: str, version: str | None) -> bool:
         since = manifests.everything()["torch"].numpy_2_since
@@ -189,7 +189,9 @@ class Planner:
             return self._offer(Build(package.name, os.curdir), wanted)
         if listed:
             return self._ask_an_index(f"which build of {package.name} fits this torch and GPU")
-        return f"{package.name} did not come from an index. Get a build for this torch where it came from, or make one."
+        if package.source:  # a wheel's URL or file
+            return f"{package.name} came from no index. Get its build for this torch and GPU where this one came from."
+        return lines("In its source folder:", self._offer(Build(package.name, os.curdir), wanted))
 
     def _offer(self, offer: Offer, wanted: Wanted) -> str:
         package = wanted.package
@@ -230,21 +232,19 @@ class Planner:
             return self.installers.pip("install", name + versions)
         if manifest and (manifest.binaries or manifest.install.cuda_variants):
             return self._after_torch(self._another_build(Wanted(offers.absent(canonical(name)), versions)))
-        if versions or manifest:
-            return self.installers.pip(
-                "install", (offers.absent(canonical(name)).name if manifest else name) + versions
-            )
-        if name in wheels.COMMON_IMPORTS:
-            return self.installers.pip("install", wheels.COMMON_IMPORTS[name])
+        if manifest:
+            return self.installers.pip("install", offers.absent(canonical(name)).name + versions)
+        if versions:
+            return self.installers.pip("install", name + versions)
+        if name in modules.DISTRIBUTIONS:
+            return self.installers.pip("install", modules.DISTRIBUTIONS[name])
         return f"Install {name} into this environment, or name the right one with --python."
 
     def _ffmpeg(self, need: needs.Ffmpeg) -> str:
         if self.facts.python.conda:
             return self.installers.conda(ffmpeg_spec(need))
         versions = f" {need.newest} or earlier" if need.newest else ""
-        return (
-            f"Install FFmpeg{versions}, with its shared libraries: from the system's packages, or a cluster's module."
-        )
+        return f"Install FFmpeg{versions} with its shared libraries, from the system's packages or as a module."
 
     def _single_copy(self, package: Package) -> str:
         names = dict.fromkeys([package.name, *(duplicate.split()[0] for duplicate in package.duplicates)])
@@ -260,6 +260,11 @@ class Planner:
             self.installers.text(Uninstall(tuple(names))),
             again,
         )
+
+
+def is_torchs_own(name: str) -> bool:
+    """Such as NVIDIA's wheels and triton, of which each build of torch has its own versions."""
+    return bool(projects.FOUNDATIONS.fullmatch(name))
 
 
 def name_of(requirement: str) -> str:

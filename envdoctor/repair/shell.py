@@ -33,7 +33,9 @@ def conda_commands(python: Python, action: CondaInstall) -> list[list[str]]:
 
 def install_options(action: InstallWheels) -> list[str]:
     """What follows `pip install`, or `uv pip install`."""
-    options = ["--force-reinstall", "--no-deps"] if action.again else ["--no-deps"]
+    options = ["--force-reinstall"] if action.again else []
+    if not action.dependencies:
+        options.append("--no-deps")
     if action.fresh:
         options.append("--no-cache-dir")
     return [*options, *action.requirements, *action.index]

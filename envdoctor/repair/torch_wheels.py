@@ -1,7 +1,7 @@
 """Which published builds of torch fit the GPUs, the driver, Python and glibc, the most suitable first."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 
@@ -19,11 +19,13 @@ _PATCHES = 10
 _ANY_DRIVER = (99,)
 
 
-class TorchBuild(NamedTuple):
+@dataclass(frozen=True)
+class TorchBuild:
     """A torch that is installed or could be, and the index that its companions' wheels are on."""
 
     torch: Torch
     index: Index = ()
+    conda: str | None = None  # its exact spec, for one that conda is to install
 
     @property
     def requirement(self) -> str:
@@ -55,9 +57,14 @@ def has_wheels(facts: Facts) -> bool:
     return facts.system.machine in ("x86_64", None)
 
 
+def without_tags(versions: str) -> str:
+    """A specifier with no tag such as +cu118."""
+    return ",".join(part.partition("+")[0] for part in versions.split(","))
+
+
 def allows(versions: str, release: Version) -> bool:
-    """Whether a specifier admits some patch of a release such as (2, 4). A tag such as +cu118 does not count."""
-    allowed = SpecifierSet(",".join(part.partition("+")[0] for part in versions.split(",")))
+    """Whether a specifier admits some patch of a release such as (2, 4)."""
+    allowed = SpecifierSet(without_tags(versions))
     return any(allowed.contains(dotted((*release[:2], patch))) for patch in range(_PATCHES))
 
 

@@ -39,20 +39,6 @@ OLDER_TORCH: dict[Version, tuple[Version, ...]] = {
     (1, 11): ((10, 2), (11, 5)), (1, 12): ((10, 2), (11, 6)),
 }  # fmt: skip
 
-#: Import name -> distribution, for what libraries import without declaring it.
-COMMON_IMPORTS = {
-    "cv2": "opencv-python-headless",
-    "yaml": "pyyaml",
-    "PIL": "pillow",
-    "sklearn": "scikit-learn",
-    "skimage": "scikit-image",
-    "SharedArray": "SharedArray",
-    "scipy": "scipy",
-    "numpy": "numpy",
-    "tqdm": "tqdm",
-    "packaging": "packaging",
-}
-
 
 def torch_targets(torch: Version, cuda: Version) -> tuple[int, ...]:
     """The machine code in a torch wheel. Sources: the manywheel scripts of pytorch/builder and pytorch/pytorch."""

@@ -84,7 +84,9 @@ def faults(path: str, process: Process, torch_itself: bool = False) -> tuple[Loa
     try:
         elf = open_elf(path)
         found = list(_load_faults(process.load(elf), process))
-        if not torch_itself and not any(fault.kind in ("library", "truncated") for fault in found):
+        # No symbol of torch's is in one of the toolkit's libraries.
+        absent = [each for each in found if each.kind in ("library", "truncated")]
+        if not torch_itself and all(TOOLKIT_LIBRARY.match(each.subject) for each in absent):
             found += _symbol_faults(elf, process)
     except TruncatedError as error:
         return (LoadFault("truncated", os.path.basename(path), str(error)),)

@@ -76,6 +76,8 @@ class Listing:
         self.cuda: str | None = None
         self._demands: list[Demand] = []
         self._constraints: dict[str, str] = {}
+        #: As pip takes them. They are for `fix` alone, and never reach a report: any part of a URL may be a token.
+        self.index_options: list[str] = []
         self._own_index = False
         self._lines = 0
 
@@ -131,10 +133,13 @@ class Listing:
             self._include(included, path, line, constraints=True)
 
     def _indexes(self, options: Any) -> None:
-        """Their URLs are not kept, since any part of one may be a token."""
         main = [options.index_url] if options.index_url else []
-        for url in [*main, *(options.extra_index_urls or ()), *(options.find_links or ())]:
-            self._own_index = self._own_index or not _PUBLIC_INDEX.match(url)
+        given = {"--index-url": main, "--extra-index-url": options.extra_index_urls, "-f": options.find_links}
+        for option, urls in given.items():
+            for url in urls or ():
+                if not _PUBLIC_INDEX.match(url):
+                    self._own_index = True
+                    self.index_options += [option, url]
         if main and (found := _TORCH_INDEX.search(main[0])):
             self.cuda = self.cuda or cuda_of_tag(found[1])
 
@@ -153,7 +158,8 @@ class Listing:
         versions = str(parsed.req.specifier) if parsed.req else ""
         if name == "torch":
             self.cuda = cuda_of_tag(unquote(versions).partition("+")[2]) or self.cuda
-        demand = Demand(name, unquote(versions), self.files.place(path, line))
+        extras = tuple(sorted(parsed.req.extras)) if parsed.req else ()
+        demand = Demand(name, unquote(versions), self.files.place(path, line), extras=extras)
         if constraints:
             self._constraints[name] = versions
         elif parsed.link:

@@ -8,7 +8,7 @@ from ...gather import manifests
 from ...model import steps
 from ...model.facts import Blame, Package
 from ...model.install import Provider
-from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need, OtherRelease, ProvideModule, Reinstall
+from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need, OtherRelease, ProvideModule
 from ...model.steps import Step
 from ...model.units import listing, numbers
 from ..evidence import Evidence
@@ -105,7 +105,7 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
             seen = [f"{blame.other.title} requires {package.name}{blame.wanted}", *seen]
             summary, need = _for_all_its_users(e, package)
     elif isinstance(need, MatchingBuild) and not (package.binaries or package.foreign_binaries or package.module):
-        need = Reinstall(package.name, package.version, package.installer == "conda")
+        need = OtherRelease(package.name)
     elif isinstance(need, MatchingBuild) and package.is_probe_file:
         need = Advice(f"Correct {package.name}.")
     return IMPORT(

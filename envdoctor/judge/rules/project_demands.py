@@ -49,14 +49,14 @@ def _line(demand: Demand) -> str:
     return f"{demand.place} asks for {demand.name}{demand.versions}"
 
 
-def _installs(demands: list[Demand]) -> list[Need]:
+def installs(demands: list[Demand]) -> list[Need]:
     """A name goes to an index only where the project itself would send it there."""
     plain, imported, others = [], [], []
     for demand in demands:
         if demand.repository:
             plain.append(demand.repository)
         elif demand.origin == "index":
-            plain.append(demand.name + demand.versions)
+            plain.append(demand.requirement(demand.versions))
         elif demand.origin == "import":
             imported.append(demand.name)
         else:
@@ -82,7 +82,7 @@ def missing(e: Evidence) -> Iterator[Detection]:
     for demand in absent:
         manifest = manifests.named(demand.name)
         if manifest or demand.name in singled_out:
-            needs = _installs([demand])
+            needs = installs([demand])
             if manifest and not demand.repository:  # the planner knows which build goes with this torch
                 needs = [Install(demand.name, demand.versions if manifest.install.builds_at else "")]
             verb = "imports" if demand.origin == "import" else "lists"
@@ -99,7 +99,7 @@ def missing(e: Evidence) -> Iterator[Detection]:
         verb = "needs" if severity == "error" else "may need"
         names = listing([each.name for each in group], 12)
         summary = f"The project {verb} {count(len(group), 'missing package')}: {names}."
-        yield MISSING(summary, map(_line, group), *_installs(group), severity=severity, follows=())
+        yield MISSING(summary, map(_line, group), *installs(group), severity=severity, follows=())
 
 
 def _drift(demand: Demand) -> Severity:
@@ -134,7 +134,7 @@ def other_versions(e: Evidence) -> Iterator[Detection]:
             needs.append(Advice("That often works. If the project fails, use an environment with its versions."))
         elif severity == "error":
             needs += [Install(each.name, each.versions) for each in group if _goes_with_torch(each)]
-            needs += _installs([each for each in group if not _goes_with_torch(each) and each.name != "python"])
+            needs += installs([each for each in group if not _goes_with_torch(each) and each.name != "python"])
             needs += [Advice(f"Use Python {each.versions}.") for each in group if each.name == "python"]
         names = listing([each.name for each in group], 6)
         yield OTHER_VERSION(

@@ -41,9 +41,7 @@ class Conda:
                 raise Unreachable("conda-forge") from None
             raise NoSolution(_reason(failure.log)) from None
         linked = _document(said).get("actions", {}).get("LINK", ())
-        return [
-            CondaPackage(each["name"], each["version"], each.get("build_string") or each["build"]) for each in linked
-        ]
+        return [CondaPackage(it["name"], it["version"], it.get("build_string") or it["build"]) for it in linked]
 
     def install(self, label: str, action: CondaInstall, python: Python) -> None:
         """`python` may be of a copy. Raises ToolFailed."""

@@ -41,9 +41,7 @@ class Pip(WheelInstaller):
             folder = tempfile.mkdtemp(dir=self.tools.scratch)
             self.tools.run("Downloading pip", [python, *program, "install", "--no-input", "--target", folder, "pip"])
         except ToolFailed:
-            raise Unreachable(
-                "any index, since this environment has no pip 23 or later and none could be got"
-            ) from None
+            raise Unreachable("the index, for lack of pip 23 or later") from None
         return [os.path.join(folder, "pip")]
 
     def _is_recent(self) -> bool:
@@ -60,9 +58,8 @@ class Pip(WheelInstaller):
 
     def _would_install(self, label: str, words: list[str], question: Question) -> list[Release]:
         report = os.path.join(tempfile.mkdtemp(dir=self.tools.scratch), "report.json")
-        # pip has no way to pass over one installed package. A stand-in or a pin already passes over any other version.
         if question.afresh:
-            words = ["--ignore-installed" if not question.dependencies else "--upgrade", *words]
+            words = ["--ignore-installed", *words]
         self._ask(label, question.index, "install", "--report", report, *words)
         with open(report, encoding="utf-8") as file:
             return [_release(item) for item in json.load(file)["install"]]

@@ -39,7 +39,7 @@ class Uv(WheelInstaller):
         if failed := _FAILED_CONNECTION.search(log):
             return failed[1]
         if log.startswith("uv: "):
-            return "any index, since uv is not on PATH"
+            return "the index, since uv is not on PATH"
         return "the index" if "network was disabled" in log else None
 
     def _reason(self, log: str) -> str:

@@ -1,16 +1,19 @@
 """What pip and uv have in common. Each keeps the user's own configuration: indexes, proxies, constraints and cache."""
 
+import copy
 import os
 import re
 import tempfile
 import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 from ...model.facts import Python
 from ...model.units import GIB
 from ..actions import Index
+from ..failures import without_paths_of_urls
 from ..tools import ToolFailed, Tools, Variables
 from .answers import NoSolution, Release, TooMuchToDownload, Unreachable
 
@@ -29,16 +32,17 @@ _ONLY_THE_ENVIRONMENT: Variables = {
 }
 
 
-class Question(NamedTuple):
+@dataclass(frozen=True)
+class Question:
     """What would be installed for these requirements?"""
 
     requirements: Sequence[str]
     #: Names and versions that are settled. The resolver takes them as they are, without their own dependencies.
-    settled: Mapping[str, str] = {}
+    settled: Mapping[str, str] = field(default_factory=dict)
     constraints: Sequence[str] = ()
     index: Index = ()
     only_wheels: Sequence[str] = ()  # names, or :all:
-    afresh: Sequence[str] = ()  # names whose installed copy does not count
+    afresh: Sequence[str] = ()  # names whose installed copy does not count; only without `dependencies`
     dependencies: bool = True
 
 
@@ -48,7 +52,24 @@ class WheelInstaller(ABC):
     def __init__(self, python: Python, tools: Tools) -> None:
         self.python, self.tools = python, tools
         self._downloaded = 0.0
-        self._unreachable: dict[Index, str] = {}
+        #: The hosts that have not answered.
+        self.unreachable: list[str] = []
+        self._has_no_index: str | None = None  # why the configured one cannot be asked
+        self._tagged: set[str] = set()
+
+    def about(self, python: Python) -> "WheelInstaller":
+        """For questions about a copy of the environment."""
+        twin = copy.copy(self)
+        twin.python = python
+        return twin
+
+    def unreachable_in(self, index: Index) -> str | None:
+        hosts = [host for host in self.unreachable if any(f"//{host}/" in word for word in index)]
+        return next(iter(hosts), None) if index else self._has_no_index
+
+    def has_tagged(self, release: Release) -> bool:
+        """The index has this version with a tag too, as in 2.13.0+cpu."""
+        return release.pin in self._tagged
 
     @abstractmethod
     def words(self, python: str, verb: str) -> list[str]:
@@ -86,7 +107,9 @@ class WheelInstaller(ABC):
             words.append("--no-deps")
         if question.constraints:
             words += ["--constraint", _written(folder, question.constraints)]
-        return [each for each in self._would_install(label, words, question) if each.name not in question.settled]
+        found = [each for each in self._would_install(label, words, question) if each.name not in question.settled]
+        self._tagged.update(each.pin.partition("+")[0] for each in found if "+" in each.version)
+        return found
 
     def unpack(self, release: Release, index: Index) -> str:
         """Download a wheel, and return a folder that holds its files. Nothing in it is run."""
@@ -96,18 +119,27 @@ class WheelInstaller(ABC):
         return folder
 
     def _ask(self, label: str, index: Index, verb: str, *words: str) -> str:
-        if index in self._unreachable:
-            raise Unreachable(self._unreachable[index])
+        """An index that is known not to answer is not waited for again."""
+        if host := self.unreachable_in(index):
+            raise Unreachable(host)
         command = [*self.words(self.python.executable, verb), *words]
         try:
-            return self.tools.run(label, command, {**_ONLY_THE_ENVIRONMENT, **self._IMPATIENT}, on_line=self._count)
+            said = self.tools.run(label, command, {**_ONLY_THE_ENVIRONMENT, **self._IMPATIENT}, on_line=self._count)
         except ToolFailed as failure:
-            host = self._unreachable_host(failure.log)
+            host = self._note_unreachable(failure.log)
             if not host:
-                raise NoSolution(self._reason(failure.log)) from None
-            if not any("://" in word for word in words if word not in index and "file://" not in word):
-                self._unreachable[index] = host
+                raise NoSolution(without_paths_of_urls(self._reason(failure.log))) from None
+            if not index and not any("://" in word for word in words):
+                self._has_no_index = host
             raise Unreachable(host) from None
+        self._note_unreachable(said)  # pip carries on with its other indexes
+        return said
+
+    def _note_unreachable(self, log: str) -> str | None:
+        host = self._unreachable_host(log)
+        if host and host not in self.unreachable:
+            self.unreachable.append(host)
+        return host
 
     def _count(self, line: str) -> None:
         if found := _DOWNLOAD.search(line):

@@ -12,7 +12,7 @@ from ...model.report import Cause, Finding, Report
 from ...model.secrets import shorten
 from ...model.units import size
 from ..store import PACKED
-from . import common
+from . import common, plan
 
 #: GitHub takes 65,536 characters. The rest is left for the reporter's own words.
 LIMIT = 60_000
@@ -95,6 +95,12 @@ def _blocks(report: Report) -> Iterator[str]:
         yield from _item(cause.state, cause)
     for finding in report.findings:
         yield from _item(finding.severity, finding)
+    for section in plan.sections(report.plan):
+        yield f"**{section.title}**"
+        for number, step in enumerate(section.steps, 1):
+            yield f"Step {number}: {prose(step.summary)}. {prose(step.reason)}"
+            yield fenced([step.fix])
+        yield fenced(section.lines)
     facts = report.facts
     yield fenced([*_table(common.fact_rows(report, facts) if facts else ()), *common.remarks(report)])
     yield _folded("Probes", fenced(_probes(report)))

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from ...model.report import Cause, Finding, Report
-from . import common
+from . import common, plan
 
 _CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "1;33", "cyan": "36"}
 _STYLES = {
@@ -77,7 +77,7 @@ def _column_widths(rows: list[tuple[str, ...]]) -> list[int]:
 
 def _grid(page: Page, report: Report) -> Iterator[str]:
     rows = common.grid(report)
-    if not rows:
+    if not rows or report.plan:
         return
     device_width = max(len(row.device) for row in rows) + 2
     route_width = max(len(row.route) for row in rows) + 2
@@ -102,6 +102,21 @@ def _log_error(page: Page, report: Report) -> Iterator[str]:
         yield from page.wrap(report.error.text, "  ")
 
 
+def _section(page: Page, section: plan.Section) -> Iterator[str]:
+    yield page.paint(section.title, "bold")
+    for number, step in enumerate(section.steps, 1):
+        yield from page.wrap(step.summary, f"{number}. ", style="bold")
+        if step.reason:
+            yield from page.wrap(step.reason, "   Why: ", "   ", "dim")
+        for line in step.fix.splitlines():
+            yield from ["   " + page.paint(line, "cyan")] if line.startswith("  ") else page.wrap(line, "   ")
+    for text in section.lines:
+        first, *rest = text.splitlines() or [""]
+        yield from page.wrap(first, "- ")
+        for line in rest:
+            yield from ["  " + page.paint(line, "cyan")] if line.startswith("  ") else page.wrap(line, "  ")
+
+
 def _verdict(page: Page, report: Report) -> Iterator[str]:
     label = "" if report.command == "explain" else f"{report.verdict.upper()}  "
     # A no-break space keeps the unit on the same line as its number.
@@ -122,6 +137,7 @@ def render(report: Report, width: int = 80, colour: bool = False) -> str:
     blocks += [page.item(finding.severity, finding) for finding in report.findings]
     blocks.append(_log_error(page, report))
     blocks += [page.item(cause.state, cause, "Next") for cause in report.causes]
+    blocks += [_section(page, section) for section in plan.sections(report.plan)]
     blocks.append(_verdict(page, report))
     paragraphs = ["\n".join(block) for block in blocks]
     return "\n\n".join(filter(None, paragraphs)) + "\n"

@@ -1,0 +1,143 @@
+"""envdoctor fix"""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import completion, shared
+
+if TYPE_CHECKING:
+    from ..model.options import Options
+    from ..model.report import Report
+    from ..report.delivery import Delivery
+    from .tool_progress import ToolProgress
+
+_NEEDS, _CHANGES = "What the job needs", "Changing the environment"
+
+
+def fix(
+    project: Annotated[
+        str | None,
+        typer.Argument(
+            help="Also install what this folder, or requirements, environment or pyproject file, needs.",
+            metavar="[PROJECT]",
+            show_default=False,
+        ),
+    ] = None,
+    python: shared.Python = None,
+    require: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--require",
+            help="Install it if it is missing, and leave other extensions' faults. Repeatable.",
+            metavar="PACKAGE",
+            callback=shared.refuse_option_names,
+            show_default=False,
+            rich_help_panel=_NEEDS,
+        ),
+    ] = None,
+    targets: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--target",
+            help="Also plan for this GPU: h100, 'RTX 4090' or 9.0. Repeatable.",
+            metavar="GPU",
+            autocompletion=completion.targets,
+            show_default=False,
+            rich_help_panel=_NEEDS,
+        ),
+    ] = None,
+    target_driver: Annotated[
+        str | None,
+        typer.Option(
+            "--target-driver",
+            help="The driver there, such as 535.104.05.",
+            metavar="VERSION",
+            show_default=False,
+            rich_help_panel=_NEEDS,
+        ),
+    ] = None,
+    apply: Annotated[
+        bool,
+        typer.Option("--apply", help="Rehearse the plan on a copy, and carry it out.", rich_help_panel=_CHANGES),
+    ] = False,
+    undo: Annotated[
+        bool,
+        typer.Option("--undo", help="Bring back what was there before the last --apply.", rich_help_panel=_CHANGES),
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.", rich_help_panel=_CHANGES)] = False,
+    form: shared.Format = None,
+    outputs: shared.Outputs = None,
+    no_redact: shared.NoRedact = False,
+) -> int:
+    """Plan one set of builds that works, and with --apply install it.
+
+    \b
+    Examples:
+      envdoctor fix
+      envdoctor fix --apply
+      envdoctor fix ~/gaussian-splatting --target h100 --apply
+      envdoctor fix --undo
+
+    Exits 0 if no error is left, 1 if one is, 2 on wrong usage, and 3 if it could not finish.
+    """
+    from ..model.errors import UsageError
+    from ..model.options import Options
+    from ..report.delivery import Delivery
+
+    if apply and undo:
+        raise UsageError("choose one of --apply and --undo")
+    if apply and not yes and not (os.isatty(0) and os.isatty(2)):
+        raise UsageError("--apply asks first, and there is no terminal to ask on; add --yes to go ahead")
+    options = Options(
+        python_given=python is not None,
+        require=tuple(require or ()),
+        targets=tuple(targets or ()),
+        target_driver=target_driver,
+        project=project,
+    )
+    delivery = Delivery(shared.report_options(form, outputs, no_redact))
+    report = _undo(options, python) if undo else _plan_or_apply(options, python, delivery, apply, yes)
+    delivery.deliver(report)
+    return report.exit_code
+
+
+def _undo(options: "Options", python: str | None) -> "Report":
+    from ..repair.fixing import Fixing
+    from .signals import interrupt_on_signals
+    from .tool_progress import ToolProgress
+
+    interrupt_on_signals()
+    with ToolProgress() as progress, Fixing(options, python, progress) as fixing:
+        return fixing.undo()
+
+
+def _plan_or_apply(options: "Options", python: str | None, delivery: "Delivery", apply: bool, yes: bool) -> "Report":
+    from ..repair.fixing import Fixing
+    from . import streams
+    from .signals import interrupt_on_signals
+    from .tool_progress import ToolProgress
+
+    interrupt_on_signals()
+    try:
+        with ToolProgress() as progress, Fixing(options, python, progress) as fixing:
+            if not apply:
+                return fixing.plan()
+            return fixing.apply(lambda plan: yes or _agrees(plan, delivery, progress))
+    except KeyboardInterrupt:
+        streams.say("envdoctor: interrupted. The environment is as it was.")
+        raise
+
+
+def _agrees(plan: "Report", delivery: "Delivery", progress: "ToolProgress") -> bool:
+    from dataclasses import replace
+
+    from ..report.delivery import write
+
+    with progress.paused():
+        write(delivery.render(replace(plan, headline="Nothing has been changed yet."), "text", 2), 2)
+        try:
+            return typer.confirm("Rehearse these steps on a copy, and apply them if they help?", err=True)
+        except typer.Abort:
+            return False

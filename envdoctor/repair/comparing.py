@@ -1,0 +1,49 @@
+"""Is an environment better than it was, and has anything in it broken?"""
+
+from ..model.report import Finding, Report
+from ..model.steps import IMPORT_TORCH
+
+
+def _subject(finding: Finding) -> str:
+    return finding.package or finding.id
+
+
+def _faults(report: Report) -> set[tuple[object, ...]]:
+    return {(each.id, each.package, each.needs) for each in report.findings if each.severity != "info"}
+
+
+def _failing(report: Report) -> set[str]:
+    return {_subject(each) for each in report.findings if each.severity == "error"}
+
+
+def has_moved_on(before: Report, after: Report) -> bool:
+    """Some fault is gone, if only to show the next one."""
+    return bool(_faults(before) - _faults(after))
+
+
+def is_better(before: Report, after: Report) -> bool:
+    """Something that had an error has none now. Where nothing had one, a warning is gone."""
+    if _failing(before):
+        return bool(_failing(before) - _failing(after))
+    kinds_after = {(each.id, each.package) for each in after.findings if each.severity != "info"}
+    return any((each.id, each.package) not in kinds_after for each in before.findings if each.severity == "warning")
+
+
+def broken(before: Report, after: Report) -> list[str]:
+    """What worked, and does not now. A fault that an earlier one had hidden is not new."""
+    passed = {step.name for step in before.steps if step.passed}
+    lines = [f"{step.name}: {step.detail}" for step in after.steps if step.failed and step.name in passed]
+    proven = {probe.label for probe in before.probes if probe.status == "passed"}
+    lines += [
+        f"{probe.label}: {probe.detail or probe.status}"
+        for probe in after.probes
+        if probe.failed and probe.label in proven
+    ]
+    # Until torch imports, nothing else can be known to work.
+    if IMPORT_TORCH in passed and before.facts:
+        known = {_subject(each) for each in before.findings if each.severity != "info"}
+        for finding in after.findings:
+            was_there = not finding.package or before.facts.package(finding.package)
+            if finding.severity == "error" and _subject(finding) not in known and was_there:
+                lines.append(finding.summary)
+    return lines

@@ -1,0 +1,70 @@
+"""Makes the report of `fix` from a check and a plan."""
+
+from dataclasses import replace
+
+from ..model import codec
+from ..model.options import Options
+from ..model.plan import Outcome, Plan, PlanStep
+from ..model.report import Report
+from ..probes.plurals import count
+from ..report.names import without_credentials
+from . import examining
+from .search.draft import Draft, Step
+from .search.goals import is_for_the_plan
+
+
+def plan_of(draft: Draft, outcome: Outcome, problems: list[str]) -> Plan:
+    """No credential is in it, even with --no-redact."""
+    steps = (*(step.shown for step in draft.steps), *draft.by_hand)
+    plan = Plan(
+        outcome if steps or draft.conflicts else "nothing-to-do",
+        steps,
+        verified=not draft.unreachable,
+        unreachable=tuple(draft.unreachable),
+        conflicts=tuple(dict.fromkeys(draft.conflicts)),
+        pins_left=tuple(draft.pins_left),
+        problem=tuple(problems),
+    )
+    return codec.map_text(plan, lambda field, text: without_credentials(text))
+
+
+def merged(drafts: list[Draft], done: list[Step], by_hand: list[PlanStep], errors_remain: bool) -> Draft:
+    """The rounds of a rehearsal, as one plan. The first round saw the project's pins before anything had changed."""
+    unreachable = [host for draft in drafts for host in draft.unreachable]
+    conflicts = drafts[-1].conflicts if errors_remain else drafts[0].conflicts
+    return Draft(done, by_hand, list(dict.fromkeys(unreachable)), conflicts, drafts[0].pins_left)
+
+
+def with_plan(check: Report, plan: Plan) -> Report:
+    """The plan takes the place of the findings' own fixes, which were made with no index."""
+    planned = [each for each in examining.to_mend(check) if is_for_the_plan(each)]
+    findings = [
+        replace(each, fix="") if each in planned else each for each in check.findings if each.severity != "info"
+    ]
+    return replace(check, command="fix", findings=tuple(findings), plan=plan, headline=_headline(check, plan))
+
+
+def undone(options: Options, headline: str) -> Report:
+    return Report(verdict="pass", command="fix", options=options, plan=Plan("undone"), headline=headline)
+
+
+def _headline(check: Report, plan: Plan) -> str:
+    automatic = sum(step.automatic for step in plan.steps)
+    by_hand = len(plan.steps) - automatic
+    yours = f" {count(by_hand, 'step')} left for you to take." if by_hand else ""
+    match plan.outcome:
+        case "nothing-to-do" | "undone":
+            return f"Nothing needs fixing. {check.headline}"
+        case "applied":
+            state = check.headline if check.verdict in ("fail", "incomplete") else "No error is left."
+            return f"Applied {count(automatic, 'step')}. {state}{yours} `envdoctor fix --undo` takes the changes back."
+        case "declined":
+            return "Nothing was changed."
+        case "not-applied":
+            return "The plan was not applied, and the environment is as it was."
+    if not automatic:
+        return f"No change of packages would help.{yours}" if by_hand else "No set of builds meets every demand."
+    state = "verified" if plan.verified else "not verified"
+    return (
+        f"The plan has {count(automatic, 'step')}, and is {state}. Add --apply to rehearse it and carry it out.{yours}"
+    )

@@ -1,0 +1,63 @@
+"""What every part of one search shares: the environment as it is, and the means to ask the indexes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ...model.facts import Card, Facts, Torch
+from ...model.units import numbers
+from ..building.builder import Builder
+from ..installers.answers import NoSolution
+from ..installers.conda import Conda
+from ..installers.wheels import Question, WheelInstaller
+from ..planner import Planner
+from ..tools import Tools
+from ..torch_wheels import TorchBuild
+from .auditing import Auditor
+from .draft import Draft, Tried
+from .installed import Installed
+
+
+@dataclass(frozen=True)
+class Context:
+    planner: Planner
+    installed: Installed
+    installer: WheelInstaller
+    conda: Conda
+    auditor: Auditor
+    builder: Callable[[Torch], Builder]
+    tools: Tools
+    tried: Tried
+    draft: Draft
+
+    @property
+    def facts(self) -> Facts:
+        return self.planner.facts
+
+    @property
+    def cards(self) -> Sequence[Card]:
+        return self.planner.cards
+
+    def could_not_reach(self, host: str) -> None:
+        if host not in self.draft.unreachable:
+            self.draft.unreachable.append(host)
+
+    def index_has_the_installed(self, name: str) -> bool:
+        """The evidence that a name on the index is the installed project. Raises Unreachable."""
+        version = self.installed.version(name)
+        if not version or not self.installed.is_from_an_index(name):
+            return False
+        question = Question([f"{name}=={version}"], only_wheels=[name], afresh=[name], dependencies=False)
+        try:
+            return bool(self.installer.resolve(f"Looking for {name}", question))
+        except NoSolution:
+            return self.installer.has_source(name, version)
+
+    def conda_torch(self, build: TorchBuild) -> tuple[str, ...]:
+        """The spec that holds conda's torch in place. Empty if torch is not conda's."""
+        if not self.planner.installers.from_conda("torch"):
+            return ()
+        return (build.conda or self.installed.conda_spec("pytorch") or "pytorch",)
+
+    def conda_cuda(self, build: TorchBuild) -> str | None:
+        """With no driver here, conda has to be told that there is one where the job runs."""
+        return f"{numbers(build.torch.cuda)[0]}.9" if build.torch.cuda and not self.facts.driver.cuda else None

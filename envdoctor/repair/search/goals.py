@@ -1,0 +1,261 @@
+"""Sorts the needs of a check's findings into what the search has to achieve, and what is left to the user."""
+
+from dataclasses import dataclass, field, replace
+
+from packaging.requirements import Requirement
+
+from ...gather import manifests
+from ...judge import Evidence, relevance
+from ...judge.rules import project_demands, project_sources
+from ...model import needs
+from ...model.facts import canonical
+from ...model.plan import PlanStep
+from ...model.project import Demand
+from ...model.report import Finding
+from ...model.units import dotted, numbers
+from ...tables import modules
+from .. import planner as wording
+from ..actions import Build
+from ..offers import Wanted
+from ..planner import Planner
+from .draft import Tried
+from .installed import Installed
+
+#: A project's packages are taken from its lists, which say more than its findings' needs do.
+_FROM_THE_LISTS = (project_demands.MISSING.id, project_demands.OTHER_VERSION.id)
+
+
+@dataclass(frozen=True)
+class Why:
+    reason: str
+    essential: bool = True  # it is there for an error
+
+
+@dataclass(frozen=True)
+class CompiledGoal:
+    """A package that needs a build for the torch that is chosen."""
+
+    wanted: Wanted
+    why: Why
+    preferred: str = ""  # the project's pin, which may be left
+
+
+@dataclass(frozen=True)
+class PlainGoal:
+    """Any one of these requirements will do."""
+
+    choices: tuple[str, ...]
+    why: Why
+    guessed: bool = False  # the choices are for a rehearsal to try in turn
+    old_numpy_for: str | None = None
+
+
+@dataclass
+class Goals:
+    new_torch: Why | None = None
+    torch_versions: str = ""
+    torch_again: Why | None = None
+    compiled: dict[str, CompiledGoal] = field(default_factory=dict)
+    plain: list[PlainGoal] = field(default_factory=list)
+    from_conda: dict[str, Why] = field(default_factory=dict)  # by spec
+    again: dict[needs.Reinstall, Why] = field(default_factory=dict)
+    remove: dict[str, Why] = field(default_factory=dict)
+    builds: dict[Build, Why] = field(default_factory=dict)
+    listed: list[Demand] = field(default_factory=list)  # by the project
+    by_hand: list[PlanStep] = field(default_factory=list)
+
+
+def is_compiled(name: str) -> bool:
+    """A known library whose builds are tied to a torch, or to a CUDA."""
+    manifest = manifests.named(name)
+    return bool(manifest and name != "torch" and (manifest.binaries or manifest.install.cuda_variants))
+
+
+def worth_mending(e: Evidence, findings: tuple[Finding, ...]) -> list[Finding]:
+    """Errors, and warnings about what the user has not said that they can do without."""
+    needed = relevance.needed(e)
+    return [
+        each
+        for each in findings
+        if each.severity == "error"
+        or (each.severity == "warning" and (needed is None or not each.package or canonical(each.package) in needed))
+    ]
+
+
+def is_for_the_plan(finding: Finding) -> bool:
+    """A warning about the machine, or about the user's own toolkit, keeps its own advice."""
+    installs = any(isinstance(need, needs.Install | needs.InstallListed) for need in finding.needs)
+    return finding.severity == "error" or finding.layer in ("torch", "extension", "project") or installs
+
+
+class Sorter:
+    def __init__(self, planner: Planner, installed: Installed, tried: Tried) -> None:
+        self.planner, self.facts, self.installed, self.tried = planner, planner.facts, installed, tried
+        self.goals = Goals()
+
+    def sort(self, findings: list[Finding]) -> Goals:
+        for finding in findings:
+            why = Why(finding.summary, finding.severity == "error")
+            if finding.id in _FROM_THE_LISTS and not self._is_about_versions_only(finding):
+                continue
+            taken = [self._take(need, why, finding) for need in finding.needs]
+            if finding.id == project_sources.EMPTY_SUBMODULE.id:  # they are fetched for the build, in a copy
+                self._leave(finding, self.planner.fix(finding.needs[:1]))
+            elif not any(taken) and is_for_the_plan(finding):
+                self._leave(finding, finding.fix)
+        self._from_the_project()
+        for line in self.tried.needed_by_builds:
+            if (name := canonical(Requirement(line).name)) not in self.installed.by_name:
+                self._install(needs.Install(name, str(Requirement(line).specifier)), Why("A built package needs it."))
+        return self.goals
+
+    def _is_about_versions_only(self, finding: Finding) -> bool:
+        return finding.id == project_demands.OTHER_VERSION.id and finding.severity == "error"
+
+    def _leave(self, finding: Finding, fix: str) -> None:
+        self.goals.by_hand.append(PlanStep(finding.summary, "", fix, automatic=False))
+
+    def _take(self, need: needs.Need, why: Why, finding: Finding) -> bool:
+        """False for a need that only the user can meet."""
+        goals = self.goals
+        match need:
+            case needs.TorchForGpus() if why.essential:
+                goals.new_torch = goals.new_torch or why
+            case needs.MatchingBuild("torch") | needs.SingleCopy("torch"):
+                goals.torch_again = why
+            case needs.MatchingBuild(name) if self.planner.package(name).is_probe_file:
+                return False
+            case needs.MatchingBuild(name, gpu_code):
+                self._compile(Wanted(self.planner.package(name), gpu_code=gpu_code), why)
+            case needs.SourceBuild(name):
+                self._compile(Wanted(self.planner.package(name), from_source=True), why)
+            case needs.SingleCopy(name):
+                return self._single_copy(name, why)
+            case needs.Install():
+                self._install(need, why)
+            case needs.ProvideModule(module):
+                return self._provide(module, why)
+            case needs.InstallListed(requirements):
+                goals.plain += [PlainGoal((each,), why) for each in requirements if wording.name_of(each)]
+            case needs.Reinstall():
+                return self._reinstall(need, why)
+            case needs.Remove(name):
+                goals.remove[name] = why
+            case needs.OtherRelease():
+                return self._other_release(need, why)
+            case needs.MatchingNumpy(name):
+                newer = [self._newer(name)] if name != "torch" and not is_compiled(name) else []
+                goals.plain.append(PlainGoal(("numpy<2", *filter(None, newer)), why, old_numpy_for=name))
+            case needs.Ffmpeg() if self.facts.python.conda:
+                goals.from_conda[wording.ffmpeg_spec(need)] = why
+            case needs.NewerLibstdcxx() if self.facts.python.conda:
+                goals.from_conda[wording.NEWER_LIBSTDCXX] = why
+            case needs.BuildFolder():
+                lacks_submodules = finding.id == project_sources.EMPTY_SUBMODULE.id
+                clone = self.facts.project.folder if lacks_submodules and self.facts.project else None
+                goals.builds[replace(wording.folder_build(need), clone=clone)] = why
+            case _:
+                return False
+        return True
+
+    def _compile(self, wanted: Wanted, why: Why, preferred: str = "") -> None:
+        """Several findings about one package make one goal."""
+        name = wanted.package.name
+        if earlier := self.goals.compiled.get(name):
+            wanted = Wanted(
+                wanted.package,
+                ",".join(filter(None, [wanted.versions, earlier.wanted.versions])),
+                wanted.gpu_code or earlier.wanted.gpu_code,
+                wanted.from_source or earlier.wanted.from_source,
+            )
+            why = earlier.why if earlier.why.essential else why
+        self.goals.compiled[name] = CompiledGoal(wanted, why, preferred)
+
+    def _install(self, need: needs.Install, why: Why) -> None:
+        manifest = manifests.named(need.package)
+        name = self.planner.package(canonical(need.package)).name if manifest else canonical(need.package)
+        if need.conda:
+            self.goals.from_conda[need.package + need.versions] = why
+        elif name == "torch":
+            self.goals.new_torch, self.goals.torch_versions = self.goals.new_torch or why, need.versions
+        elif need.unless_newer and (newer := self._newer(need.unless_newer)) and newer not in self.tried.requirements:
+            self.goals.plain.append(PlainGoal((newer,), why, guessed=True))
+        elif is_compiled(name):
+            package = self.facts.package(name)
+            self._compile(Wanted(package or self.planner.package(name), need.versions), why)
+        else:
+            self.goals.plain.append(PlainGoal((modules.DISTRIBUTIONS.get(need.package, name) + need.versions,), why))
+
+    def _provide(self, module: str, why: Why) -> bool:
+        """A module's name goes to an index only where a table or an installed package vouches for it."""
+        name = canonical(module)
+        if not (module in modules.DISTRIBUTIONS or manifests.named(name) or self.installed.is_declared(name)):
+            return False
+        if self.installed.by_name.get(canonical(modules.DISTRIBUTIONS.get(module, name))):  # but its files are gone
+            name = canonical(modules.DISTRIBUTIONS.get(module, name))
+            return self._reinstall(needs.Reinstall(name, self.installed.version(name)), why)
+        self._install(needs.Install(module), why)
+        return True
+
+    def _reinstall(self, need: needs.Reinstall, why: Why) -> bool:
+        found = self.installed.by_name.get(need.package)
+        if found and found.source and not need.conda:
+            if "://" in found.source and not found.source.startswith("git+"):
+                return False
+            compiled = bool(found.recorded_binaries or found.checkout)
+            self.goals.builds[Build(need.package, found.source, bool(found.checkout), compiled)] = why
+        elif need.conda or self.installed.is_from_an_index(need.package):
+            self.goals.again[need] = why
+        else:
+            return False
+        return True
+
+    def _single_copy(self, name: str, why: Why) -> bool:
+        package = self.planner.package(name)
+        if package.binaries or is_compiled(name):
+            self._compile(Wanted(package), why)
+            return True
+        return False
+
+    def _newer(self, name: str) -> str | None:
+        version = self.installed.version(name)
+        published = self.installed.is_from_an_index(name) or self.installed.conda_name(name)
+        return f"{name}>{version.partition('+')[0]}" if version and published else None
+
+    def _older(self, name: str, parts: int) -> str | None:
+        """Before its present major release, or with two `parts` its minor one."""
+        version = numbers(self.installed.version(name))
+        limit = version[: max(parts, 1 if version[:1] != (0,) else 2)]
+        return f"{name}<{dotted(limit)}" if self._newer(name) else None
+
+    def _other_release(self, need: needs.OtherRelease, why: Why) -> bool:
+        package = self.facts.package(need.package)
+        if need.beside == "torch" and package and package.binaries:
+            self._compile(Wanted(package), why)
+            return True
+        choices = [self._newer(need.package)]
+        if need.beside and need.beside != "torch" and not is_compiled(need.beside):
+            choices += [self._older(need.beside, 1), self._newer(need.beside)]
+        choices += [self._older(need.package, 1), self._older(need.package, 2)]
+        if found := tuple(dict.fromkeys(filter(None, choices))):
+            self.goals.plain.append(PlainGoal(found, why, guessed=True))
+        return bool(found)
+
+    def _from_the_project(self) -> None:
+        for demand in self.facts.project.demands if self.facts.project else ():
+            if demand.present or demand.necessity == "optional" or demand.name == "torch":
+                continue
+            verb = "imports" if demand.origin == "import" else "lists"
+            why = Why(f"{demand.place} {verb} {demand.name}.", demand.necessity == "certain")
+            if demand.repository:
+                self.goals.builds[Build(demand.name, demand.repository, force=False)] = why
+            elif is_compiled(demand.name):
+                # A listed library is wanted even where the project may not need it, so it may be compiled.
+                self._compile(Wanted(self.planner.package(demand.name)), Why(why.reason), demand.versions)
+            elif demand.origin == "import" and self._provide(demand.name, why):
+                continue
+            elif demand.origin in ("import", "url"):
+                advice = self.planner.fix(project_demands.installs([demand]))
+                self.goals.by_hand.append(PlanStep(why.reason, "", advice, automatic=False))
+            else:
+                self.goals.listed.append(demand)
