@@ -33,6 +33,8 @@ class Tools:
 
     def __init__(self, scratch: str, watcher: Watcher | None = None) -> None:
         self.scratch, self._watcher = scratch, watcher
+        #: For every program. Those that are passed to `run` come first.
+        self.variables: Variables = {}
 
     def say(self, label: str) -> None:
         if self._watcher:
@@ -48,7 +50,7 @@ class Tools:
     ) -> str:
         """Returns both of its streams, as one text. Raises ToolFailed. Any exception ends it and its children."""
         self.say(label)
-        merged = {**os.environ, **(variables or {})}
+        merged = {**os.environ, **self.variables, **(variables or {})}
         lines = []
         with _started(label, words, {k: v for k, v in merged.items() if v is not None}, folder) as process:
             for line in process.stdout or ():

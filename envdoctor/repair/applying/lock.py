@@ -1,0 +1,50 @@
+"""One envdoctor at a time in an environment. The system frees the lock when its holder dies."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+
+from ...model.errors import ResourceError
+
+_PATIENCE = 1.0  # seconds; `is_held` has the lock for an instant
+
+
+@contextlib.contextmanager
+def held(path: str, prefix: str) -> Iterator[None]:
+    """The file lasts only as long as the lock, so that a run leaves nothing behind."""
+    deadline = time.monotonic() + _PATIENCE
+    while (descriptor := _take(path)) is None:
+        if time.monotonic() > deadline:
+            raise ResourceError(f"Another envdoctor is changing {prefix}. Wait for it to end, and run this again.")
+        time.sleep(0.05)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+        os.close(descriptor)
+        with contextlib.suppress(OSError):
+            os.rmdir(os.path.dirname(path))
+
+
+def _take(path: str) -> int | None:
+    with contextlib.ExitStack() as on_failure, contextlib.suppress(BlockingIOError, FileNotFoundError):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        on_failure.callback(os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if os.path.samestat(os.fstat(descriptor), os.stat(path)):  # or else the last holder has just removed it
+            on_failure.pop_all()
+            return descriptor
+    return None
+
+
+def is_held(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
