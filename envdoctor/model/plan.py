@@ -24,6 +24,7 @@ class Plan:
     steps: tuple[PlanStep, ...] = ()
     verified: bool = True
     unreachable: tuple[str, ...] = ()
+    passed_over: tuple[str, ...] = ()  # what would have been tried first, had those answered
     conflicts: tuple[str, ...] = ()  # demands that no set of builds meets together
     pins_left: tuple[str, ...] = ()  # of the project
     problem: tuple[str, ...] = ()  # why it was not applied

@@ -69,7 +69,7 @@ class Planner:
             case needs.MatchingBuild(name, gpu_code):
                 return self._matching_build(Wanted(self.package(name), gpu_code=gpu_code))
             case needs.SourceBuild(name):
-                return self._after_torch(self._another_build(Wanted(self.package(name), from_source=True)))
+                return self._after_torch(self.another_build(Wanted(self.package(name), from_source=True)))
             case needs.Install(unless_newer=str(other)):
                 return lines(f"Take a later {other} if one accepts it. Otherwise:", self._install(need))
             case needs.Install():
@@ -162,7 +162,7 @@ class Planner:
         if package.is_probe_file:
             return f"Rebuild what {package.name} calls for this torch and GPU. If it fails again, that code has a bug."
         if package.name != "torch":
-            return self._after_torch(self._another_build(wanted))
+            return self._after_torch(self.another_build(wanted))
         if self.new_torch:
             return self._torch_for_gpus()
         return self.installers.text(self.torch_again())
@@ -174,7 +174,7 @@ class Planner:
             return CondaInstall((f"pytorch={version}", *parts), again=("pytorch", *parts), cuda=self.torch.cuda)
         return InstallWheels((f"torch=={version}" if version else "torch",), self.build.index, again=True, fresh=True)
 
-    def _another_build(self, wanted: Wanted) -> str:
+    def another_build(self, wanted: Wanted) -> str:
         package, manifest = wanted.package, manifests.of(wanted.package)
         listed = list(self.offers.of(wanted))
         for offer in listed:
@@ -231,7 +231,7 @@ class Planner:
         if name == "torch":
             return self.installers.pip("install", name + versions)
         if manifest and (manifest.binaries or manifest.install.cuda_variants):
-            return self._after_torch(self._another_build(Wanted(offers.absent(canonical(name)), versions)))
+            return self._after_torch(self.another_build(Wanted(offers.absent(canonical(name)), versions)))
         if manifest:
             return self.installers.pip("install", offers.absent(canonical(name)).name + versions)
         if versions:
@@ -250,7 +250,7 @@ class Planner:
         names = dict.fromkeys([package.name, *(duplicate.split()[0] for duplicate in package.duplicates)])
         manifest = manifests.of(package)
         if manifest and manifest.install.cuda_variants and len(names) > 1:
-            return self._after_torch(self._another_build(Wanted(package)))
+            return self._after_torch(self.another_build(Wanted(package)))
         if package.binaries:
             again = self._matching_build(Wanted(package))
         else:

@@ -104,7 +104,7 @@ class Rehearsal:
         return done
 
     def _run(self, step: Step, copy: Python) -> Step:
-        """Returns the step as it succeeded. One of a project's packages that will not install does not cost the rest."""
+        """Returns the step as it succeeded. A project's package that will not install does not cost the rest."""
         try:
             self.executor.run(step, copy)
         except ToolFailed:

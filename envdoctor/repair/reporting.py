@@ -21,6 +21,7 @@ def plan_of(draft: Draft, outcome: Outcome, problems: list[str]) -> Plan:
         steps,
         verified=not draft.unreachable,
         unreachable=tuple(draft.unreachable),
+        passed_over=tuple(dict.fromkeys(draft.passed_over)),
         conflicts=tuple(dict.fromkeys(draft.conflicts)),
         pins_left=tuple(draft.pins_left),
         problem=tuple(problems),
@@ -32,7 +33,9 @@ def merged(drafts: list[Draft], done: list[Step], by_hand: list[PlanStep], error
     """The rounds of a rehearsal, as one plan. The first round saw the project's pins before anything had changed."""
     unreachable = [host for draft in drafts for host in draft.unreachable]
     conflicts = drafts[-1].conflicts if errors_remain else drafts[0].conflicts
-    return Draft(done, by_hand, list(dict.fromkeys(unreachable)), conflicts, drafts[0].pins_left)
+    return replace(
+        drafts[0], steps=done, by_hand=by_hand, unreachable=list(dict.fromkeys(unreachable)), conflicts=conflicts
+    )
 
 
 def with_plan(check: Report, plan: Plan) -> Report:

@@ -33,9 +33,12 @@ class TorchBuild:
         return f"torch=={dotted(version)}" if len(version) > 2 else f"torch=={dotted(version)}.*"
 
     @property
+    def platform(self) -> str:
+        return f"CUDA {self.torch.cuda}" if self.torch.cuda else "the CPU"
+
+    @property
     def title(self) -> str:
-        platform = f"CUDA {self.torch.cuda}" if self.torch.cuda else "the CPU"
-        return f"torch {dotted(numbers(self.torch.version))} for {platform}"
+        return f"torch {dotted(numbers(self.torch.version))} for {self.platform}"
 
 
 def index_for(build: Version) -> Index:
@@ -142,15 +145,20 @@ class Machine:
         return TorchBuild(Torch(dotted(release), dotted(build) or None, archs=archs), index)
 
     def from_conda(self, versions: str) -> CondaInstall:
-        """conda-forge has its own pairs of torch and CUDA, so this gives the range of CUDA that fits."""
+        """conda-forge has its own pairs of torch and CUDA, so this allows every CUDA that fits."""
         if not self.cards and not self._cuda:
-            return CondaInstall((f"pytorch{versions}",))
+            return CondaInstall((f"pytorch {versions or '*'}",))
         oldest = max((cuda.FIRST_RELEASE.get(card.sm, (11, 0)) for card in self.cards), default=(11, 0))
-        newest_major = min(self.driver[0], max(cuda.RELEASES)[0])
-        if any(card.sm < 75 for card in self.cards):  # CUDA 13 dropped them
-            newest_major = min(newest_major, 12)
-        specs = f"pytorch {versions or '*'} cuda*", f"cuda-version>={dotted(oldest)},<{newest_major + 1}"
-        return CondaInstall(specs, cuda=None if self.facts.driver.cuda else f"{newest_major}.9")
+        # torch's builds for CUDA 12.8 and later leave out these GPUs.
+        limit = (12, 8) if any(card.sm < 70 for card in self.cards) else (self.driver[0] + 1,)
+        if any(card.sm < 75 for card in self.cards):
+            limit = min(limit, (13,))
+        fitting = [release for release in cuda.RELEASES if oldest <= release < limit] or [oldest]
+        # A build for 12.6 accepts any cuda-version of 12, so only its build string says which GPUs it has code for.
+        builds = "|".join(wheels.tag(release).removeprefix("cu") for release in fitting)
+        spec = f"pytorch[version='{versions or '*'}',build='^cuda({builds})_.*$']"
+        bounds = f"cuda-version>={dotted(oldest)},<{fitting[-1][0] + 1}"
+        return CondaInstall((spec, bounds), cuda=None if self.facts.driver.cuda else f"{fitting[-1][0]}.9")
 
 
 def _release(version: Version) -> wheels.Release:

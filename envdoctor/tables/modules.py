@@ -16,8 +16,8 @@ _UNDER_ANOTHER_NAME = {
     "yaml": "pyyaml",
 }
 _UNDER_THEIR_OWN = """
-accelerate addict aiohttp albumentations ase cffi click cloudpickle colorama Cython datasets diffusers dill e3nn easydict
-einops filelock fire fsspec ftfy fvcore h5py huggingface_hub imageio iopath jaxtyping jinja2 joblib kornia librosa
+accelerate addict aiohttp albumentations ase cffi click cloudpickle colorama Cython datasets diffusers dill e3nn
+easydict einops filelock fire fsspec ftfy fvcore h5py huggingface_hub imageio iopath jaxtyping jinja2 joblib kornia librosa
 lightning lmdb loguru lpips matplotlib mmengine networkx ninja numba numpy ogb omegaconf onnx open3d packaging pandas
 plotly plyfile portalocker psutil pyarrow pybind11 pycocotools pydantic pyparsing pyquaternion pytorch_lightning rdkit
 regex requests rich safetensors scipy seaborn sentencepiece setuptools shapely SharedArray six soundfile sympy tabulate

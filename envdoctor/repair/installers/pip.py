@@ -16,8 +16,7 @@ from .wheels import Question, WheelInstaller
 #: The first pip whose dry run reports what it would install, in a stable form.
 _REPORTS_SINCE = (23,)
 _BUNDLED_PIP = "import ensurepip, glob; print(glob.glob(ensurepip.__path__[0] + '/_bundled/pip-*.whl')[0])"
-_FAILED_CONNECTION = re.compile(r"Retrying \(Retry\(total=0.*|Could not fetch URL.*|.*Max retries exceeded.*")
-_HOST = re.compile(r"host='([\w.-]+)'|https?://(?:[^/\s]*@)?([\w.-]+)")
+_FAILED_CONNECTION = re.compile(r"(Retrying \(Retry\(total=0|Could not fetch URL|fatal: unable to access).*")
 
 
 class Pip(WheelInstaller):
@@ -64,12 +63,9 @@ class Pip(WheelInstaller):
         with open(report, encoding="utf-8") as file:
             return [_release(item) for item in json.load(file)["install"]]
 
-    def _unreachable_host(self, log: str) -> str | None:
-        failed = _FAILED_CONNECTION.search(log) or re.search(r"fatal: unable to access.*", log)
-        if not failed:
-            return None
-        host = _HOST.search(failed[0])
-        return (host[1] or host[2]) if host else "the index"
+    def _failed_connection(self, log: str) -> str | None:
+        found = _FAILED_CONNECTION.search(log)
+        return found[0] if found else None
 
     def _reason(self, log: str) -> str:
         if conflict := re.search(r"The conflict is caused by:\n(.+?)\n\n", log, re.DOTALL):

@@ -1,21 +1,25 @@
 """uv, for an environment that it made."""
 
 import re
+import shutil
 from typing import ClassVar
 
+from ...model.errors import UsageError
 from ...model.facts import canonical
 from ..tools import Variables
 from .answers import NoSolution, Release
 from .wheels import Question, WheelInstaller
 
 _WOULD_ADD = re.compile(r"^ \+ ([\w.-]+)(?:==(\S+))?(?: @ (\S+)| \(from (\S+)\))?", re.MULTILINE)
-_FAILED_CONNECTION = re.compile(r"(?:error sending request for url \(|unable to access ')\w+://(?:[^/\s]*@)?([\w.-]+)")
+_FAILED_CONNECTION = re.compile(r"(Failed to fetch|error sending request|unable to access|network was disabled).*")
 
 
 class Uv(WheelInstaller):
     _IMPATIENT: ClassVar[Variables] = {"UV_HTTP_RETRIES": "1"}
 
     def words(self, python: str, verb: str) -> list[str]:
+        if not shutil.which("uv"):
+            raise UsageError(f"uv made {self.python.prefix}, and is not on PATH; put it there, and run this again")
         return ["uv", "pip", verb, "--color", "never", "--python", python]
 
     def has_source(self, name: str, version: str) -> bool:
@@ -35,12 +39,9 @@ class Uv(WheelInstaller):
         found = _WOULD_ADD.findall(said)
         return [Release(canonical(name), version, url or origin or None) for name, version, url, origin in found]
 
-    def _unreachable_host(self, log: str) -> str | None:
-        if failed := _FAILED_CONNECTION.search(log):
-            return failed[1]
-        if log.startswith("uv: "):
-            return "the index, since uv is not on PATH"
-        return "the index" if "network was disabled" in log else None
+    def _failed_connection(self, log: str) -> str | None:
+        found = _FAILED_CONNECTION.search(log)
+        return found[0] if found else None
 
     def _reason(self, log: str) -> str:
         said = re.split(r"(?:cause:|╰─▶) ", log, maxsplit=1)[-1].partition("hint:")[0]

@@ -20,6 +20,7 @@ from .answers import NoSolution, Release, TooMuchToDownload, Unreachable
 #: What one plan may download in order to look inside it.
 MOST_DOWNLOADED = 10 * GIB
 _DOWNLOAD = re.compile(r"Downloading \S+ \(([\d.]+) ?([kKMG])i?B\)")
+_HOST = re.compile(r"(?:host='|https?://(?:[^/\s]*@)?)([\w.-]+)")
 #: With these, an installer would act on another folder than the environment's, or take its packages for installed.
 _ONLY_THE_ENVIRONMENT: Variables = {
     "PYTHONNOUSERSITE": "1",
@@ -64,7 +65,9 @@ class WheelInstaller(ABC):
         return twin
 
     def unreachable_in(self, index: Index) -> str | None:
-        hosts = [host for host in self.unreachable if any(f"//{host}/" in word for word in index)]
+        hosts = [
+            host for host in self.unreachable if any(re.search(rf"[/@]{re.escape(host)}[:/]", word) for word in index)
+        ]
         return next(iter(hosts), None) if index else self._has_no_index
 
     def has_tagged(self, release: Release) -> bool:
@@ -83,7 +86,8 @@ class WheelInstaller(ABC):
     def _would_install(self, label: str, words: list[str], question: Question) -> list[Release]: ...
 
     @abstractmethod
-    def _unreachable_host(self, log: str) -> str | None: ...
+    def _failed_connection(self, log: str) -> str | None:
+        """The line that tells of one."""
 
     @abstractmethod
     def _reason(self, log: str) -> str:
@@ -126,18 +130,23 @@ class WheelInstaller(ABC):
         try:
             said = self.tools.run(label, command, {**_ONLY_THE_ENVIRONMENT, **self._IMPATIENT}, on_line=self._count)
         except ToolFailed as failure:
-            host = self._note_unreachable(failure.log)
+            host = self._note_unreachable(failure.log, words)
             if not host:
                 raise NoSolution(without_paths_of_urls(self._reason(failure.log))) from None
             if not index and not any("://" in word for word in words):
                 self._has_no_index = host
             raise Unreachable(host) from None
-        self._note_unreachable(said)  # pip carries on with its other indexes
+        self._note_unreachable(said, words)  # pip carries on with its other indexes
         return said
 
-    def _note_unreachable(self, log: str) -> str | None:
-        host = self._unreachable_host(log)
-        if host and host not in self.unreachable:
+    def _note_unreachable(self, log: str, words: Sequence[str]) -> str | None:
+        failure = self._failed_connection(log)
+        if not failure:
+            return None
+        # An older pip does not say which host it was. The likeliest is one that the command names.
+        found = _HOST.search(failure) or _HOST.search(" ".join(words))
+        host = found[1] if found else "the configured index"
+        if host not in self.unreachable:
             self.unreachable.append(host)
         return host
 

@@ -46,9 +46,10 @@ class Chooser:
         self.machine = context.planner.machine
         self.under_conda = context.planner.installers.from_conda("torch")
         self._downloads = 0
+        self.refusal: str | None = None  # conda's, of another torch
 
     def choose(self) -> Choice:
-        """The installed torch if everything has a build for it. Else the first that has, or the one that comes nearest."""
+        """The installed torch, if everything has a build for it. Else the one that comes nearest to that."""
         first = self._first_that_fits(self.goals.new_torch) if self.goals.new_torch else None
         choices = [first or self._keeping()]
         for version in self._asked_for_by(choices[0]):
@@ -86,6 +87,8 @@ class Chooser:
                 break
             try:
                 if choice := self._with_wheel(build, versions, why):
+                    if unverified:
+                        self.context.draft.passed_over.append(f"The first choice was {unverified.title}, from there.")
                     return choice
             except Unreachable as host:
                 self.context.could_not_reach(str(host))
@@ -154,7 +157,8 @@ class Chooser:
             action = self.machine.from_conda(wanted.removeprefix("=="))
             try:
                 changes = self.context.conda.resolve("Looking for torch on conda-forge", action)
-            except NoSolution:
+            except NoSolution as refusal:
+                self.refusal = str(refusal)
                 continue
             except Unreachable as host:
                 self.context.could_not_reach(str(host))

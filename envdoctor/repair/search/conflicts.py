@@ -2,36 +2,35 @@
 
 from packaging.specifiers import SpecifierSet
 
-from ...gather import manifests
 from ...model.units import dotted, numbers
 from ...tables import wheels
 from .. import torch_wheels
 from .choosing import Choice
 from .context import Context
 from .extensions import NoBuild
-from .goals import Goals
+from .goals import CompiledGoal, Goals
 
 
-def of_choice(context: Context, goals: Goals, choice: Choice) -> list[str]:
+def of_choice(context: Context, goals: Goals, choice: Choice, conda_said: str | None) -> list[str]:
     found = []
-    if goals.new_torch and not choice.torch:
+    if goals.new_torch and not choice.torch and conda_said:
+        found.append(
+            f"conda has no torch that fits both the GPU and its other packages here: {conda_said} "
+            "The nearest set that works is a new venv, in which `envdoctor fix` installs from wheels."
+        )
+    elif goals.new_torch and not choice.torch:
         found.append(f"No published torch fits: {_why_no_torch(context, goals.torch_versions)}.")
-    for goal, missed in choice.unmet:
-        name = goal.wanted.package.name
-        manifest = manifests.of(goal.wanted.package)
-        manifest_note = manifest.install.build_note if manifest else None
-        sentences = [f"{name}{goal.wanted.versions} has no build for {choice.build.title}."]
-        sentences += [
-            f"{reason[0].upper()}{reason[1:].rstrip('.')}." if not reason.startswith(name) else f"{reason}."
-            for reason in _telling(missed)
-        ]
-        sentences += _why_not_its_torch(context, missed)
-        if manifest_note:
-            sentences.append(manifest_note)
-        elif goal.why.essential:
-            sentences.append(f"The nearest set that works is one without {name}.")
-        found.append(" ".join(sentences))
-    return found
+    return found + [_no_build(context, goal, missed, choice) for goal, missed in choice.unmet]
+
+
+def _no_build(context: Context, goal: CompiledGoal, missed: NoBuild, choice: Choice) -> str:
+    name = goal.wanted.package.name
+    sentences = [f"No build of {name}{goal.wanted.versions} was found for {choice.build.title}."]
+    sentences += [f"{reason.rstrip('.')}." for reason in _telling(missed)]
+    sentences += _why_not_its_torch(context, missed)
+    if goal.why.essential and missed.could_ask:
+        sentences.append(f"The nearest set that works is one without {name}.")
+    return " ".join(sentences)
 
 
 def _telling(missed: NoBuild) -> list[str]:
@@ -57,18 +56,13 @@ def _why_not(context: Context, version: tuple[int, ...]) -> str | None:
 def _why_no_torch(context: Context, versions: str) -> str:
     if not torch_wheels.has_wheels(context.facts):
         return f"envdoctor knows the wheels for x86-64 only, and this is {context.facts.system.machine}"
-    by_reason: dict[str, list[tuple[int, ...]]] = {}
+    by_reason: dict[str, list[str]] = {}
     for version in filter(lambda each: torch_wheels.allows(versions, each), wheels.TORCH):
-        for build in wheels.TORCH[version].cuda:
-            reason = context.planner.machine.why_not(version, build) or "is not on the index, or failed the audit"
-            by_reason.setdefault(reason, []).append(version)
-    parts = []
-    for reason, releases in by_reason.items():
-        span = " to ".join(dict.fromkeys(map(dotted, (releases[0], releases[-1]))))
-        parts.append(
-            f"each build of {span} that is left {reason}" if parts else f"some or all builds of {span}: each {reason}"
-        )
-    return "; ".join(parts)
+        reasons = [context.planner.machine.why_not(version, build) for build in wheels.TORCH[version].cuda]
+        reason = ", or ".join(dict.fromkeys(each or "is not on the index as it should be" for each in reasons))
+        by_reason.setdefault(reason, []).append(dotted(version))
+    spans = {reason: " to ".join(dict.fromkeys([each[0], each[-1]])) for reason, each in by_reason.items()}
+    return "; ".join(f"each build of {span} {reason}" for reason, span in spans.items()) or f"none is {versions}"
 
 
 def broken_requirements(context: Context, versions: dict[str, str]) -> list[str]:

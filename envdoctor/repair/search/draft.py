@@ -21,6 +21,7 @@ class Draft:
     steps: list[Step] = field(default_factory=list)
     by_hand: list[PlanStep] = field(default_factory=list)
     unreachable: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     pins_left: list[str] = field(default_factory=list)
 

@@ -60,7 +60,7 @@ Found = Wheel | CondaBuild | SourceBuild
 
 class ExtensionFinder:
     def __init__(self, context: Context, build: TorchBuild, version: str, folders: list[str], now: Audit) -> None:
-        """`folders` has the torch's wheel, unless it is the installed one. `now` is of the installed packages with it."""
+        """`folders` has the new torch's wheel, if any. `now` is the audit of the installed packages with it."""
         self.context, self.installed, self.tried = context, context.installed, context.tried
         self.build, self.torch_version, self.folders, self.now = build, version, folders, now
         self.offers = Offers(context.facts, context.cards, build)
@@ -74,17 +74,24 @@ class ExtensionFinder:
         for wanted, offer in self._offers(goal):
             try:
                 if found := self._try(offer, wanted, missed):
+                    if unverified and isinstance(found, SourceBuild):
+                        words = [unverified.release.name + unverified.release.version, *unverified.index]
+                        wheel = self.context.planner.installers.bare_pip(
+                            "install", "--force-reinstall", "--no-deps", *words
+                        )
+                        self.context.draft.passed_over.append(f"Where it can be reached, this saves a build:\n{wheel}")
                     return found
             except Unreachable as host:
                 self.context.could_not_reach(str(host))
-                missed.could_ask = False
                 if isinstance(offer, Published) and offer.known:
                     unverified = unverified or Wheel(Release(offer.name, offer.versions), offer.index)
+                elif not isinstance(offer, Published) or not offer.index:
+                    missed.could_ask = False
         return unverified or missed
 
     def unverified(self, goal: CompiledGoal) -> Found | NoBuild:
         """With no torch to audit against: the first offer that the tables vouch for, or else a build."""
-        missed = NoBuild(["its wheels could not be audited"])
+        missed = NoBuild(["Its wheels could not be audited"])
         for wanted, offer in self._offers(goal):
             if isinstance(offer, Published) and offer.known:
                 return Wheel(Release(offer.name, offer.versions), offer.index)
@@ -126,13 +133,13 @@ class ExtensionFinder:
             folder = self.context.installer.unpack(release, offer.index)
             contents = next(each for each in distributions.installed([folder]) if each.name == release.name)
             if not self._is_the_same_project(package, contents):
-                missed.reasons.append(f"the index's {release.name} is not the project that is installed")
+                missed.reasons.append(f"The index's {release.name} is not the project that is installed")
                 return None
             self.context.tools.say(f"Auditing {release.title}")
             audit = self.context.auditor.audit([folder, *self.folders], release.name, bool(self.folders))
             audited = audit.facts.package(release.name) or Package(release.name)
-            if package.binaries and not audited.binaries and numbers(release.version) < numbers(package.version):
-                break  # from before it had a compiled part, and so of no use
+            if _is_too_early(audited, package):
+                break
             refusal = audit.refusal(audited.name) or self._pin_refusal(contents)
             if not refusal and audit.is_flawless(audited.name):
                 return Wheel(release, offer.index, contents)
@@ -153,7 +160,7 @@ class ExtensionFinder:
         return None
 
     def _candidates(self, offer: Published, package: Package) -> Iterator[Release]:
-        """The installed version, where another file of it may do. Then the newest that the resolver accepts, and so on."""
+        """The installed version, where another file of it may do. Then the others, the newest first."""
         name, seen = offer.name, set(self.tried.versions.get(offer.name, ()))
         version = package.version if package.name == name else None
         if version:
@@ -237,3 +244,12 @@ class ExtensionFinder:
             action = replace(action, specs=(self.installed.conda_spec(name) or name, *held), again=(name,))
         version = chosen.version if chosen else package.version or ""
         return None if action in self.tried.actions else CondaBuild(action, Release(package.name, version))
+
+
+def _is_too_early(candidate: Package, installed: Package) -> bool:
+    """A release from before the package was compiled for torch passes any audit, and is of no use."""
+
+    def ties(package: Package) -> int:
+        return any(each.links != "cuda" for each in package.binaries) + bool(package.binaries)
+
+    return numbers(candidate.version) < numbers(installed.version) and ties(candidate) < ties(installed)

@@ -161,6 +161,9 @@ class Sorter:
     def _compile(self, wanted: Wanted, why: Why, preferred: str = "") -> None:
         """Several findings about one package make one goal."""
         name = wanted.package.name
+        if not any(True for _ in self.planner.offers.of(wanted)):
+            self.goals.by_hand.append(PlanStep(why.reason, "", self.planner.another_build(wanted), automatic=False))
+            return
         if earlier := self.goals.compiled.get(name):
             wanted = Wanted(
                 wanted.package,

@@ -41,8 +41,9 @@ class Search:
     def run(self) -> None:
         """Fills in the context's draft."""
         self.draft.by_hand += self.goals.by_hand
-        choice = Chooser(self.context, self.goals).choose()
-        self.draft.conflicts += conflicts.of_choice(self.context, self.goals, choice)
+        chooser = Chooser(self.context, self.goals)
+        choice = chooser.choose()
+        self.draft.conflicts += conflicts.of_choice(self.context, self.goals, choice, chooser.refusal)
         self._torch_and_extensions(choice)
         self._put_back(choice)
         self._builds(choice)
@@ -55,7 +56,7 @@ class Search:
 
     def _torch_and_extensions(self, choice: Choice) -> None:
         if isinstance(choice.torch, Wheel) and choice.why:
-            self.steps.add_wheel(choice.torch, choice.why)
+            self.steps.add_wheel(choice.torch, choice.why, f", for {choice.build.platform}")
         elif isinstance(choice.torch, CondaBuild) and choice.why:
             summary = f"Install {choice.build.title} from conda-forge, with what conda has built for it"
             self.steps.add(summary, choice.why, choice.torch.action)
@@ -142,7 +143,7 @@ class Search:
         wheels = [each for each in (choice.torch, *(found for _, found in choice.found)) if isinstance(each, Wheel)]
         needed = [each for wheel in wheels if wheel.contents for each in self.installed.requirements(wheel.contents)]
         wanted = [_without_marker(each) for each in needed]
-        whys = [Why(f"{listing([each.release.name for each in wheels])} cannot do without them.")] if wheels else []
+        whys = [Why(f"Required by {listing([each.release.name for each in wheels])}.")] if wheels else []
         if choice.torch and not _takes_numpy_2(choice) and numbers(self.installed.version("numpy")) >= (2,):
             self.goals.plain.append(PlainGoal(("numpy<2",), Why(f"torch {choice.version} does not work with NumPy 2.")))
         lists = listed.ListResolver(self.context, resolver, self.goals.listed)
@@ -201,11 +202,16 @@ class Search:
             return not (choice.torch and _takes_numpy_2(choice))
         if goal.old_numpy_for:
             return goal.old_numpy_for not in self.versions
-        return not (choice.torch and wording.is_torchs_own(wording.name_of(goal.choices[0])))
+        name = wording.name_of(goal.choices[0])
+        askers = [each.declared_by.name for each in self.context.facts.install.unmet if each.name == name]
+        if askers and all(each in self.versions for each in askers):
+            return False
+        return not (choice.torch and wording.is_torchs_own(name))
 
     def _best(self, goal: PlainGoal, resolver: Resolver, others: list[str], needed: list[Requirement]) -> str | None:
         """The choice that changes least. A guess is taken in its turn. None if it goes to conda, or none can be had."""
-        outcomes, refusals = [], []
+        outcomes: list[tuple[int, int, int, str]] = []
+        refusals = []
         untried = [each for each in goal.choices if each not in self.context.tried.requirements]
         for requirement in untried:
             name = wording.name_of(requirement)

@@ -63,13 +63,14 @@ class Steps:
             case SourceBuild():
                 self.add_build(found, why)
 
-    def add_wheel(self, wheel: Wheel, why: Why) -> None:
+    def add_wheel(self, wheel: Wheel, why: Why, detail: str = "") -> None:
         release = wheel.release
         if not wheel.contents:  # its version is a range, and what it depends on is not known
-            action = InstallWheels(
-                (release.name + release.version,), wheel.index, again=True, dependencies=release.name == "torch"
-            )
-            self.add(f"Install {release.name}{release.version}", why, action)
+            is_there = release.name in self.installed.by_name
+            with_dependencies = release.name == "torch" or not is_there
+            index = tuple(word for word in wheel.index if word != "--no-index" or not with_dependencies)
+            action = InstallWheels((release.name + release.version,), index, is_there, dependencies=with_dependencies)
+            self.add(f"Install {release.name}{release.version}{detail}", why, action)
             return
         before = self.installed.version(release.name) or ""
         is_same = before == release.version
@@ -77,7 +78,11 @@ class Steps:
         requirement = exactly(release) if self.context.installer.has_tagged(release) else release.pin
         action = InstallWheels((requirement,), wheel.index, again, fresh=is_same)
         self.context.tried.versions.setdefault(release.name, set()).add(release.version)
-        self.add(self.change(release), replace(why, reason=f"{why.reason} This wheel has passed the audit."), action)
+        self.add(
+            self.change(release) + detail,
+            replace(why, reason=f"{why.reason} The new wheel has passed the audit."),
+            action,
+        )
 
     def add_build(self, found: SourceBuild, why: Why) -> None:
         build, assessment = found.build, found.assessment

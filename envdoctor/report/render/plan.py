@@ -22,7 +22,7 @@ def sections(plan: Plan | None) -> Iterator[Section]:
         Section("For you to do", tuple(each for each in plan.steps if not each.automatic)),
         Section("Pins left", lines=plan.pins_left),
         Section("Conflicts", lines=plan.conflicts),
-        Section("Not verified", lines=() if plan.verified else (unreachable,)),
+        Section("Not verified", lines=() if plan.verified else (unreachable, *plan.passed_over)),
         Section("What went wrong", lines=plan.problem),
     )
     yield from (each for each in everything if each.steps or each.lines)
