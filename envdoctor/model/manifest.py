@@ -89,14 +89,14 @@ class InstallInfo:
     sources: tuple[Source, ...] = ()
     #: What has to be changed in a clone before it builds rightly.
     build_note: str | None = None
-    build_requires: tuple[str, ...] = ()  # what its setup.py needs, besides setuptools, wheel and ninja
+    build_requires: tuple[str, ...] = ()  # what its setup.py needs, besides setuptools, ninja, packaging and NumPy
+    build_libraries: tuple[str, ...] = ()  # C libraries that it compiles against, by their names on conda-forge
+    gib_per_job: int = 3  # the memory that one of its compilers may take
     pip_can_build: bool = True
     #: Its setup.py downloads a published wheel, unless this variable is TRUE.
     force_build_variable: str | None = None
     #: Its setup.py reads the GPUs from this variable, as 80;90, and not from TORCH_CUDA_ARCH_LIST.
     gpus_variable: str | None = None
-    #: Its setup.py builds for a list of GPUs that is written there, whatever TORCH_CUDA_ARCH_LIST says.
-    lists_own_gpus: bool = False
     conda: str | None = None  # its name on conda-forge
     other_conda_names: tuple[str, ...] = ()  # that a project may list it by
     #: A page for people, which lists the published builds. A fix names it when it cannot name one of them.

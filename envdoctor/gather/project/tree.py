@@ -103,14 +103,16 @@ class Tree:
         return any(not path.startswith(folder + os.sep) for path in self.unguarded.get(name, ()))
 
     def submodules(self) -> list[str]:
-        folders = []
-        for path in self.gitmodules:
-            parser = configparser.ConfigParser(strict=False, interpolation=None, inline_comment_prefixes=("#", ";"))
-            try:
-                parser.read_file(line.strip() for line in self.files.text(path).splitlines())
-            except configparser.Error:
-                self.files.refuse(path, "it is not in git's configuration format")
-                continue
-            listed = [section["path"].strip('"') for section in parser.values() if "path" in section]
-            folders += [os.path.normpath(os.path.join(os.path.dirname(path), each)) for each in listed]
-        return folders
+        return [folder for path in self.gitmodules for folder in submodules_in(self.files, path)]
+
+
+def submodules_in(files: Files, path: str) -> list[str]:
+    """The folders that a .gitmodules lists."""
+    parser = configparser.ConfigParser(strict=False, interpolation=None, inline_comment_prefixes=("#", ";"))
+    try:
+        parser.read_file(line.strip() for line in files.text(path).splitlines())
+    except configparser.Error:
+        files.refuse(path, "it is not in git's configuration format")
+        return []
+    listed = [section["path"].strip('"') for section in parser.values() if "path" in section]
+    return [os.path.normpath(os.path.join(os.path.dirname(path), each)) for each in listed]

@@ -1,59 +1,199 @@
-"""A build from source, as commands that a reader can paste."""
+"""All that one build is given. `fix` carries it out, and `check` words it as commands. Nothing here runs a program."""
 
+import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.requirements import InvalidRequirement, Requirement
 
 from ...gather import manifests
-from ...model.facts import Card, Facts, Torch
+from ...model.facts import Card, Facts, System, Torch, canonical
 from ...model.manifest import InstallInfo
+from ...model.units import GIB, dotted, listing, numbers
+from ...tables import projects
 from ..actions import Build
 from ..shell import Installers, command, lines
-from . import advice
+from . import toolchain
+from .downloads import Download, conda_tool
+from .source_tree import LIBRARY_HEADERS, SourceTree
+from .toolchain import Cuda, HostCompiler, Obstacle
 
-_OWN_GPUS = (
-    "Its setup.py has its own list of GPUs. If this one is not on it, add it in a clone, or take a later release."
+_STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
+#: A build uses the environment's own, whatever its pyproject.toml asks for.
+_OF_THE_ENVIRONMENT = ("torch", "torchvision", "torchaudio", "oldest-supported-numpy")
+_NO_PYTHON_HEADERS = (
+    "This Python has no Python.h, which every extension includes. Install the system's python3-dev or python3-devel "
+    "package, or make the environment from a Python that has its headers, as conda's and uv's do."
 )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    build: Build
+    python_tools: Download
+    variables: dict[str, str]
+    toolkit: Cuda | None = None
+    compiler: HostCompiler | None = None
+    libraries: Download | None = None
+
+    @property
+    def downloads(self) -> list[Download]:
+        compilers = [each.download for each in (self.toolkit, self.compiler) if each]
+        return [each for each in (*compilers, self.libraries, self.python_tools) if each]
+
+    @property
+    def title(self) -> str:
+        return listing([each.title for each in (self.toolkit, self.compiler) if each])
+
+    def text(self, facts: Facts) -> str:
+        build, installers = self.build, Installers(facts)
+        what = ["-e", build.source] if build.editable else [build.source]
+        if not build.compiled:
+            return lines(*_submodule_commands(build), installers.pip("install", *what))
+        flags = ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+        if build.editable and facts.python.installer != "uv":
+            # Without it, an older pip hands an editable install back to setuptools, which then builds with no torch.
+            flags.append("--use-pep517")
+        clean, is_folder = None, build.from_folder or build.source == os.curdir
+        if is_folder:
+            # Each line names the folder, so that none can act on the wrong one if another fails.
+            cleaning = command(facts.python.executable, "setup.py", "clean", "--all", **self.variables).strip()
+            if build.source == os.curdir or os.path.isdir(os.path.join(build.source, "build")):
+                clean = f"  (cd {shlex.quote(build.source)} && {cleaning})"
+        elif "://" not in build.source:
+            what = ["--no-binary", build.package, build.source]
+        install = installers.bare_pip("install", *flags, *what, **self.variables)
+        if not is_folder and not facts.package(build.package):  # one that is not there yet also lacks its dependencies
+            install += " &&" + installers.bare_pip("install", build.package)[1:]
+        downloads = [each.text(installers) for each in self.downloads]
+        return lines(*_submodule_commands(build), *downloads, clean, install)
+
+
+class Recipes:
+    """`torch` is the one that the environment will have when the build runs."""
+
+    def __init__(self, facts: Facts, cards: Sequence[Card], torch: Torch) -> None:
+        self.facts, self.cards, self.torch = facts, cards, torch
+
+    def of(self, build: Build, folder: str | None = None) -> Iterator[Recipe]:
+        """One for each toolkit, the best first. `folder` has the source, if that is at hand. Raises Obstacle."""
+        facts, torch = self.facts, self.torch
+        tree = SourceTree(folder) if folder else None
+        if not build.compiled:
+            yield self.bare(build, tree)
+            return
+        if facts.python.headers is False:
+            raise Obstacle(_NO_PYTHON_HEADERS)
+        python_tools, libraries = self._python_tools(build, tree), self._libraries(build, tree)
+        toolkits: list[Cuda | None] = [None]
+        if torch.cuda:
+            uses_cmake = any(spec.startswith("cmake") for spec in python_tools.specs)  # which looks for every library
+            whole = uses_cmake or not toolchain.torch_brings_headers(facts, torch)
+            toolkits = list(toolchain.toolkits(facts, torch, toolchain.architectures(torch, self.cards), whole))
+        obstacle = Obstacle(toolchain.without_a_toolkit(torch))
+        found = False
+        for toolkit in toolkits:
+            try:
+                compiler = toolchain.host_compiler(facts, torch, toolkit)
+            except Obstacle as error:
+                obstacle = error
+                continue
+            found = True
+            variables = self._variables(build, python_tools) | _compiler_variables(toolkit, compiler, libraries)
+            yield Recipe(build, python_tools, variables, toolkit, compiler, libraries)
+        if not found:
+            raise obstacle
+
+    def bare(self, build: Build, tree: SourceTree | None) -> Recipe:
+        """With no compiler chosen."""
+        python_tools = self._python_tools(build, tree)
+        return Recipe(build, python_tools, self._variables(build, python_tools))
+
+    def _python_tools(self, build: Build, tree: SourceTree | None) -> Download:
+        # 82 dropped pkg_resources, which many a setup.py imports. 70 dropped the part of it that an old torch imports.
+        too_new = 70 if numbers(self.torch.version or "99") < (2, 3) else 82
+        wanted = [*_install_info(build).build_requires, *(tree.requirements if tree else ())]
+        specs = ["wheel", "packaging", "ninja"]
+        has_numpy = self.facts.package("numpy")
+        if not has_numpy:
+            specs.append("numpy")
+        setuptools = f"setuptools<{too_new}"
+        for requirement in _parsed(wanted):
+            name = canonical(requirement.name)
+            if name == "setuptools":
+                if not requirement.specifier.contains(f"{too_new - 1}.0"):
+                    setuptools = str(requirement)
+            elif name not in ("numpy", *_OF_THE_ENVIRONMENT) and not projects.FOUNDATIONS.fullmatch(name):
+                specs.append(str(requirement))
+        name = f"python-{dotted(numbers(self.facts.python.version)[:2])}-tools"
+        return Download(name, (setuptools, *dict.fromkeys(specs)), self.facts.system.machine or "")
+
+    def _libraries(self, build: Build, tree: SourceTree | None) -> Download | None:
+        certain = _install_info(build).build_libraries
+        wanted = tuple(sorted({*certain, *(tree.libraries if tree else ())}))
+        if wanted and (tool := conda_tool(self.facts.python)):
+            return Download("-".join(wanted), wanted, self.facts.system.machine or "", tool)
+        for library in certain:
+            header = LIBRARY_HEADERS.get(library)
+            if header and not any(os.path.exists(f"{root}/include/{header}") for root in ("/usr", "/usr/local")):
+                raise Obstacle(
+                    f"{build.package} includes <{header}>. Install the system's development package of {library}, or "
+                    "put micromamba, mamba or conda on PATH, so that it can be taken from conda-forge."
+                )
+        return None
+
+    def _variables(self, build: Build, python_tools: Download) -> dict[str, str]:
+        install, variables = _install_info(build), {}
+        if self.torch.cuda and build.compiled:
+            variables = {"TORCH_CUDA_ARCH_LIST": toolchain.arch_list(self.torch, self.cards), "FORCE_CUDA": "1"}
+            if install.gpus_variable:
+                variables[install.gpus_variable] = ";".join(map(str, toolchain.architectures(self.torch, self.cards)))
+        if build.force and install.force_build_variable:
+            variables[install.force_build_variable] = "TRUE"
+        variables["MAX_JOBS"] = str(jobs(self.facts.system, install.gib_per_job * GIB))
+        variables["PYTHONPATH"] = os.pathsep.join([_STARTUP, python_tools.folder])
+        return variables
 
 
 def text(build: Build, facts: Facts, cards: Sequence[Card], torch: Torch) -> str:
     """`torch` is the one that the environment will have by then."""
-    installers = Installers(facts)
-    what = ["-e", build.source] if build.editable else [build.source]
-    if not build.compiled:
-        return installers.pip("install", *what)
+    recipes, folder = Recipes(facts, cards, torch), build.source if build.from_folder else None
+    note = None if build.from_folder else _install_info(build).build_note
+    try:
+        return lines(note, next(recipes.of(build, folder)).text(facts))
+    except Obstacle as obstacle:
+        rest = recipes.bare(build, SourceTree(folder) if folder else None)
+        return lines(str(obstacle), note or "Then:", rest.text(facts))
+
+
+def jobs(system: System, per_job: int) -> int:
+    """As many compilers as there are cores and memory for."""
+    memory = min(filter(None, [system.memory_available or system.memory_total, system.memory_limit]), default=0)
+    return max(1, min(system.cpus or 1, memory // per_job))
+
+
+def _install_info(build: Build) -> InstallInfo:
     manifest = manifests.named(build.package)
-    install = manifest.install if manifest else InstallInfo()
-    variables = _variables(install, build.force, cards, torch)
-    flags = ["--no-build-isolation", "--no-cache-dir"]
-    if build.from_folder or facts.package(build.package):  # one that is not there yet also lacks its dependencies
-        flags = ["--force-reinstall", "--no-deps", *flags]
-    if build.editable and facts.python.installer != "uv":
-        # Without it, an older pip hands an editable install back to setuptools, which then builds with no torch.
-        flags.append("--use-pep517")
-    clean = None
-    if build.from_folder or build.source == ".":
-        # Each line names the folder, so that none can act on the wrong one if another fails.
-        cleaning = command(facts.python.executable, "setup.py", "clean", "--all", **variables).strip()
-        clean = f"  (cd {shlex.quote(build.source)} && {cleaning})"
-    elif "://" not in build.source:
-        what = ["--no-binary", build.package, build.source]
-    return lines(
-        advice.before_building(facts, torch),
-        _OWN_GPUS if install.lists_own_gpus and build.force else None,
-        install.build_note,
-        installers.pip("install", "setuptools", "wheel", "ninja", *install.build_requires),
-        clean,
-        installers.bare_pip("install", *flags, *what, **variables),
-    )
+    return manifest.install if manifest else InstallInfo()
 
 
-def _variables(install: InstallInfo, force: bool, cards: Sequence[Card], torch: Torch) -> dict[str, str]:
-    variables = {}
-    if torch.cuda:
-        capabilities = advice.arch_list(torch, cards)
-        variables = {"TORCH_CUDA_ARCH_LIST": capabilities, "FORCE_CUDA": "1"}
-        if install.gpus_variable:
-            variables[install.gpus_variable] = capabilities.removesuffix("+PTX").replace(".", "")
-    if force and install.force_build_variable:
-        variables[install.force_build_variable] = "TRUE"
+def _parsed(requirements: Sequence[str]) -> Iterator[Requirement]:
+    for each in requirements:
+        try:
+            yield Requirement(each)
+        except InvalidRequirement:
+            continue
+
+
+def _compiler_variables(toolkit: Cuda | None, compiler: HostCompiler, libraries: Download | None) -> dict[str, str]:
+    variables = {"CUDA_HOME": toolkit.home} if toolkit else {}
+    variables |= {"CC": compiler.c, "CXX": compiler.cxx}
+    if libraries:
+        variables["ENVDOCTOR_LIBRARIES"] = libraries.folder
     return variables
+
+
+def _submodule_commands(build: Build) -> Iterator[str]:
+    for clone, folder in SourceTree(build.source).empty_submodules(build.clone) if build.clone else ():
+        yield command("git", "-C", clone, "submodule", "update", "--init", "--recursive", "--", folder)
