@@ -65,10 +65,9 @@ class WheelInstaller(ABC):
         return twin
 
     def unreachable_in(self, index: Index) -> str | None:
-        hosts = [
-            host for host in self.unreachable if any(re.search(rf"[/@]{re.escape(host)}[:/]", word) for word in index)
-        ]
-        return next(iter(hosts), None) if index else self._has_no_index
+        if not index:
+            return self._has_no_index
+        return next((host for host in _HOST.findall(" ".join(index)) if host in self.unreachable), None)
 
     def has_tagged(self, release: Release) -> bool:
         """The index has this version with a tag too, as in 2.13.0+cpu."""

@@ -15,7 +15,7 @@ def of_choice(context: Context, goals: Goals, choice: Choice, conda_said: str | 
     found = []
     if goals.new_torch and not choice.torch and conda_said:
         found.append(
-            f"conda has no torch that fits both the GPU and its other packages here: {conda_said} "
+            f"conda has no torch that fits both the GPU and its other packages here ({conda_said}). "
             "The nearest set that works is a new venv, in which `envdoctor fix` installs from wheels."
         )
     elif goals.new_torch and not choice.torch:
@@ -67,8 +67,8 @@ def _why_no_torch(context: Context, versions: str) -> str:
 
 def broken_requirements(context: Context, versions: dict[str, str]) -> list[str]:
     return [
-        f"{owner} {context.installed.version(owner)} requires {requirement.name}{requirement.specifier}, and no release "
-        "of it accepts the rest of the plan."
+        f"{owner} {context.installed.version(owner)} requires {requirement.name}{requirement.specifier}, and no "
+        "release of it accepts the rest of the plan."
         for owner, requirement in context.installed.broken_by(versions)
     ]
 
