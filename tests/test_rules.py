@@ -249,11 +249,12 @@ def test_a_failed_build_joins_its_cause():
     assert "unsupported GNU version" in finding.evidence[-1] and "export CC=gcc-13 CXX=g++-13" in finding.fix
 
 
-def test_a_source_build_is_told_to_fix_the_toolkit_first():
+def test_a_source_build_is_given_the_toolkit_that_fits():
     toolkit = nvcc(version="11.8", others=(replace(NVCC, home="/opt/cuda 12"),))
-    fix = judged(**toolkit, **also(extension("lab", "1.0", targets=("sm_70",)))).findings[0].fix.splitlines()
-    assert fix[0] == "  export 'CUDA_HOME=/opt/cuda 12'"
-    assert fix[-1].startswith("  TORCH_CUDA_ARCH_LIST=9.0+PTX FORCE_CUDA=1 /env/bin/python -m pip install")
+    package = extension("lab", "1.0", targets=("sm_70",), source="/src/lab")
+    last = judged(**toolkit, **also(package)).findings[0].fix.splitlines()[-1]
+    assert last.startswith("  TORCH_CUDA_ARCH_LIST=9.0+PTX FORCE_CUDA=1 ") and " CUDA_HOME='/opt/cuda 12' " in last
+    assert last.endswith("pip install --force-reinstall --no-deps --no-build-isolation --no-cache-dir /src/lab")
 
 
 def test_a_package_from_no_index_is_never_fetched_from_one():

@@ -87,6 +87,8 @@ class InstallInfo:
 
     #: The first that fits is taken. With none, pip builds the index's source distribution.
     sources: tuple[Source, ...] = ()
+    #: From each version of torch on, the tag to build, where a source names none.
+    tag_since_torch: dict[str, str] = field(default_factory=dict)
     #: What has to be changed in a clone before it builds rightly.
     build_note: str | None = None
     build_requires: tuple[str, ...] = ()  # what its setup.py needs, besides setuptools, ninja, packaging and NumPy

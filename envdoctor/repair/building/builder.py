@@ -61,11 +61,12 @@ class Builder:
     def assess(self, build: Build) -> Assessment:
         """Runs none of the package's code, and installs nothing."""
         if build not in self._assessed:
-            self._assessed[build] = self._assess(build)
+            self._assessed[build] = self._assess(recipes.with_tag(build, self.torch))
         return self._assessed[build]
 
     def build(self, build: Build, python: Python) -> Built:
         """Raises BuildFailed. It writes only in the scratch folder and the user's cache."""
+        build = recipes.with_tag(build, self.torch)
         try:
             source = self._sources.get(build)
             recipe = self._choose(build, source.folder)
@@ -78,6 +79,8 @@ class Builder:
             raise BuildFailed(build.package, f"{host} could not be reached.") from None
         except Obstacle as obstacle:
             raise BuildFailed(build.package, str(obstacle)) from None
+        except OSError as error:
+            raise BuildFailed(build.package, str(error)) from None
 
     def install(self, built: Built, python: Python, protect: Callable[[str], None], rehearsal: bool) -> None:
         """Without its dependencies. `protect` hears of each path in the user's folder first. Raises ToolFailed."""

@@ -85,8 +85,7 @@ def put_in_place(files: Mapping[str, str], protect: Callable[[str], None]) -> No
     for path, built in files.items():
         if os.path.lexists(path) and not is_shared_library(path):
             continue
-        missing = [folder for folder in Path(path).parents if not folder.exists()]
-        protect(str(missing[-1]) if missing else path)
+        protect(path)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as holder:
             os.replace(shutil.copy(built, holder), path)

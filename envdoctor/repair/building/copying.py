@@ -21,7 +21,7 @@ _DATA = re.compile(
     re.IGNORECASE,
 )
 #: A built module, of any Python.
-MODULE_BINARY = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$|\.pyd$")
+_MODULE_BINARY = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$|\.pyd$")
 _LEFT_BY_BUILDS = re.compile(r"__pycache__|\.eggs|.*\.egg-info|CMakeFiles|CMakeCache\.txt|.*\.o")
 _CODE = (".py", ".pyx", "CMakeLists.txt", *NATIVE_SOURCES)
 
@@ -56,6 +56,14 @@ def copy_tree(root: str, copy: str) -> list[str]:
     return checkouts
 
 
+def remove_modules(folder: str) -> None:
+    """The built modules of the package in a copy. Those of another package that lies inside it stay."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not os.path.exists(os.path.join(parent, name, "setup.py"))]
+        for name in filter(_MODULE_BINARY.search, names):
+            os.unlink(os.path.join(parent, name))
+
+
 def _entries(folder: str, in_package: bool) -> Iterator["os.DirEntry[str]"]:
     """Each folder comes before what it holds."""
     if not os.access(folder, os.R_OK | os.X_OK):
@@ -69,7 +77,7 @@ def _entries(folder: str, in_package: bool) -> Iterator["os.DirEntry[str]"]:
         return
     in_package = "__init__.py" in names or (in_package and "setup.py" not in names)
     for entry in entries:
-        if is_build_output(folder, entry.name) or MODULE_BINARY.search(entry.name):
+        if is_build_output(folder, entry.name):
             continue
         if entry.name == ".git" or entry.is_symlink():
             yield entry

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -20,8 +20,7 @@ from .source_tree import LIBRARY_HEADERS, SourceTree
 from .toolchain import Cuda, HostCompiler, Obstacle
 
 _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
-#: A build uses the environment's own, whatever its pyproject.toml asks for.
-_OF_THE_ENVIRONMENT = ("torch", "torchvision", "torchaudio", "oldest-supported-numpy")
+_OF_THE_ENVIRONMENT = ("numpy", "oldest-supported-numpy", "torchaudio")
 _NO_PYTHON_HEADERS = (
     "This Python has no Python.h, which every extension includes. Install the system's python3-dev or python3-devel "
     "package, or make the environment from a Python that has its headers, as conda's and uv's do."
@@ -59,7 +58,8 @@ class Recipe:
         if is_folder:
             # Each line names the folder, so that none can act on the wrong one if another fails.
             cleaning = command(facts.python.executable, "setup.py", "clean", "--all", **self.variables).strip()
-            if build.source == os.curdir or os.path.isdir(os.path.join(build.source, "build")):
+            has = {name: os.path.exists(os.path.join(build.source, name)) for name in ("setup.py", "pyproject.toml")}
+            if has["setup.py"] or not has["pyproject.toml"] or not build.from_folder:
                 clean = f"  (cd {shlex.quote(build.source)} && {cleaning})"
         elif "://" not in build.source:
             what = ["--no-binary", build.package, build.source]
@@ -115,16 +115,17 @@ class Recipes:
         too_new = 70 if numbers(self.torch.version or "99") < (2, 3) else 82
         wanted = [*_install_info(build).build_requires, *(tree.requirements if tree else ())]
         specs = ["wheel", "packaging", "ninja"]
-        has_numpy = self.facts.package("numpy")
-        if not has_numpy:
+        if build.compiled and not self.facts.package("numpy"):
             specs.append("numpy")
+        if build.editable and tree and not tree.backend[0].startswith("setuptools"):
+            specs.append("editables")  # which hatchling and others ask for only once they run
         setuptools = f"setuptools<{too_new}"
         for requirement in _parsed(wanted):
             name = canonical(requirement.name)
             if name == "setuptools":
                 if not requirement.specifier.contains(f"{too_new - 1}.0"):
                     setuptools = str(requirement)
-            elif name not in ("numpy", *_OF_THE_ENVIRONMENT) and not projects.FOUNDATIONS.fullmatch(name):
+            elif not _is_the_environments(name):
                 specs.append(str(requirement))
         name = f"python-{dotted(numbers(self.facts.python.version)[:2])}-tools"
         return Download(name, (setuptools, *dict.fromkeys(specs)), self.facts.system.machine or "")
@@ -158,6 +159,7 @@ class Recipes:
 
 def text(build: Build, facts: Facts, cards: Sequence[Card], torch: Torch) -> str:
     """`torch` is the one that the environment will have by then."""
+    build = with_tag(build, torch)
     recipes, folder = Recipes(facts, cards, torch), build.source if build.from_folder else None
     note = None if build.from_folder else _install_info(build).build_note
     try:
@@ -167,15 +169,30 @@ def text(build: Build, facts: Facts, cards: Sequence[Card], torch: Torch) -> str
         return lines(str(obstacle), note or "Then:", rest.text(facts))
 
 
+def with_tag(build: Build, torch: Torch) -> Build:
+    """For a library whose newest source does not build with every torch."""
+    install = _install_info(build)
+    if not install.tag_since_torch or build.source not in (source.url for source in install.sources):
+        return build
+    tags = {numbers(since): tag for since, tag in install.tag_since_torch.items()}
+    return replace(build, source=f"{build.source}@{toolchain.entry_for(tags, numbers(torch.version))}")
+
+
 def jobs(system: System, per_job: int) -> int:
-    """As many compilers as there are cores and memory for."""
+    """As many compilers as there are cores and memory for, and no more than the user has asked for."""
     memory = min(filter(None, [system.memory_available or system.memory_total, system.memory_limit]), default=0)
-    return max(1, min(system.cpus or 1, memory // per_job))
+    asked = numbers(os.environ.get("MAX_JOBS"))[:1]
+    return max(1, min(system.cpus or 1, memory // per_job, *asked))
 
 
 def _install_info(build: Build) -> InstallInfo:
     manifest = manifests.named(build.package)
     return manifest.install if manifest else InstallInfo()
+
+
+def _is_the_environments(name: str) -> bool:
+    """Whatever a pyproject.toml asks for, a build must see the torch, and what goes with it, that it will run with."""
+    return bool(name in _OF_THE_ENVIRONMENT or manifests.named(name) or projects.FOUNDATIONS.fullmatch(name))
 
 
 def _parsed(requirements: Sequence[str]) -> Iterator[Requirement]:

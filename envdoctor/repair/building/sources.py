@@ -15,7 +15,7 @@ from ..actions import Build
 from ..installers.answers import NoSolution, Unreachable
 from ..installers.wheels import Question, WheelInstaller
 from ..tools import ToolFailed
-from .copying import copy_tree
+from .copying import copy_tree, remove_modules
 from .source_tree import SourceTree
 from .toolchain import Obstacle
 
@@ -83,7 +83,7 @@ class Sources:
         return Source(self._unpack(build), {"url": _public(build.source), "archive_info": {}} if is_archive else None)
 
     def copy_of(self, folder: str) -> str:
-        for root, copy in self.copies.items():
+        for root, copy in sorted(self.copies.items()):  # the outermost first
             if is_within(folder, root):
                 return os.path.normpath(os.path.join(copy, os.path.relpath(os.path.realpath(folder), root)))
         return folder
@@ -133,8 +133,8 @@ class Sources:
         return None
 
     def _copy(self, build: Build) -> str:
-        if self.copy_of(build.source) == build.source:
-            root = self._root(build)
+        root = self._root(build)
+        if self.copy_of(root) == root:
             copy = os.path.join(tempfile.mkdtemp(dir=self.tools.scratch), os.path.basename(root))
             os.mkdir(copy)
             self.tools.say(f"Copying {root}")
@@ -143,6 +143,8 @@ class Sources:
             for checkout in checkouts:
                 self._lend_history(checkout)
         folder = self.copy_of(build.source)
+        if build.compiled:
+            remove_modules(folder)
         for repository, empty in SourceTree(build.source).empty_submodules(build.clone) if build.clone else ():
             words = ["-C", self.copy_of(repository), "submodule", "update", "--init", "--recursive"]
             self._git(f"Fetching {os.path.basename(empty)}", *words, "--", self.copy_of(empty))
@@ -166,10 +168,7 @@ class Sources:
         with contextlib.suppress(ToolFailed):
             self._git(label, "clone", "--quiet", "--shared", "--no-checkout", checkout, holder)
             os.rename(os.path.join(holder, ".git"), os.path.join(copy, ".git"))
-            shutil.copy(
-                os.path.join(checkout, self._git(label, "-C", checkout, "rev-parse", "--git-path", "index")),
-                os.path.join(copy, ".git", "index"),
-            )
+            self._git(label, "-C", copy, "read-tree", "HEAD")
             urls = self._git(label, "-C", checkout, "config", "--local", "--get-regexp", r"^(remote|submodule)\..*url$")
             for line in urls.splitlines():
                 self._git(label, "-C", copy, "config", *line.split(" ", 1))
@@ -203,8 +202,8 @@ class Sources:
             self.installer.run(label, self.facts.python.executable, "install", *words, variables=variables)
         if not os.path.isdir(copy):
             with contextlib.suppress(NoSolution):  # which tells an index that has none from one that cannot be asked
-                self.installer.resolve(label, Question(["wheel==0"], only_wheels=[":all:"], dependencies=False))
-            raise Obstacle(f"There is no source distribution of {_public(build.source)} to build.")
+                self.installer.resolve(label, Question([f"{build.package}<0"], only_wheels=[":all:"]))
+            raise Obstacle(f"No source distribution could be got for {_public(build.source)}.")
         self._unpacked[build.source] = copy
         return copy
 

@@ -30,6 +30,10 @@ _OLDEST_GCC: dict[Version, int] = {(0,): 5, (2, 1): 9, (2, 12): 11}
 _OLDEST_CUDA_FOR_GLIBC: dict[Version, Version] = {(0,): (0,), (2, 41): (13, 0), (2, 42): (13, 2)}
 #: An old gcc needs little of the libstdc++ that its output is loaded with.
 _GCC_TO_DOWNLOAD = 11
+_LIBRARIES_OF_CUDA_13 = (
+    "libcublas.so.13", "libcublasLt.so.13", "libcusparse.so.12", "libcusolver.so.12", "libcurand.so.10",
+    "libcufft.so.12", "libnvrtc.so.13",
+)  # fmt: skip
 _NO_CONDA = "put micromamba, mamba or conda on PATH, so that one can be taken from conda-forge"
 Value = TypeVar("Value")
 
@@ -90,12 +94,16 @@ def toolkits(facts: Facts, torch: Torch, sms: Sequence[int], libraries: bool) ->
         if _fits(toolkit, wanted, sms) and not (libraries and _lacks_libraries(toolkit)):
             version = numbers(toolkit.version)
             newest_clang = cuda.TORCH_MAX_CLANG.get(version, toolkit.max_clang)
-            yield Cuda(toolkit.home, version, toolkit.max_gcc or _at(_NEWEST_GCC, version), newest_clang)
-    name, machine, newest_gcc = f"cuda-{dotted(wanted)}", facts.system.machine or "", _at(_NEWEST_GCC, wanted)
+            yield Cuda(toolkit.home, version, toolkit.max_gcc or entry_for(_NEWEST_GCC, version), newest_clang)
+    name, machine, newest_gcc = f"cuda-{dotted(wanted)}", facts.system.machine or "", entry_for(_NEWEST_GCC, wanted)
     if wanted >= (13,):  # the earlier wheels that are called nvcc hold only ptxas
-        parts = "nvcc,cccl,crt,nvvm,cudart" + (",cublas,cusparse,cusolver,curand,cufft,nvrtc,nvtx" if libraries else "")
-        home, runtime = f"nvidia/cu{wanted[0]}", f"libcudart.so.{wanted[0]}"
-        links = ("lib", f"{home}/lib64"), (runtime, f"{home}/lib/libcudart.so")
+        parts, home = "nvcc,cccl,crt,nvvm,cudart", f"nvidia/cu{wanted[0]}"
+        files = [f"libcudart.so.{wanted[0]}"]
+        if libraries:
+            parts += ",cublas,cusparse,cusolver,curand,cufft,nvrtc,nvtx"
+            files += _LIBRARIES_OF_CUDA_13
+        # The wheels have neither the lib64 nor the unversioned names that a linker looks for.
+        links = ("lib", f"{home}/lib64"), *((file, f"{home}/lib/{file.rpartition('.')[0]}") for file in files)
         download = Download(name, (f"cuda-toolkit[{parts}]=={dotted(wanted)}.*",), machine, links=links)
         yield Cuda(os.path.join(download.folder, home), wanted, newest_gcc, download=download)
     if wanted >= (12,) and (tool := conda_tool(facts.python)):
@@ -124,9 +132,9 @@ def torch_brings_headers(facts: Facts, torch: Torch) -> bool:
 
 def host_compiler(facts: Facts, torch: Torch, toolkit: Cuda | None) -> HostCompiler:
     """One that both torch and nvcc accept. Raises Obstacle."""
-    oldest, newest = _at(_OLDEST_GCC, numbers(torch.version)), toolkit.newest_gcc if toolkit else 99
+    oldest, newest = entry_for(_OLDEST_GCC, numbers(torch.version)), toolkit.newest_gcc if toolkit else 99
     glibc = numbers((facts.system.libc or "").rpartition(" ")[2])
-    if not toolkit or toolkit.version >= _at(_OLDEST_CUDA_FOR_GLIBC, glibc):
+    if not toolkit or toolkit.version >= entry_for(_OLDEST_CUDA_FOR_GLIBC, glibc):
         found = facts.toolkit.compiler
         if found and _is_accepted(found, oldest, toolkit):
             title = f"{found.family} {dotted(numbers(found.version)[:1])}"
@@ -146,7 +154,7 @@ def host_compiler(facts: Facts, torch: Torch, toolkit: Cuda | None) -> HostCompi
     return HostCompiler(stem + "gcc", stem + "g++", f"gcc {version} from conda-forge", download)
 
 
-def _at(table: Mapping[Version, Value], version: Version) -> Value:
+def entry_for(table: Mapping[Version, Value], version: Version) -> Value:
     """The entry that holds for a version, in a table of the versions from which each holds."""
     return table[max((since for since in table if since <= version), default=min(table))]
 

@@ -203,10 +203,15 @@ def put_tools_on_path() -> None:
     path += [os.path.dirname(sys.executable), *folders(os.environ.get("CUDA_HOME", ""), "bin")]
     path += os.environ.get("PATH", os.defpath).split(os.pathsep)
     os.environ["PATH"] = os.pathsep.join(dict.fromkeys(path))
-    for nvcc in folders(os.environ.get("CUDA_HOME", ""), "bin/nvcc"):  # for CMake
+
+
+def tell_cmake() -> None:
+    os.environ["CMAKE_BUILD_PARALLEL_LEVEL"] = os.environ.get("MAX_JOBS", "1")
+    for nvcc in folders(os.environ.get("CUDA_HOME", ""), "bin/nvcc"):
         os.environ.update(CUDACXX=nvcc, CUDAHOSTCXX=os.environ.get("CXX", "c++"))
 
 
 if __name__ == "sitecustomize":
     put_tools_on_path()
+    tell_cmake()
     sys.meta_path.insert(0, PatchAfterImport())
