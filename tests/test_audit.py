@@ -211,6 +211,7 @@ def test_editable_installs_are_followed_but_not_into_data_or_build(patient, audi
     patient.add_torch()
     (checkout / "lab_ops").mkdir(parents=True)
     (checkout / "lab_ops/__init__.py").touch()
+    (checkout / "setup.py").touch()
     library(checkout / f"lab_ops/ops/_C{SUFFIX}", "", c10(), device_code=fatbin("sm_70"))
     for folder in ("build", "data", "lab_ops/build", "lab_ops/data"):
         (checkout / folder).mkdir()

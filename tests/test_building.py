@@ -1,7 +1,9 @@
 """Builds from source: what each is given, how its source is copied, and how the result is installed."""
 
+import ctypes
 import json
 import os
+import socket
 import subprocess
 import sys
 import tarfile
@@ -22,6 +24,7 @@ from envdoctor.repair.building.sources import Sources
 from envdoctor.repair.building.startup import sitecustomize as startup
 from envdoctor.repair.building.toolchain import Obstacle
 from envdoctor.repair.installers import for_wheels
+from envdoctor.repair.installers.answers import Unreachable
 from envdoctor.repair.tools import Tools
 
 from .support import real
@@ -140,9 +143,9 @@ def test_what_cannot_be_had_is_said(programs, changes, said):
 
 def test_a_torch_with_no_headers_beside_it_gets_the_libraries_too(programs):
     programs("micromamba")
-    assert "cuda-libraries-dev" not in first(**toolkit(None)).toolkit.download.specs
+    assert "libcusparse-dev" not in first(**toolkit(None)).toolkit.download.specs
     from_conda = first(packages=(replace(TORCH, installer="conda"),), **toolkit(None))
-    assert "cuda-libraries-dev" in from_conda.toolkit.download.specs
+    assert "libcusparse-dev" in from_conda.toolkit.download.specs
 
 
 def test_no_advice_installs_a_toolkit_into_the_environment(programs):
@@ -220,6 +223,15 @@ def test_only_a_standard_that_torch_refuses_is_dropped():
     assert startup.without_older_standard(flags, 20) == flags[2:]
 
 
+@pytest.mark.parametrize(("version", "is_static"), [("5.4.0", False), ("15", True)])
+def test_what_an_old_libstdcxx_lacks_is_linked_in(monkeypatch, version, is_static):
+    ctypes.CDLL("libstdc++.so.6")
+    monkeypatch.setitem(startup.LIBSTDCXX_OF_GCC, 15, 999)
+    monkeypatch.setenv("CXX", f"sh -c 'echo {version}'")
+    flags = startup.libstdcxx_flags()
+    assert (flags[1:] == ["-static-libstdc++"] and os.path.isfile(flags[0])) if is_static else flags == []
+
+
 def test_a_copy_leaves_out_data_and_old_builds(tmp_path):
     kept = ["setup.py", "lab/__init__.py", "lab/weights/small.pth", "src/build/rules.h", "lib/libvendor.so"]
     left = ["build/temp/a.o", "lab.egg-info/PKG-INFO", "output/last.ckpt", "venv/pyvenv.cfg", "venv/lib/x.py"]
@@ -282,6 +294,13 @@ def test_a_git_source_is_verified_and_records_its_commit(tmp_path, sources):
     assert origin == {"url": upstream.as_uri(), "vcs_info": vcs, "subdirectory": "lib"}
 
 
+def test_a_host_that_does_not_answer_is_no_obstacle(sources, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with socket.socket() as closed, pytest.raises(Unreachable, match=r"^127\.0\.0\.1$"):
+        closed.bind(("127.0.0.1", 0))
+        sources.verify(Build("lab", f"git+http://me:secret@127.0.0.1:{closed.getsockname()[1]}/lab.git"))
+
+
 # The rest use the real pip and compilers.
 
 C_SETUP = """
@@ -333,7 +352,7 @@ def imported_from(patient, module):
 
 @pytest.mark.slow
 def test_an_editable_build_adds_only_new_files_and_only_for_real(overlay, tmp_path):
-    folder = write(tmp_path / "my lab", C_PACKAGE)
+    folder = write(tmp_path / "o'brien/my lab", C_PACKAGE)
     before, protected = contents(folder), []
     builder = builder_for(overlay, tmp_path, Torch("2.13.0+cpu"))
     python = builder.facts.python

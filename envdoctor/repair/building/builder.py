@@ -150,17 +150,22 @@ class Builder:
 
         relocation = Relocation(self._moves(recipe, python), self.installer, recipe.python_tools)
         if not build.from_folder:
-            variant = Variant(relocation.wheel(wheel), source.origin)
-            return Built(*wheels.metadata(wheel), variant, variant)
-        in_place = {}
-        for path in wheels.files_in(source.folder) if editable else ():
-            if path not in before or (wheels.is_shared_library(path) and os.lstat(path).st_mtime_ns != before[path]):
-                holder = tempfile.mkdtemp(dir=self.tools.scratch)
-                in_place[os.path.join(build.source, os.path.relpath(path, source.folder))] = shutil.copy(path, holder)
+            real = Variant(relocation.wheel(wheel), source.origin)
+            return Built(*wheels.metadata(wheel), Variant(wheel, source.origin), real)
+        in_place = self._products(source.folder, before, build.source) if editable else {}
         relocation.binaries(in_place.values())
         rehearsal = Variant(wheel, wheels.folder_origin(source.folder, editable))
         real = Variant(relocation.wheel(wheel), wheels.folder_origin(build.source, editable), in_place)
         return Built(*wheels.metadata(wheel), rehearsal, real)
+
+    def _products(self, copy: str, before: dict[str, int], folder: str) -> dict[str, str]:
+        """What a build in place has added to the copy, set aside, by its path in the user's folder."""
+        products = {}
+        for path in wheels.files_in(copy):
+            if path not in before or (wheels.is_shared_library(path) and os.lstat(path).st_mtime_ns != before[path]):
+                holder = tempfile.mkdtemp(dir=self.tools.scratch)
+                products[os.path.join(folder, os.path.relpath(path, copy))] = shutil.copy(path, holder)
+        return products
 
     def _moves(self, recipe: Recipe, python: Python) -> dict[str, str | None]:
         moves: dict[str, str | None] = {copy: root for root, copy in self._sources.copies.items()}

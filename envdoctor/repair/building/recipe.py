@@ -58,8 +58,8 @@ class Recipe:
         if is_folder:
             # Each line names the folder, so that none can act on the wrong one if another fails.
             cleaning = command(facts.python.executable, "setup.py", "clean", "--all", **self.variables).strip()
-            has = {name: os.path.exists(os.path.join(build.source, name)) for name in ("setup.py", "pyproject.toml")}
-            if has["setup.py"] or not has["pyproject.toml"] or not build.from_folder:
+            has_old_objects = all(os.path.exists(os.path.join(build.source, name)) for name in ("setup.py", "build"))
+            if has_old_objects or not build.from_folder:
                 clean = f"  (cd {shlex.quote(build.source)} && {cleaning})"
         elif "://" not in build.source:
             what = ["--no-binary", build.package, build.source]

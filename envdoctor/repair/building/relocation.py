@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -30,7 +31,8 @@ class Relocation:
             content = path.read_bytes()
             for old, new in self.moves.items():
                 if new:
-                    content = content.replace(os.fsencode(old), os.fsencode(new))
+                    written = re.sub(r"['\"\\]", r"\\\g<0>", new) if path.suffix == ".py" else new  # in a string
+                    content = content.replace(os.fsencode(old), os.fsencode(written))
             path.write_bytes(content)
         self._wheel_tool("pack", "--dest-dir", packed, str(folder))
         return only_wheel(packed)

@@ -30,6 +30,8 @@ _OLDEST_GCC: dict[Version, int] = {(0,): 5, (2, 1): 9, (2, 12): 11}
 _OLDEST_CUDA_FOR_GLIBC: dict[Version, Version] = {(0,): (0,), (2, 41): (13, 0), (2, 42): (13, 2)}
 #: An old gcc needs little of the libstdc++ that its output is loaded with.
 _GCC_TO_DOWNLOAD = 11
+#: Those that torch's headers include, or that its CMake files look for.
+_LIBRARIES = ("cublas", "cusparse", "cusolver", "curand", "cufft")
 _LIBRARIES_OF_CUDA_13 = (
     "libcublas.so.13", "libcublasLt.so.13", "libcusparse.so.12", "libcusolver.so.12", "libcurand.so.10",
     "libcufft.so.12", "libnvrtc.so.13",
@@ -97,20 +99,20 @@ def toolkits(facts: Facts, torch: Torch, sms: Sequence[int], libraries: bool) ->
             yield Cuda(toolkit.home, version, toolkit.max_gcc or entry_for(_NEWEST_GCC, version), newest_clang)
     name, machine, newest_gcc = f"cuda-{dotted(wanted)}", facts.system.machine or "", entry_for(_NEWEST_GCC, wanted)
     if wanted >= (13,):  # the earlier wheels that are called nvcc hold only ptxas
-        parts, home = "nvcc,cccl,crt,nvvm,cudart", f"nvidia/cu{wanted[0]}"
+        parts, home = "nvcc,cccl,crt,nvvm,cudart,profiler", f"nvidia/cu{wanted[0]}"
         files = [f"libcudart.so.{wanted[0]}"]
         if libraries:
-            parts += ",cublas,cusparse,cusolver,curand,cufft,nvrtc,nvtx"
+            parts = ",".join([parts, *_LIBRARIES, "nvrtc", "nvtx"])
             files += _LIBRARIES_OF_CUDA_13
         # The wheels have neither the lib64 nor the unversioned names that a linker looks for.
         links = ("lib", f"{home}/lib64"), *((file, f"{home}/lib/{file.rpartition('.')[0]}") for file in files)
         download = Download(name, (f"cuda-toolkit[{parts}]=={dotted(wanted)}.*",), machine, links=links)
         yield Cuda(os.path.join(download.folder, home), wanted, newest_gcc, download=download)
     if wanted >= (12,) and (tool := conda_tool(facts.python)):
-        specs = ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev", f"cuda-version={dotted(wanted)}"]
+        specs = ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev", "cuda-profiler-api"]
         if libraries:
-            specs += ["cuda-libraries-dev", "cuda-nvtx-dev"]
-        download = Download(name, tuple(specs), machine, tool)
+            specs += [f"lib{name}-dev" for name in _LIBRARIES] + ["cuda-nvrtc-dev", "cuda-nvtx-dev"]
+        download = Download(name, (*specs, f"cuda-version={dotted(wanted)}"), machine, tool)
         yield Cuda(download.folder, wanted, newest_gcc, download=download)
 
 

@@ -105,23 +105,29 @@ def link_libraries(extension: Any, torch_folder: str) -> None:
     """NVIDIA's wheels have libcublas.so.12, and not the libcublas.so that -lcublas looks for."""
     home, wheels = os.environ.get("CUDA_HOME", ""), os.path.join(os.path.dirname(torch_folder), "nvidia")
     for index, name in enumerate(extension.libraries):
-        versioned = folders(wheels, f"*/lib/lib{name}.so.*")
-        if versioned and not folders(home, f"lib*/lib{name}.so"):
-            extension.libraries[index] = ":" + os.path.basename(versioned[0])
-            extension.library_dirs.append(os.path.dirname(versioned[0]))
-        for shared in folders(os.environ.get("ENVDOCTOR_LIBRARIES", ""), f"lib/lib{name}.so"):
-            extension.runtime_library_dirs.append(os.path.dirname(shared))
+        in_wheels = folders(wheels, f"*/lib/lib{name}.so.*")[:1]
+        if in_wheels and not folders(home, f"lib*/lib{name}.so"):
+            extension.libraries[index] = ":" + os.path.basename(in_wheels[0])
+            extension.library_dirs.append(os.path.dirname(in_wheels[0]))
+        if name != "cudart":  # torch has always loaded that one
+            downloaded = folders(os.environ.get("ENVDOCTOR_LIBRARIES", ""), f"lib/lib{name}.so")
+            extension.runtime_library_dirs += map(os.path.dirname, in_wheels + downloaded)
 
 
-def libstdcxx_is_too_old() -> bool:
-    """Whether the one that torch has loaded is older than the compiler, as conda's often is."""
+def libstdcxx_flags() -> list[str]:
+    """Where the libstdc++ that torch has loaded is older than the compiler, what it lacks is linked statically.
+
+    The rest has to stay shared: a second copy of the streams and locales crashes.
+    """
     with open("/proc/self/maps", errors="replace") as maps:
-        loaded = re.search(r"libstdc\+\+\.so\.6\.0\.(\d+)", maps.read())
+        loaded = re.search(r"/.*libstdc\+\+\.so\.6\.0\.(\d+)$", maps.read(), re.MULTILINE)
     compiler = os.environ.get("CXX", "c++")
     if not loaded or "clang" in compiler:
-        return False
+        return []
     version = subprocess.run([*shlex.split(compiler), "-dumpversion"], capture_output=True, text=True).stdout
-    return int(loaded[1]) < LIBSTDCXX_OF_GCC.get(int(version.partition(".")[0] or 0), 0)
+    if int(loaded[1]) >= LIBSTDCXX_OF_GCC.get(int(version.partition(".")[0] or 0), 0):
+        return []
+    return [loaded[0], "-static-libstdc++"]
 
 
 def adjust(extensions: list[Any], torch_folder: str) -> None:
@@ -130,7 +136,7 @@ def adjust(extensions: list[Any], torch_folder: str) -> None:
         by_compiler = given if isinstance(given, dict) else {"cxx": given, "nvcc": given}
         extension.extra_compile_args = {"cxx": [], "nvcc": [], **by_compiler}
     in_package = [code for each in extensions for code in split_architectures(each.extra_compile_args["nvcc"])[1]]
-    standard, gpus, static = standard_of(torch_folder), listed_gpus(ARCH_LIST), libstdcxx_is_too_old()
+    standard, gpus, link_flags = standard_of(torch_folder), listed_gpus(ARCH_LIST), libstdcxx_flags()
     for extension in extensions:
         flags = extension.extra_compile_args
         flags["cxx"] = without_older_standard(flags["cxx"], standard)
@@ -141,8 +147,7 @@ def adjust(extensions: list[Any], torch_folder: str) -> None:
             others, own = split_architectures(flags["nvcc"])
             flags["nvcc"] = others + architecture_flags(own, in_package, gpus)
         link_libraries(extension, torch_folder)
-        if static:
-            extension.extra_link_args = [*extension.extra_link_args, "-static-libstdc++"]
+        extension.extra_link_args = [*extension.extra_link_args, *link_flags]
 
 
 def patch_cpp_extension(module: Any) -> None:
