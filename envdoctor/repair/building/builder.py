@@ -61,11 +61,12 @@ class Builder:
     def assess(self, build: Build) -> Assessment:
         """Runs none of the package's code, and installs nothing."""
         if build not in self._assessed:
-            self._assessed[build] = self._assess(build)
+            self._assessed[build] = self._assess(recipes.with_tag(build, self.torch))
         return self._assessed[build]
 
     def build(self, build: Build, python: Python) -> Built:
         """Raises BuildFailed. It writes only in the scratch folder and the user's cache."""
+        build = recipes.with_tag(build, self.torch)
         try:
             source = self._sources.get(build)
             recipe = self._choose(build, source.folder)
@@ -78,6 +79,8 @@ class Builder:
             raise BuildFailed(build.package, f"{host} could not be reached.") from None
         except Obstacle as obstacle:
             raise BuildFailed(build.package, str(obstacle)) from None
+        except OSError as error:
+            raise BuildFailed(build.package, str(error)) from None
 
     def install(self, built: Built, python: Python, protect: Callable[[str], None], rehearsal: bool) -> None:
         """Without its dependencies. `protect` hears of each path in the user's folder first. Raises ToolFailed."""
@@ -147,17 +150,22 @@ class Builder:
 
         relocation = Relocation(self._moves(recipe, python), self.installer, recipe.python_tools)
         if not build.from_folder:
-            variant = Variant(relocation.wheel(wheel), source.origin)
-            return Built(*wheels.metadata(wheel), variant, variant)
-        in_place = {}
-        for path in wheels.files_in(source.folder) if editable else ():
-            if path not in before or (wheels.is_shared_library(path) and os.lstat(path).st_mtime_ns != before[path]):
-                holder = tempfile.mkdtemp(dir=self.tools.scratch)
-                in_place[os.path.join(build.source, os.path.relpath(path, source.folder))] = shutil.copy(path, holder)
+            real = Variant(relocation.wheel(wheel), source.origin)
+            return Built(*wheels.metadata(wheel), Variant(wheel, source.origin), real)
+        in_place = self._products(source.folder, before, build.source) if editable else {}
         relocation.binaries(in_place.values())
         rehearsal = Variant(wheel, wheels.folder_origin(source.folder, editable))
         real = Variant(relocation.wheel(wheel), wheels.folder_origin(build.source, editable), in_place)
         return Built(*wheels.metadata(wheel), rehearsal, real)
+
+    def _products(self, copy: str, before: dict[str, int], folder: str) -> dict[str, str]:
+        """What a build in place has added to the copy, set aside, by its path in the user's folder."""
+        products = {}
+        for path in wheels.files_in(copy):
+            if path not in before or (wheels.is_shared_library(path) and os.lstat(path).st_mtime_ns != before[path]):
+                holder = tempfile.mkdtemp(dir=self.tools.scratch)
+                products[os.path.join(folder, os.path.relpath(path, copy))] = shutil.copy(path, holder)
+        return products
 
     def _moves(self, recipe: Recipe, python: Python) -> dict[str, str | None]:
         moves: dict[str, str | None] = {copy: root for root, copy in self._sources.copies.items()}
