@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,31 @@ def full(machine, live_patient):
         return command.check("--python", live_patient.python, *arguments, env=machine(scenario, **variables))
 
     return run
+
+
+@pytest.fixture
+def indexes(tmp_path, monkeypatch):
+    from .support.indexes import Indexes
+
+    (tmp_path / "indexes").mkdir()
+    served = Indexes(tmp_path / "indexes")
+    for name, value in served.variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), "/usr/bin", "/bin"]))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    yield served
+    served.close()
+
+
+@pytest.fixture
+def shop(tmp_path, indexes):
+    from .support.repairs import Workshop
+
+    return Workshop(tmp_path / "env", indexes, "uv")
+
+
+@pytest.fixture(params=["uv", pytest.param("pip", marks=pytest.mark.slow)])
+def each_shop(tmp_path, indexes, request):
+    from .support.repairs import Workshop
+
+    return Workshop(tmp_path / "env", indexes, request.param)

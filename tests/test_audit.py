@@ -72,7 +72,11 @@ def test_each_fault_in_a_known_or_unknown_package(patient, audit, name, extensio
     result = audit("--target-driver", "535.104.05")
     assert result.errors == [(kind, name)]
     assert words in result.finding(kind)["evidence"]
-    assert f"{patient.python} -m pip install --force-reinstall" in result.finding(kind)["fix"]
+    known, unknown = (
+        f"{patient.python} -m pip install --force-reinstall",
+        f"envdoctor fix --python {patient.python} --target",
+    )
+    assert (unknown if name == "lab-ops" else known) in result.finding(kind)["fix"]
 
 
 @pytest.mark.parametrize(
@@ -113,7 +117,7 @@ def test_cpu_builds(patient, audit):
     result = audit()
     assert result.errors == [("extension-cpu-only", "spconv"), ("extension-cpu-only", "torch-scatter")]
     assert (
-        "--no-index torch-scatter -f https://data.pyg.org/whl/torch-2.4.0+cu121.html"
+        "torch-scatter --no-index -f https://data.pyg.org/whl/torch-2.4.0+cu121.html"
         in result.json["findings"][1]["fix"]
     )
     assert result.json["findings"][0]["fix"].endswith("pip install spconv-cu121")
@@ -122,7 +126,7 @@ def test_cpu_builds(patient, audit):
 @pytest.mark.parametrize(
     ("torch", "target", "kind", "wheel"),
     [
-        ({}, "RTX 5090", "torch-missing-arch", "'torch==2.14.*' --index-url https://download.pytorch.org/whl/cu130"),
+        ({}, "RTX 5090", "torch-missing-arch", "install --force-reinstall 'torch==2.14.*'"),
         (
             {"version": "2.14.1+cu130", "cuda": "13.0"},
             "v100",
@@ -133,7 +137,7 @@ def test_cpu_builds(patient, audit):
             {"version": "2.4.1+cpu", "cuda": None},
             "8.0",
             "torch-cpu-only",
-            "torch==2.4.1 --index-url https://download.pytorch.org/whl/cu121",
+            "install --force-reinstall torch==2.4.1",
         ),
     ],
 )

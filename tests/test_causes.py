@@ -113,7 +113,7 @@ def test_the_wheel_that_is_chosen_exists_for_this_python(python, wanted):
     [
         ("spconv", "  /env/bin/python -m pip install spconv-cu124"),
         ("torch_geometric", "  /env/bin/python -m pip install torch-geometric"),
-        ("torchvision", "torchvision==0.20.1 --index-url https://download.pytorch.org/whl/cu124"),
+        ("torchvision", "pip install torchvision==0.20.1"),
         ("our_private_ops", "Install our_private_ops into this environment, or name the right one with --python."),
     ],
 )

@@ -81,7 +81,7 @@ def test_a_gpu_older_than_the_library_is_not_sent_to_rebuild_it(name, version, t
         ("gsplat", "1.5.3", "at https://docs.gsplat.studio/whl"),
         ("mmcv", "2.1.0", "at https://mmcv.readthedocs.io"),
         ("mmcv", "2.1.0", "ninja 'setuptools<82'"),
-        ("xformers", "0.0.22", "xformers torch==2.5.1 --index-url https://download.pytorch.org/whl/cu124"),
+        ("xformers", "0.0.22", "--only-binary xformers xformers torch==2.5.1"),
         ("bitsandbytes", "0.45.5", "--only-binary bitsandbytes bitsandbytes torch==2.5.1"),
         ("detectron2", "0.6", "git+https://github.com/facebookresearch/detectron2.git"),
         ("minkowskiengine", "0.5.4", "In a clone of https://github.com/NVIDIA/MinkowskiEngine"),
@@ -99,8 +99,8 @@ def test_a_fix_says_where_builds_come_from(name, version, said):
     [
         ("2.4.1", "12.4", "-f https://data.dgl.ai/wheels/torch-2.4/cu124/repo.html"),
         ("2.1.2", None, "-f https://data.dgl.ai/wheels/torch-2.1/repo.html"),
-        ("2.0.1", "11.8", "Go back to a torch that dgl is published for"),
-        ("2.5.1", "12.4", "Go back to a torch that dgl is published for"),
+        ("2.0.1", "11.8", "envdoctor fix"),
+        ("2.5.1", "12.4", "envdoctor fix"),
     ],
 )
 def test_dgl_is_never_built_by_pip(version, cuda, said):

@@ -40,10 +40,10 @@ def broken(before: Report, after: Report) -> list[str]:
         if probe.failed and probe.label in proven
     ]
     # Until torch imports, nothing else can be known to work.
-    if IMPORT_TORCH in passed and before.facts:
-        known = {_subject(each) for each in before.findings if each.severity != "info"}
+    torch_fails = any(step.name == IMPORT_TORCH and step.failed for step in before.steps)
+    if before.facts and before.facts.torch and not torch_fails:
         for finding in after.findings:
             was_there = not finding.package or before.facts.package(finding.package)
-            if finding.severity == "error" and _subject(finding) not in known and was_there:
+            if finding.severity == "error" and _subject(finding) not in _failing(before) and was_there:
                 lines.append(finding.summary)
     return lines

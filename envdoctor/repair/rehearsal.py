@@ -61,7 +61,6 @@ class Rehearsal:
         return result
 
     def _fresh_copy(self, copies: contextlib.ExitStack) -> Python:
-        self.drafter.tools.say("Copying the environment for a rehearsal")
         copy = copies.enter_context(self.guard.rehearsal(self.drafter.facts.python))
         for step in self.result.steps:
             self.executor.run(step, copy)

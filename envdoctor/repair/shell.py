@@ -1,6 +1,7 @@
 """The lines of a fix: shell commands for the examined interpreter and its installer. None is ever run here."""
 
 import shlex
+from collections.abc import Iterable
 
 from ..model.facts import Facts, Python
 from .actions import CondaInstall, InstallWheels, Uninstall
@@ -31,6 +32,11 @@ def conda_commands(python: Python, action: CondaInstall) -> list[list[str]]:
     return [[tool, "remove", "-p", prefix, "--force", *action.again], [*install, *action.specs]]
 
 
+def for_uv(words: Iterable[str]) -> list[str]:
+    """pip's options as uv takes them. It ignores --index-url wherever the user has configured a default index."""
+    return ["--index" if word == "--index-url" else word for word in words if word != "-y"]
+
+
 def install_options(action: InstallWheels) -> list[str]:
     """What follows `pip install`, or `uv pip install`."""
     options = ["--force-reinstall"] if action.again else []
@@ -50,8 +56,7 @@ class Installers:
     def bare_pip(self, verb: str, *words: str, **variables: str) -> str:
         """For a fix whose earlier lines have made sure that there is a pip."""
         if self.python.installer == "uv":
-            without_yes = [word for word in words if word != "-y"]
-            return command("uv", "pip", verb, "--python", self.python.executable, *without_yes, **variables)
+            return command("uv", "pip", verb, "--python", self.python.executable, *for_uv(words), **variables)
         return command(self.python.executable, "-m", "pip", verb, *words, **variables)
 
     def pip(self, verb: str, *words: str) -> str:

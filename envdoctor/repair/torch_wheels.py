@@ -17,6 +17,7 @@ PYTORCH_INDEX = "https://download.pytorch.org/whl/"
 #: Higher than any patch release of torch.
 _PATCHES = 10
 _ANY_DRIVER = (99,)
+_ALL_RELEASES = [*wheels.OLDER_TORCH, *wheels.TORCH]
 
 
 @dataclass(frozen=True)
@@ -114,12 +115,18 @@ class Machine:
         chosen_cuda = numbers(project.cuda) if project and project.cuda else None
         on_cpu = chosen_cuda == () or (bool(self._version) and not self._cuda)
 
+        compiles = bool(project and any(each.compiled for each in project.packages))
+        # Old code is likeliest to run on the torch nearest to its pin.
+        pinned = [each for each in _ALL_RELEASES if pins and all(allows(pin, each) for pin in pins)]
+
         def merit(candidate: tuple[Version, Version]) -> tuple[object, ...]:
             version, build = candidate
             return (
                 all(allows(pin, version) for pin in pins),
                 sum(has_page(each, version) for each in libraries),
                 version == self._version[:2],
+                not (compiles and (0,) < build < (12,)),  # conda-forge has no nvcc for these
+                -_distance(version, pinned),
                 (not build) == on_cpu,
                 build == chosen_cuda,
                 version,
@@ -159,6 +166,13 @@ class Machine:
         spec = f"pytorch[version='{versions or '*'}',build='^cuda({builds})_.*$']"
         bounds = f"cuda-version>={dotted(oldest)},<{fitting[-1][0] + 1}"
         return CondaInstall((spec, bounds), cuda=None if self.facts.driver.cuda else f"{fitting[-1][0]}.9")
+
+
+def _distance(version: Version, pinned: list[Version]) -> int:
+    """In releases."""
+    if not pinned or version not in _ALL_RELEASES:
+        return 0
+    return min(abs(_ALL_RELEASES.index(version) - _ALL_RELEASES.index(each)) for each in pinned)
 
 
 def _release(version: Version) -> wheels.Release:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tempfile
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -22,9 +23,9 @@ _FAILED_CONNECTION = re.compile(r"(Retrying \(Retry\(total=0|Could not fetch URL
 class Pip(WheelInstaller):
     _IMPATIENT: ClassVar[Variables] = {"PIP_RETRIES": "1", "PIP_DEFAULT_TIMEOUT": "30"}
 
-    def words(self, python: str, verb: str) -> list[str]:
+    def command(self, python: str, verb: str, words: Sequence[str]) -> list[str]:
         confirmed = ["--yes"] if verb == "uninstall" else []
-        return [python, *self._program, verb, "--no-input", "--disable-pip-version-check", *confirmed]
+        return [python, *self._program, verb, "--no-input", "--disable-pip-version-check", *confirmed, *words]
 
     @cached_property
     def _program(self) -> list[str]:

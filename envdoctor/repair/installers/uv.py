@@ -2,10 +2,12 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from typing import ClassVar
 
 from ...model.errors import UsageError
 from ...model.facts import canonical
+from ..shell import for_uv
 from ..tools import Variables
 from .answers import NoSolution, Release
 from .wheels import Question, WheelInstaller
@@ -17,10 +19,10 @@ _FAILED_CONNECTION = re.compile(r"(Failed to fetch|error sending request|unable 
 class Uv(WheelInstaller):
     _IMPATIENT: ClassVar[Variables] = {"UV_HTTP_RETRIES": "1"}
 
-    def words(self, python: str, verb: str) -> list[str]:
+    def command(self, python: str, verb: str, words: Sequence[str]) -> list[str]:
         if not shutil.which("uv"):
             raise UsageError(f"uv made {self.python.prefix}, and is not on PATH; put it there, and run this again")
-        return ["uv", "pip", verb, "--color", "never", "--python", python]
+        return ["uv", "pip", verb, "--color", "never", "--python", python, *for_uv(words)]
 
     def has_source(self, name: str, version: str) -> bool:
         """uv lists no files, and would build a source distribution to read it. Its refusals tell what there is."""

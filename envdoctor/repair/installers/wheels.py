@@ -74,8 +74,7 @@ class WheelInstaller(ABC):
         return release.pin in self._tagged
 
     @abstractmethod
-    def words(self, python: str, verb: str) -> list[str]:
-        """The start of a command."""
+    def command(self, python: str, verb: str, words: Sequence[str]) -> list[str]: ...
 
     @abstractmethod
     def has_source(self, name: str, version: str) -> bool:
@@ -98,7 +97,7 @@ class WheelInstaller(ABC):
     def run(self, label: str, python: str, verb: str, *words: str, variables: Variables | None = None) -> str:
         """Raises ToolFailed."""
         settings = {**_ONLY_THE_ENVIRONMENT, **(variables or {})}
-        return self.tools.run(label, [*self.words(python, verb), *words], settings)
+        return self.tools.run(label, self.command(python, verb, words), settings)
 
     def resolve(self, label: str, question: Question) -> list[Release]:
         """What is new or would change. Raises NoSolution, Unreachable or TooMuchToDownload."""
@@ -125,7 +124,7 @@ class WheelInstaller(ABC):
         """An index that is known not to answer is not waited for again."""
         if host := self.unreachable_in(index):
             raise Unreachable(host)
-        command = [*self.words(self.python.executable, verb), *words]
+        command = self.command(self.python.executable, verb, words)
         try:
             said = self.tools.run(label, command, {**_ONLY_THE_ENVIRONMENT, **self._IMPATIENT}, on_line=self._count)
         except ToolFailed as failure:

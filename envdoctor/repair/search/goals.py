@@ -119,6 +119,11 @@ class Sorter:
         """False for a need that only the user can meet."""
         goals = self.goals
         match need:
+            case needs.TorchForGpus() if not self.facts.torch and self.installed.conda_spec("pytorch"):
+                # conda has it on record, and only its files are gone.
+                for spec in filter(None, map(self.installed.conda_spec, ("pytorch", "libtorch"))):
+                    name, version, build = spec.split("=")
+                    goals.again[needs.Reinstall(name, version, conda=True, build=build)] = why
             case needs.TorchForGpus() if why.essential:
                 goals.new_torch = goals.new_torch or why
             case needs.MatchingBuild("torch") | needs.SingleCopy("torch"):
