@@ -8,6 +8,8 @@ from typing import Protocol
 
 import psutil
 
+from ..workers.watchdog import Watchdog
+
 #: A value of None unsets the variable.
 Variables = Mapping[str, str | None]
 
@@ -82,8 +84,11 @@ def _started(
         )
     except OSError as error:
         raise ToolFailed(label, f"{words[0]}: {error.strerror}") from None
-    with process:
+    with process, contextlib.ExitStack() as stack:
         try:
+            watchdog = Watchdog(scratch="")  # ends the program if envdoctor is killed
+            stack.callback(watchdog.dismiss)
+            watchdog.watch([process.pid])
             yield process
         finally:
             if process.poll() is None:

@@ -2,18 +2,23 @@
 
 import contextlib
 import os
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import psutil
 
 from ...model.errors import ResourceError
-from ..tools import Tools
+from ...model.units import numbers
+from ..tools import ToolFailed, Tools
 from . import layout
 
 #: Every program that is started to change an environment inherits this variable, which holds the prefix.
 _MARK = "ENVDOCTOR_CHANGING"
 _PATIENCE = 10  # seconds
+#: Where two packages have the same file and uv copies, 0.5 was seen to write into the file, and this one not to.
+_UV_REPLACES_SINCE = (0, 14)
 
 
 @contextlib.contextmanager
@@ -23,6 +28,8 @@ def confined(prefix: str, tools: Tools) -> Iterator[None]:
     if layout.is_conda(prefix):
         # Outside a venv, pip uninstalls the old version from wherever it finds it.
         variables |= {"PYTHONNOUSERSITE": "1", "PYTHONPATH": None}
+    if _uv_overwrites(prefix, tools):
+        variables["UV_LINK_MODE"] = "hardlink"
     earlier, tools.variables = tools.variables, {**tools.variables, **variables}
     try:
         yield
@@ -53,4 +60,27 @@ def _is_marked(process: psutil.Process, prefix: str) -> bool:
 
 
 def may_link(prefix: str, tools: Tools) -> bool:
-    return True
+    """Whether large binaries are safe as hard links. An old uv spares them only if it can link from its cache."""
+    if not _uv_overwrites(prefix, tools):
+        return True
+    try:
+        cache = tools.run("Looking for uv", ["uv", "cache", "dir", "--color", "never"]).splitlines()[-1]
+        os.makedirs(cache, exist_ok=True)
+        with (
+            tempfile.NamedTemporaryFile(dir=cache) as file,
+            tempfile.TemporaryDirectory(dir=os.path.join(prefix, layout.STATE)) as folder,
+        ):
+            os.link(file.name, os.path.join(folder, "link"))
+    except (OSError, ToolFailed):
+        return False
+    return not os.environ.get("UV_NO_CACHE")
+
+
+def _uv_overwrites(prefix: str, tools: Tools) -> bool:
+    settings = Path(prefix, "pyvenv.cfg")
+    if not settings.is_file() or b"\nuv =" not in b"\n" + settings.read_bytes():
+        return False
+    try:
+        return numbers(tools.run("Looking for uv", ["uv", "--version"]).removeprefix("uv ")) < _UV_REPLACES_SINCE
+    except ToolFailed:
+        return False

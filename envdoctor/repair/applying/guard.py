@@ -74,7 +74,8 @@ class Guard:
             confinement.end_tools(self.prefix)
             with _uninterrupted():
                 self._recover()
-            Path(self._state(".gitignore")).write_text("*\n")
+            with contextlib.suppress(OSError):  # an undo must work on a full disk
+                Path(self._state(".gitignore")).write_text("*\n")
             self._exit = stack.pop_all()
         return self
 
@@ -118,6 +119,7 @@ class Guard:
                 snapshot.complete()
         except BaseException:
             with _uninterrupted():
+                confinement.end_tools(self.prefix)
                 snapshot.free_reserve()
                 self._restore(snapshot, snapshot.differences(snapshot.present()))
             raise

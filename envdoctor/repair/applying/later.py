@@ -61,7 +61,7 @@ def _source(bytecode: str) -> str:
 def after_kill(snapshot: Snapshot, present: Tree, paths: set[str], killed: int) -> tuple[set[str], set[str]]:
     """Of the paths written after that time: the user's own, and the files of packages."""
     late = {path for path in paths & present.keys() if present[path].changed > killed and not _is_bytecode(path)}
-    late = {path for path in late if not present[path].is_folder}
+    late = {path for path in late if not present[path].is_folder and _is_edited(snapshot, path, present)}
     listed = layout.listed(snapshot.prefix)
     of_packages = {path for path in late if path in listed or layout.is_for_packages(path)}
     return late - of_packages, of_packages

@@ -15,6 +15,7 @@ STATE = ".envdoctor"
 
 _STANDARD = {"bin", "lib", "lib64", "include", "share", "etc", "man", "conda-meta", "pyvenv.cfg"}
 _STANDARD_ON_WINDOWS = {"Scripts", "Lib", "Include"}
+_LEFT_BY_TOOLS = {STATE, ".gitignore", ".lock", "CACHEDIR.TAG"}
 _NEVER = {STATE, "envs", "pkgs", "conda-bld", os.pardir}
 
 
@@ -91,6 +92,13 @@ def folders(prefix: str) -> set[str]:
 def listed(prefix: str) -> set[str]:
     """The files that installed packages say are theirs, other than those in site-packages."""
     return {path for path in (*_conda_files(prefix), *_wheel_files(prefix)) if top(path) not in _NEVER}
+
+
+def is_project(prefix: str) -> bool:
+    """Whether a venv was made in a folder of the user's, as by `python -m venv .`. Its lib/ may then be theirs too."""
+    if is_conda(prefix):
+        return False
+    return bool(set(os.listdir(prefix)) - folders(prefix) - set(map(top, listed(prefix))) - _LEFT_BY_TOOLS)
 
 
 def _conda_files(prefix: str) -> Iterator[str]:

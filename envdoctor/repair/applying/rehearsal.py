@@ -34,8 +34,9 @@ class Copy:
                 self._rewrite(path)
 
     def additions(self) -> set[str]:
-        """What the copy has outside the environment's folders, as a wheel may install anywhere in the prefix."""
-        return set(tree.scan(self.folder, set(os.listdir(self.folder)) - self._folders))
+        """What the installers have put outside site-packages, as a wheel may install anywhere in the prefix."""
+        strays = tree.scan(self.folder, set(os.listdir(self.folder)) - self._folders)
+        return {*strays, *layout.listed(self.folder)}
 
     def written_links(self) -> list[str]:
         """The links out of the environment that an installer would write through."""
@@ -67,7 +68,8 @@ class Copy:
         return path
 
     def _strays(self) -> set[str]:
-        return {path for path in layout.listed(self.prefix) if layout.top(path) not in self._folders}
+        strays = (path for path in layout.listed(self.prefix) if layout.top(path) not in self._folders)
+        return {path for path in strays if self._real_path(Path(self.prefix, path)) == os.path.join(self.prefix, path)}
 
     def _fill(self, source: str, found: Tree, folder: str, may_link: bool) -> None:
         for path in sorted(found):
@@ -80,7 +82,7 @@ class Copy:
         link, original = os.path.join(self.folder, path), os.path.join(self.prefix, path)
         whole = os.path.normpath(os.path.join(os.path.dirname(original), target))
         if self.moved(whole) != whole:
-            os.symlink(self.moved(whole), link)
+            os.symlink(os.path.relpath(self.moved(whole), os.path.dirname(link)), link)
         elif os.path.realpath(original) == self.prefix:
             os.symlink(self.folder, link)
         elif os.path.isdir(original) and (layout.is_for_packages(path) or path in self._folders):

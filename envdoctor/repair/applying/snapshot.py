@@ -30,17 +30,21 @@ class Snapshot:
     folders: list[str]
     others: list[str]  # the other names that the prefix had
     singles: list[str] = field(default_factory=list)  # watched one by one, whether they exist or not
+    #: In a project's folder, the only paths outside site-packages that are not the user's. Otherwise None.
+    packaged: list[str] | None = None
     before: Tree = field(default_factory=dict)
     #: Once the change is complete: the paths that it touched, as it left them.
     after: dict[str, Entry | None] = field(default_factory=dict)
 
     @classmethod
-    def take(cls, prefix: str, folder: str, singles: Iterable[str], may_link: bool) -> "Snapshot":
+    def take(cls, prefix: str, folder: str, expected: Iterable[str], may_link: bool) -> "Snapshot":
         folders = layout.folders(prefix)
         others = set(os.listdir(prefix)) - folders
         snapshot = cls(prefix, folder, time.strftime("%Y-%m-%d %H:%M"), sorted(folders), sorted(others))
-        strays = (path for path in (*singles, *layout.listed(prefix)) if layout.top(path) not in folders)
-        snapshot.singles = sorted(tree.with_parents(strays))
+        packaged = {*expected, *layout.listed(prefix)}
+        snapshot.singles = sorted(tree.with_parents(path for path in packaged if layout.top(path) not in folders))
+        if layout.is_project(prefix):
+            snapshot.packaged = sorted(packaged)
         os.makedirs(os.path.join(folder, "files"))
         with open(os.path.join(folder, "reserve"), "wb") as file:
             file.write(os.urandom(_RESERVE))
@@ -80,20 +84,27 @@ class Snapshot:
         while not os.path.isdir(paths[-1]):
             paths.append(os.path.dirname(paths[-1]))
         names = (each.removeprefix(self.prefix + os.sep) for each in paths)
-        new = [name for name in names if name not in self.singles and layout.top(name) not in self.folders]
+        new = [name for name in names if name and name not in self.singles and name != self.prefix]
         self.singles += new
-        self._keep(tree.scan(self.prefix, (), new), may_link=False)
+        unsaved = (name for name in new if layout.top(name) not in self.folders)
+        self._keep(tree.scan(self.prefix, (), unsaved), may_link=False)
 
     def present(self) -> Tree:
-        installed = set(map(layout.top, layout.listed(self.prefix))) - set(self.others)
-        if not installed <= set(self.folders):
-            self.folders = sorted({*self.folders, *installed})
+        listed = layout.listed(self.prefix)
+        folders = sorted({*self.folders, *map(layout.top, listed)} - set(self.others))
+        packaged = None if self.packaged is None else sorted({*self.packaged, *listed})
+        if (folders, packaged) != (self.folders, self.packaged):
+            self.folders, self.packaged = folders, packaged
             with contextlib.suppress(OSError):  # a restore removes the records that name them, and may be cut short
                 self._save()
         return tree.scan(self.prefix, self.folders, self.singles)
 
     def differences(self, present: Tree) -> set[str]:
-        return {path for path in {*self.before, *present} if not self._is_unchanged(path, present.get(path))}
+        paths = {path for path in {*self.before, *present} if not self._is_unchanged(path, present.get(path))}
+        if self.packaged is None:
+            return paths
+        watched = tree.with_parents(self.packaged) | set(self.singles)
+        return {path for path in paths if path in watched or layout.is_for_packages(path)}
 
     def complete(self) -> None:
         present = self.present()
@@ -184,4 +195,12 @@ class Snapshot:
         elif before.target is not None:
             os.symlink(before.target, whole)
         elif os.path.exists(self._spare(path)):
-            shutil.move(self._spare(path), whole)
+            _move(self._spare(path), whole)
+
+
+def _move(source: str, destination: str) -> None:
+    """The destination never holds half a file, even if it is on another disk."""
+    try:
+        os.rename(source, destination)
+    except OSError:
+        os.rename(shutil.copy2(source, destination + layout.STATE), destination)
