@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import hashlib
 import itertools
 import json
 import os
@@ -153,7 +154,15 @@ def test_conda(tools, tmp_path, monkeypatch, conda):
     for version in "12":
         index = {"name": "tiny", "version": version, "build": "0", "build_number": 0, "depends": [], "subdir": "noarch"}
         files = {"bin/tiny": f'#!/bin/sh\necho {version} "$0"', "bin/.tiny-post-link.sh": 'echo linked >> "$PREFIX/lib/log"', "lib/tiny.so": "\0" + version * LARGE, "targets/x": version}  # fmt: skip
-        paths = [{"_path": name, "path_type": "hardlink", "size_in_bytes": len(text)} for name, text in files.items()]
+        paths = [
+            {
+                "_path": name,
+                "path_type": "hardlink",
+                "size_in_bytes": len(text),
+                "sha256": hashlib.sha256(text.encode()).hexdigest(),
+            }
+            for name, text in files.items()
+        ]
         info = {"info/index.json": json.dumps(index), "info/files": "\n".join(files), "info/paths.json": json.dumps({"paths": paths, "paths_version": 1})}  # fmt: skip
         path = channel / f"noarch/tiny-{version}-0.tar.bz2"
         with tarfile.open(path, "w:bz2") as archive:
@@ -161,7 +170,11 @@ def test_conda(tools, tmp_path, monkeypatch, conda):
                 write(tmp_path / version / name, text)
                 (tmp_path / version / name).chmod(0o755)
                 archive.add(tmp_path / version / name, name)
-        packages[path.name] = {**index, "size": path.stat().st_size}
+        packages[path.name] = {
+            **index,
+            "size": path.stat().st_size,
+            "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
+        }
     write(channel / "noarch/repodata.json", json.dumps({"info": {"subdir": "noarch"}, "packages": packages}))
 
     def install(where, version, verb="install"):
@@ -432,3 +445,15 @@ def test_which_environments_may_be_changed(env, tmp_path, monkeypatch):
     assert "system Python" in refusal(Python("/usr/bin/python3", prefix="/usr"))
     monkeypatch.setattr(os, "access", lambda path, _: not path.endswith("site-packages"))
     assert "cannot write" in refusal(python_of(env))
+
+
+def test_a_program_dies_with_the_envdoctor_that_started_it():
+    script = "from envdoctor.repair.tools import Tools; Tools('').run('', ['sh', '-c', 'echo $$; exec sleep 60'], on_line=print)"
+    with subprocess.Popen([sys.executable, "-uc", script], stdout=subprocess.PIPE) as doctor:
+        program = psutil.Process(int(doctor.stdout.readline()))
+        doctor.kill()
+    deadline = time.monotonic() + 20
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while program.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
