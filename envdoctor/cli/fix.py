@@ -98,35 +98,31 @@ def fix(
         project=project,
     )
     delivery = Delivery(shared.report_options(form, outputs, no_redact))
-    report = _undo(options, python) if undo else _plan_or_apply(options, python, delivery, apply, yes)
+    report = _run(options, python, delivery, undo=undo, apply=apply, yes=yes)
     delivery.deliver(report)
     return report.exit_code
 
 
-def _undo(options: "Options", python: str | None) -> "Report":
-    from ..repair.fixing import Fixing
-    from .signals import interrupt_on_signals
-    from .tool_progress import ToolProgress
-
-    interrupt_on_signals()
-    with ToolProgress() as progress, Fixing(options, python, progress) as fixing:
-        return fixing.undo()
-
-
-def _plan_or_apply(options: "Options", python: str | None, delivery: "Delivery", apply: bool, yes: bool) -> "Report":
+def _run(options: "Options", python: str | None, delivery: "Delivery", undo: bool, apply: bool, yes: bool) -> "Report":
     from ..repair.fixing import Fixing
     from . import streams
     from .signals import interrupt_on_signals
     from .tool_progress import ToolProgress
 
     interrupt_on_signals()
+    progress = ToolProgress()
+    fixing = Fixing(options, python, progress)
     try:
-        with ToolProgress() as progress, Fixing(options, python, progress) as fixing:
-            if not apply:
-                return fixing.plan()
-            return fixing.apply(lambda plan: yes or _agrees(plan, delivery, progress))
+        with progress, fixing:
+            if undo:
+                return fixing.undo()
+            if apply:
+                return fixing.apply(lambda plan: yes or _agrees(plan, delivery, progress))
+            return fixing.plan()
     except KeyboardInterrupt:
-        streams.say("envdoctor: interrupted. The environment is as it was.")
+        if apply:
+            state = "The plan had been applied." if fixing.has_changed else "The environment is as it was."
+            streams.say(f"envdoctor: interrupted. {state}")
         raise
 
 

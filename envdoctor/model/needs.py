@@ -199,3 +199,5 @@ Need = (
     | HostCompiler
     | MatchingArchList
 )
+#: No change of packages meets these.
+ONLY_BY_HAND = (Advice, NodeRepair, SetVariable, MatchingToolkit, HostCompiler, MatchingArchList)

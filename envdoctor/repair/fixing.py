@@ -11,7 +11,7 @@ from ..checking.options import validate
 from ..gather import active_python
 from ..model.errors import UsageError
 from ..model.options import Options
-from ..model.plan import Outcome
+from ..model.plan import Outcome, PlanStep
 from ..model.report import Report
 from ..report import stamp
 from . import comparing, examining, reporting
@@ -27,7 +27,6 @@ from .tools import ToolFailed, Tools, Watcher
 
 #: Shows a report of the plan, and returns whether the user wants it applied.
 Confirm = Callable[[Report], bool]
-_RECOVERED = "An earlier run was cut short, so the environment was first put back as it was before that run."
 
 
 class _WorseThanRehearsed(Exception):
@@ -41,6 +40,7 @@ class Fixing:
         validate(options, None)
         self.options, self.python, self.watcher = options, active_python.choose(python), watcher
         self.started = time.monotonic()
+        self.has_changed = False
         self._stack = contextlib.ExitStack()
         self._guard: Guard | None = None
 
@@ -61,13 +61,9 @@ class Fixing:
     def undo(self) -> Report:
         prefix = guarding.prefix_of(self.python) or self._surveyed_prefix(self._check("Checking the environment"))
         guard = self._lock(prefix)
-        if guard.recovered:  # that is the apply that the user means
-            return stamp.stamped(reporting.undone(self.options, _RECOVERED), self.started)
         undone = guard.undo()
-        return stamp.stamped(
-            reporting.undone(self.options, f"The environment is as it was before the fix of {undone.when}."),
-            self.started,
-        )
+        headline = self._recovery() or f"The environment is as it was before the fix of {undone.when}."
+        return stamp.stamped(reporting.undone(self.options, headline), self.started)
 
     def apply(self, confirm: Confirm) -> Report:
         before = self._first_check(locked=True)
@@ -89,17 +85,19 @@ class Fixing:
         if problems := _reasons_to_stop(before, rehearsed):
             return self._report(before, "not-applied", draft, problems)
         try:
-            after = self._for_real(before, rehearsed, drafter, executor)
+            after, by_hand = self._for_real(before, rehearsed, drafter, executor)
+            self.has_changed = True
         except ToolFailed as failure:
             return self._report(before, "not-applied", draft, [explained(failure.label, failure)])
         except (BuildFailed, _WorseThanRehearsed) as failure:
             return self._report(before, "not-applied", draft, [str(failure)])
-        done = reporting.merged(
-            rehearsed.drafts, rehearsed.steps, drafter.left_to_the_user(after), after.verdict == "fail"
-        )
+        done = reporting.merged(rehearsed.drafts, rehearsed.steps, by_hand, after.verdict == "fail")
         return self._report(after, "applied", done, rehearsed.failures if after.verdict == "fail" else [])
 
-    def _for_real(self, before: Report, rehearsed: Rehearsed, drafter: Drafter, executor: Executor) -> Report:
+    def _for_real(
+        self, before: Report, rehearsed: Rehearsed, drafter: Drafter, executor: Executor
+    ) -> tuple[Report, list[PlanStep]]:
+        """The check afterwards, and the steps that are still the user's."""
         with self._lock(self._surveyed_prefix(before)).transaction() as transaction:
             for step in rehearsed.steps:
                 executor.run(step, drafter.facts.python, transaction.protect)
@@ -110,7 +108,7 @@ class Fixing:
                 raise _WorseThanRehearsed(
                     f"The real environment did not turn out as its copy had. {' '.join(seen[:2])}"
                 )
-            return after
+            return after, drafter.left_to_the_user(after)
 
     def _first_check(self, locked: bool) -> Report:
         """An environment that a killed run has left half changed is restored first."""
@@ -143,9 +141,13 @@ class Fixing:
     def _report(self, check: Report, outcome: Outcome, draft: Draft, problems: list[str] | None = None) -> Report:
         plan = reporting.plan_of(draft, outcome, problems or [])
         report = reporting.with_plan(check, plan)
-        if self._guard and self._guard.recovered:
-            report = replace(report, headline=f"{_RECOVERED} {report.headline}")
-        return stamp.stamped(report, self.started)
+        return stamp.stamped(replace(report, headline=f"{self._recovery()} {report.headline}".strip()), self.started)
+
+    def _recovery(self) -> str:
+        if not self._guard or not self._guard.recovered:
+            return ""
+        said = "An earlier run was cut short, so the environment was put back as it was before that run."
+        return f"{said} Files changed since are in {self._guard.set_aside}." if self._guard.set_aside else said
 
 
 def _reasons_to_stop(before: Report, rehearsed: Rehearsed) -> list[str]:

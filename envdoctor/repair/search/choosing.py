@@ -17,7 +17,7 @@ from ..offers import Wanted
 from ..torch_wheels import TorchBuild
 from .auditing import Audit
 from .context import Context
-from .extensions import CondaBuild, ExtensionFinder, Found, NoBuild, Wheel
+from .extensions import CondaBuild, ExtensionFinder, Found, NoBuild, SourceBuild, Wheel
 from .goals import CompiledGoal, Goals, Why
 
 #: How many other builds of torch are downloaded and tried.
@@ -34,6 +34,13 @@ class Choice:
     why: Why | None = None
     found: list[tuple[CompiledGoal, Found]] = field(default_factory=list)
     unmet: list[tuple[CompiledGoal, NoBuild]] = field(default_factory=list)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the published builds that it installs."""
+        releases = [found.release for _, found in self.found if not isinstance(found, SourceBuild)]
+        versions = {each.name: each.version for each in releases if numbers(each.version)}
+        return {**versions, "torch": self.version} if self.torch else versions
 
     @property
     def failures(self) -> list[tuple[CompiledGoal, NoBuild]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ...model.facts import Card, Facts, Torch
 from ...model.units import numbers
+from ..actions import CondaInstall
 from ..building.builder import Builder
 from ..installers.answers import NoSolution
 from ..installers.conda import Conda
@@ -52,11 +53,10 @@ class Context:
         except NoSolution:
             return self.installer.has_source(name, version)
 
-    def conda_torch(self, build: TorchBuild) -> tuple[str, ...]:
-        """The spec that holds conda's torch in place. Empty if torch is not conda's."""
-        if not self.planner.installers.from_conda("torch"):
-            return ()
-        return (build.conda or self.installed.conda_spec("pytorch") or "pytorch",)
+    def beside_torch(self, spec: str, build: TorchBuild) -> CondaInstall:
+        """Install it with conda, and hold conda's torch where it is."""
+        held = build.conda or self.installed.conda_spec("pytorch")
+        return CondaInstall((spec, held) if held else (spec,), cuda=self.conda_cuda(build))
 
     def conda_cuda(self, build: TorchBuild) -> str | None:
         """With no driver here, conda has to be told that there is one where the job runs."""

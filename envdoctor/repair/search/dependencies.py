@@ -19,11 +19,12 @@ _MOST_KNOCK_ONS = 4
 
 
 class Resolver:
-    def __init__(self, context: Context, settled: dict[str, str], replaced: set[str], limits: list[str]) -> None:
+    def __init__(
+        self, context: Context, settled: dict[str, str], replaced: set[str], limits: list[str], index: Index
+    ) -> None:
         """`settled` has the versions that are not to change. What `replaced` ones now require no longer counts."""
         self.context, self.installed = context, context.installed
-        self.settled, self.replaced, self.limits = settled, replaced, limits
-        self.index: Index = ()
+        self.settled, self.replaced, self.limits, self.index = settled, replaced, limits, index
 
     def resolve(self, requirements: Sequence[str], only_wheels: Sequence[str] = ()) -> list[Release]:
         """Keeps every requirement that holds today, if need be by moving who declares it. Raises NoSolution."""

@@ -225,23 +225,23 @@ class ExtensionFinder:
     def _conda(self, offer: FromConda, wanted: Wanted, missed: NoBuild) -> CondaBuild | None:
         package = wanted.package
         name = self.installed.conda_name(package.name) or offer.name
-        held = self.context.conda_torch(self.build)
         has_kernels = bool(self.build.torch.cuda and self.context.cards and (wanted.gpu_code or package.targets))
-        action = CondaInstall((name + wanted.versions, *held), cuda=self.context.conda_cuda(self.build))
-        if has_kernels:
-            action = replace(action, specs=(f"{name} {wanted.versions or '*'} *cuda*", *held))
+        spec = f"{name} {wanted.versions or '*'} *cuda*" if has_kernels else name + wanted.versions
+        action = self.context.beside_torch(spec, self.build)
         try:
             changes = self.context.conda.resolve(f"Looking for {name} on conda-forge", action)
         except NoSolution:
             missed.reasons.append(f"conda-forge has no {name} for torch {dotted(numbers(self.torch_version))}")
             return None
         if chosen := next((each for each in changes if each.name == name), None):
-            action = replace(action, specs=(chosen.spec, *held))
+            action = self.context.beside_torch(chosen.spec, self.build)
         elif package.installer == "conda" and self.now.refusal(package.name):
             missed.reasons.append(f"conda-forge has no other build of {name} for this torch")
             return None
         else:  # conda has it on record, and its files are damaged or were replaced
-            action = replace(action, specs=(self.installed.conda_spec(name) or name, *held), again=(name,))
+            action = replace(
+                self.context.beside_torch(self.installed.conda_spec(name) or name, self.build), again=(name,)
+            )
         version = chosen.version if chosen else package.version or ""
         return None if action in self.tried.actions else CondaBuild(action, Release(package.name, version))
 

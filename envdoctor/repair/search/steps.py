@@ -6,7 +6,7 @@ from typing import Any
 from ...model.plan import PlanStep
 from ...model.units import listing
 from .. import offers
-from ..actions import Action, Build, CondaInstall, InstallWheels, Uninstall
+from ..actions import Action, Build, CondaInstall, Index, InstallWheels, Uninstall
 from ..installers.answers import Release
 from ..installers.wheels import exactly
 from ..shell import Installers
@@ -27,6 +27,12 @@ class Steps:
 
     def in_order(self) -> list[Step]:
         return sorted(self._steps, key=lambda step: _ORDER.index(type(step.action)))
+
+    def uninstalled(self) -> set[str]:
+        return {name for step in self._steps if isinstance(step.action, Uninstall) for name in step.action.names}
+
+    def clear(self) -> None:
+        self._steps.clear()
 
     def add(self, summary: str, why: Why, action: Action, commands: str | None = None, **more: Any) -> None:
         if action in self.context.tried.actions or any(step.action == action for step in self._steps):
@@ -91,8 +97,8 @@ class Steps:
             summary = f"Build {build.package} from its source, with {assessment.toolchain}"
         self.add(summary, why, build, assessment.commands, builder=found.builder)
 
-    def add_releases(self, releases: list[Release], why: Why, index: tuple[str, ...], files: str = "") -> None:
-        """`files` are those of the project that give the `index`, whose URLs may hold a token."""
+    def add_releases(self, releases: list[Release], why: Why, index: Index) -> None:
+        """An `index` is the project's own, and is not shown: any part of its URL may be a token."""
         if not releases:
             return
         replaced = [each for each in releases if each.name in self.installed.by_name]
@@ -103,5 +109,5 @@ class Steps:
         action = InstallWheels(tuple(each.pin for each in releases), index)
         commands = self.installers.text(replace(action, index=()))
         if index:
-            commands = f"Add the index options of {files} to:\n{commands}"
+            commands = f"Add the index options of the project's requirements to:\n{commands}"
         self.add(". ".join(sentences), why, action, commands, divisible=bool(self.context.facts.project))

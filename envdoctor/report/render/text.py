@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
+from ...model.needs import ONLY_BY_HAND
 from ...model.report import Cause, Finding, Report
 from . import common, plan
 
@@ -102,6 +103,10 @@ def _log_error(page: Page, report: Report) -> Iterator[str]:
         yield from page.wrap(report.error.text, "  ")
 
 
+def _fix_can_mend(finding: Finding) -> bool:
+    return finding.severity == "error" and any(not isinstance(need, ONLY_BY_HAND) for need in finding.needs)
+
+
 def _section(page: Page, section: plan.Section) -> Iterator[str]:
     yield page.paint(section.title, "bold")
     for number, step in enumerate(section.steps, 1):
@@ -135,6 +140,8 @@ def render(report: Report, width: int = 80, colour: bool = False) -> str:
     blocks = [_facts(page, report), _grid(page, report)]
     blocks.append(line for remark in common.remarks(report) for line in page.wrap(remark, rest="  "))
     blocks += [page.item(finding.severity, finding) for finding in report.findings]
+    if report.command == "check" and any(map(_fix_can_mend, report.findings)):
+        blocks.append(page.wrap("`envdoctor fix`, with the same options, verifies such repairs and can apply them."))
     blocks.append(_log_error(page, report))
     blocks += [page.item(cause.state, cause, "Next") for cause in report.causes]
     blocks += [_section(page, section) for section in plan.sections(report.plan)]
