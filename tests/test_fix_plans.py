@@ -11,6 +11,7 @@ from envdoctor.repair.installers import wheels
 from envdoctor.report.render import markdown, text
 
 from .support.command import validator
+from .support.patients import shared
 from .support.repairs import FITS, HOME_PAGE, STALE, commands, contents, summaries
 
 PYTORCH = "download.pytorch.org/whl"
@@ -147,6 +148,33 @@ def test_going_back_to_numpy_1_takes_along_what_requires_numpy_2(each_shop, inde
     indexes.pure("numpy", "1.26.4")
     indexes.pure("images", "4.0", "numpy")
     assert sorted(commands(each_shop.plan()).split()[-2:]) == ["images==4.0", "numpy==1.26.4"]
+
+
+def test_rival_variants_give_way_to_one_and_none_is_put_back(shop, indexes):
+    for name, tag in (("spconv", ""), ("spconv-cu120", "-cu120"), ("spconv-cu121", "-cu121")):
+        for distribution, module, needs in (
+            (name, "spconv", f"Requires-Dist: cumm{tag}\n"),
+            (f"cumm{tag}", "cumm", ""),
+        ):
+            wheel = indexes.wheel()
+            wheel.write(f"{module}/__init__.py")
+            wheel.write(f"{module}/core.so", distribution)
+            wheel.register(distribution, "2.3.8", module, needs)
+            published = indexes.publish(wheel)
+            if tag != "-cu121":
+                shop.install(published)
+    assert shop.with_torch().apply().exit_code == 0
+    assert sorted(shop.versions) == ["cumm-cu121", "spconv-cu121", "torch"]
+
+
+def test_a_build_for_another_torch_is_seen_even_where_ffmpeg_is_absent(shop, indexes):
+    with_ffmpeg = {"flags": (shared("libavutil.so.59"),)}
+    shop.with_torch().install(indexes.extension("lab-ops", "1.0", **STALE, **with_ffmpeg))
+    indexes.extension("lab-ops", "1.1", **FITS, **with_ffmpeg)
+    indexes.extension("lab-ops", "1.2", **STALE, **with_ffmpeg)
+    report = shop.apply()
+    assert (shop.versions["lab-ops"], report.exit_code) == ("1.1", 1)
+    assert "Install FFmpeg 7 or earlier" in report.plan.steps[-1].fix
 
 
 def test_with_require_another_packages_fault_is_left_alone(shop, indexes):

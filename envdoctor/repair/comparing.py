@@ -1,5 +1,6 @@
 """Is an environment better than it was, and has anything in it broken?"""
 
+from ..model.needs import Ffmpeg
 from ..model.report import Finding, Report
 from ..model.steps import IMPORT_TORCH
 
@@ -16,15 +17,23 @@ def _failing(report: Report) -> set[str]:
     return {_subject(each) for each in report.findings if each.severity == "error"}
 
 
+def _lacking_only_ffmpeg(report: Report) -> set[str]:
+    """These have the right build. The rest is for the user, since FFmpeg belongs to the system."""
+    errors = [each for each in report.findings if each.severity == "error"]
+    others = {_subject(each) for each in errors if [type(need) for need in each.needs] != [Ffmpeg]}
+    return _failing(report) - others
+
+
 def has_moved_on(before: Report, after: Report) -> bool:
     """Some fault is gone, if only to show the next one."""
     return bool(_faults(before) - _faults(after))
 
 
 def is_better(before: Report, after: Report) -> bool:
-    """Something that had an error has none now. Where nothing had one, a warning is gone."""
+    """An error is gone, or now waits only for the user. Where there was none, a warning is gone."""
     if _failing(before):
-        return bool(_failing(before) - _failing(after))
+        now_waiting = _lacking_only_ffmpeg(after) - _lacking_only_ffmpeg(before)
+        return bool(_failing(before) - (_failing(after) - now_waiting))
     kinds_after = {(each.id, each.package) for each in after.findings if each.severity != "info"}
     return any((each.id, each.package) not in kinds_after for each in before.findings if each.severity == "warning")
 

@@ -17,6 +17,7 @@ from .loader import Loaded, Process, open_elf
 TORCH_LIBRARY = re.compile(r"lib(torch|c10)(_python|_cpu|_cuda|_cuda_c\w+|_hip)?\.so$")
 #: The CUDA toolkit's libraries, and the two that are nearly always installed with it.
 TOOLKIT_LIBRARY = re.compile(r"lib(cudart|cublas|cufft|curand|cusolver|cusparse|cudnn|nccl|npp|nvrtc|nvjpeg|nvJitLink)")
+FFMPEG_LIBRARY = re.compile(r"lib(av(util|codec|format|device|filter)|sw(scale|resample))\.so")
 #: These come with the driver, so a login node lacks them and nothing is wrong.
 _DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-[\w-]+|nvcuvid|nvoptix)\.so")
 #: A mangled name inside one of torch's namespaces, or its vtable or type information.
@@ -84,9 +85,9 @@ def faults(path: str, process: Process, torch_itself: bool = False) -> tuple[Loa
     try:
         elf = open_elf(path)
         found = list(_load_faults(process.load(elf), process))
-        # No symbol of torch's is in one of the toolkit's libraries.
-        absent = [each for each in found if each.kind in ("library", "truncated")]
-        if not torch_itself and all(TOOLKIT_LIBRARY.match(each.subject) for each in absent):
+        # A library that is absent may be where torch's symbols are, unless it is NVIDIA's or FFmpeg's.
+        absent = [each.subject for each in found if each.kind in ("library", "truncated")]
+        if not torch_itself and all(TOOLKIT_LIBRARY.match(name) or FFMPEG_LIBRARY.match(name) for name in absent):
             found += _symbol_faults(elf, process)
     except TruncatedError as error:
         return (LoadFault("truncated", os.path.basename(path), str(error)),)

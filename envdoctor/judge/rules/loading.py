@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ...gather.binaries.audit import TORCH_LIBRARY
+from ...gather.binaries.audit import FFMPEG_LIBRARY, TORCH_LIBRARY
 from ...model.facts import Binary, FaultKind, LoadFault, Package
 from ...model.install import Provider
 from ...model.needs import Ffmpeg, MatchingBuild, Need, NewerLibstdcxx, SetVariable, SourceBuild, TorchForGpus
@@ -71,7 +71,6 @@ WRONG_BUILD = (*WRONG_COPY, OTHER_CUDA, OTHER_ABI, OTHER_TORCH)
 _UNLOADABLE = (TRUNCATED, install.NOT_BUILT, GLIBC, LIBSTDCXX, LIBRARY_MISSING)
 
 _FRAGILE = re.compile(f"{TORCH_LIBRARY.pattern}|libcudnn|libnccl")
-_FFMPEG = r"lib(av(util|codec|format|device|filter)|sw(scale|resample))\.so"
 #: Since FFmpeg 4, each major release has raised these libraries' versions by one.
 _AHEAD_OF_FFMPEG = {"avutil": 52, "avcodec": 54}
 
@@ -182,7 +181,7 @@ def file_names(binaries: Iterable[Binary]) -> str:
 
 
 def _to_get_libraries(package: Package) -> Need:
-    if not first_fault(package, "library", about=_FFMPEG):
+    if not first_fault(package, "library", about=FFMPEG_LIBRARY):
         return MatchingBuild(package.name)
     for fault in all_faults(package, "library"):
         if found := re.fullmatch(r"lib(avutil|avcodec)\.so\.(\d+)", fault.subject):
@@ -197,7 +196,7 @@ def optional_files(e: Evidence) -> Iterator[Detection]:
         if not failure or failure.severity != "info":
             continue
         package = failure.package
-        advice = [_to_get_libraries(package)] if first_fault(package, "library", about=_FFMPEG) else []
+        advice = [_to_get_libraries(package)] if first_fault(package, "library", about=FFMPEG_LIBRARY) else []
         yield FEATURE_LOST(
             f"{package.title} has to do without {file_names(package.binaries)}. Its other features are not affected.",
             [binary.refusals[0].detail for binary in package.binaries][:3],

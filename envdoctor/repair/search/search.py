@@ -50,8 +50,10 @@ class Search:
 
     def _put_back(self, choice: Choice) -> None:
         """Removals, releases that have to be installed again, and conda's own packages."""
+        replaced = {*self.steps.uninstalled(), *choice.versions}
         for name, why in self.goals.remove.items():
-            self.steps.add(f"Uninstall {name}", why, Uninstall((name,)))
+            if name not in self.steps.uninstalled():
+                self.steps.add(f"Uninstall {name}", why, Uninstall((name,)))
         if self.goals.torch_again and not choice.torch:
             self._verified("Install torch again", self.goals.torch_again, self.context.planner.torch_again())
         from_conda = [need for need in self.goals.again if need.conda]
@@ -61,7 +63,7 @@ class Search:
         for spec, why in self.goals.from_conda.items():
             self._verified(f"Install {spec} from conda-forge", why, self.context.beside_torch(spec, choice.build))
         for need, why in self.goals.again.items():
-            if not need.conda:
+            if not need.conda and need.package not in replaced:
                 self._verified(f"Install {need.package} {need.version} again", why, wording.wheel_again(need))
 
     def _verified(self, summary: str, why: Why, action: InstallWheels | CondaInstall) -> None:
