@@ -220,6 +220,14 @@ def test_a_project_gets_its_pins_where_they_can_be_met(shop, indexes, project):
     assert (shop.versions, report.plan.pins_left) == ({"torch": "2.4.0", "plots": "1.0", "colours": "1.0"}, ())
 
 
+def test_a_listed_package_that_we_do_not_know_is_audited_too(each_shop, indexes, project):
+    indexes.extension("lab-ops", "1.1", **FITS)
+    indexes.extension("lab-ops", "2.0", **STALE)
+    indexes.pure("plots", "1.0")
+    report = each_shop.with_torch().plan(project=project("lab-ops", "plots"))
+    assert summaries(report) == ["Install lab-ops 1.1", "Install plots 1.0"]
+
+
 def test_a_project_is_told_which_pins_had_to_be_left(each_shop, indexes, project):
     indexes.torch("2.8.0", "12.8", ("sm_120",))
     indexes.pure("plots", "1.5")

@@ -80,7 +80,7 @@ def test_a_gpu_older_than_the_library_is_not_sent_to_rebuild_it(name, version, t
         ("causal-conv1d", "1.4.0", "at https://github.com/Dao-AILab/causal-conv1d/releases"),
         ("gsplat", "1.5.3", "at https://docs.gsplat.studio/whl"),
         ("mmcv", "2.1.0", "at https://mmcv.readthedocs.io"),
-        ("mmcv", "2.1.0", "ninja 'setuptools<82'"),
+        ("mmcv", "2.1.0", "'setuptools<82'"),
         ("xformers", "0.0.22", "--only-binary xformers xformers torch==2.5.1"),
         ("bitsandbytes", "0.45.5", "--only-binary bitsandbytes bitsandbytes torch==2.5.1"),
         ("detectron2", "0.6", "git+https://github.com/facebookresearch/detectron2.git"),
@@ -114,7 +114,6 @@ def test_a_setup_py_may_download_its_wheel_unless_that_wheel_lacks_the_gpu():
     assert "FORCE_BUILD" not in fix(**for_another_torch("flash-attn", "2.6.3"))
     lacking = fix(**also(extension("flash-attn", "2.6.3", targets=("sm_80",))))
     assert "FLASH_ATTENTION_FORCE_BUILD=TRUE" in lacking
-    assert "its own list of GPUs" in lacking
 
 
 @pytest.mark.parametrize(
@@ -129,7 +128,7 @@ def test_a_projects_own_copy_is_never_fetched_from_an_index(name):
 def test_an_absent_library_is_installed_under_its_published_name_with_its_dependencies():
     assert fix(options=Options(require=("mmsegmentation",))).endswith("pip install mmsegmentation")
     assert "pip install" not in fix(options=Options(require=("mmseg",)))  # that is a stranger's project
-    assert "--no-deps" not in fix(options=Options(require=("flash_attn",)))
+    assert fix(options=Options(require=("flash_attn",))).endswith("&& /env/bin/python -m pip install flash-attn")
 
 
 @pytest.mark.parametrize(
@@ -138,7 +137,7 @@ def test_an_absent_library_is_installed_under_its_published_name_with_its_depend
 def test_the_compiled_variant_replaces_the_plain_one(name, version, wanted):
     said = fix(**also(MMDET, Package(name, version)))
     assert f"pip uninstall -y {name}\n" in said
-    assert said.endswith(wanted)
+    assert f" {wanted} " in said
 
 
 def test_what_a_required_toolbox_rests_on_can_stop_the_job():

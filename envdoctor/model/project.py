@@ -88,6 +88,11 @@ class Project:
         return os.path.normpath(os.path.join(self.folder, relative))
 
     @property
+    def compiles(self) -> bool:
+        """An empty submodule that a requirement names nearly always holds an extension."""
+        return any(each.compiled for each in self.packages) or any(each.is_package for each in self.empty_submodules)
+
+    @property
     def built_in_place(self) -> list[list[str]]:
         """For each package with binaries in its folder: its name, that folder, and the binaries."""
         return [[each.name, *map(self.path, (each.folder, *each.in_place))] for each in self.packages if each.in_place]

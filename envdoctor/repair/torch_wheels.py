@@ -115,7 +115,7 @@ class Machine:
         chosen_cuda = numbers(project.cuda) if project and project.cuda else None
         on_cpu = chosen_cuda == () or (bool(self._version) and not self._cuda)
 
-        compiles = bool(project and any(each.compiled for each in project.packages))
+        compiles = bool(project and project.compiles)
         # Old code is likeliest to run on the torch nearest to its pin.
         pinned = [each for each in _ALL_RELEASES if pins and all(allows(pin, each) for pin in pins)]
 

@@ -112,8 +112,12 @@ def toolkits(facts: Facts, torch: Torch, sms: Sequence[int], libraries: bool) ->
         specs = ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev", "cuda-profiler-api"]
         if libraries:
             specs += [f"lib{name}-dev" for name in _LIBRARIES] + ["cuda-nvrtc-dev", "cuda-nvtx-dev"]
-        download = Download(name, (*specs, f"cuda-version={dotted(wanted)}"), machine, tool)
-        yield Cuda(download.folder, wanted, newest_gcc, download=download)
+        # torch only warns of another minor version, so a later one serves where a channel lacks the very one.
+        later = [release for release in cuda.RELEASES if release > wanted and release[0] == wanted[0]]
+        for release in (wanted, *later):
+            pinned = (*specs, f"cuda-version={dotted(release)}")
+            download = Download(f"cuda-{dotted(release)}", pinned, machine, tool)
+            yield Cuda(download.folder, release, entry_for(_NEWEST_GCC, release), download=download)
 
 
 def without_a_toolkit(torch: Torch) -> str:

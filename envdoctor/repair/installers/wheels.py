@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ...model.facts import Python
-from ...model.units import GIB
+from ...model.units import GIB, listing
 from ..actions import Index
 from ..failures import without_paths_of_urls
 from ..tools import ToolFailed, Tools, Variables
@@ -52,7 +52,7 @@ class WheelInstaller(ABC):
 
     def __init__(self, python: Python, tools: Tools) -> None:
         self.python, self.tools = python, tools
-        self._downloaded = 0.0
+        self._downloads: dict[str, float] = {}
         #: The hosts that have not answered.
         self.unreachable: list[str] = []
         self._has_no_index: str | None = None  # why the configured one cannot be asked
@@ -113,11 +113,12 @@ class WheelInstaller(ABC):
         self._tagged.update(each.pin.partition("+")[0] for each in found if "+" in each.version)
         return found
 
-    def unpack(self, release: Release, index: Index) -> str:
-        """Download a wheel, and return a folder that holds its files. Nothing in it is run."""
+    def unpack(self, releases: Sequence[Release], index: Index) -> str:
+        """Download wheels, and return a folder that holds their files. Nothing in them is run."""
         folder = tempfile.mkdtemp(dir=self.tools.scratch)
-        words = ["--target", folder, "--no-deps", "--no-compile", "--only-binary", ":all:", *index, exactly(release)]
-        self._ask(f"Downloading {release.title}", index, "install", *words)
+        words = ["--target", folder, "--no-deps", "--no-compile", "--only-binary", ":all:", *index]
+        label = f"Downloading {listing([each.title for each in releases], 3)}"
+        self._ask(label, index, "install", *words, *map(exactly, releases))
         return folder
 
     def _ask(self, label: str, index: Index, verb: str, *words: str) -> str:
@@ -149,9 +150,10 @@ class WheelInstaller(ABC):
         return host
 
     def _count(self, line: str) -> None:
+        """A file that is fetched twice, for lack of a cache, counts once."""
         if found := _DOWNLOAD.search(line):
-            self._downloaded += float(found[1]) * 1024 ** ("KMG".index(found[2].upper()) + 1)
-        if self._downloaded > MOST_DOWNLOADED:
+            self._downloads[found[0]] = float(found[1]) * 1024 ** ("KMG".index(found[2].upper()) + 1)
+        if sum(self._downloads.values()) > MOST_DOWNLOADED:
             raise TooMuchToDownload
 
 

@@ -44,6 +44,9 @@ class Audit(NamedTuple):
         fatal = [each for each in found if each.severity == "error" or each.kind not in _BEARABLE]
         return fatal[0].evidence[0] if fatal else None
 
+    def has_an_error(self, name: str) -> bool:
+        return any(each.package == name and each.severity == "error" for each in self.detections)
+
     def is_flawless(self, name: str) -> bool:
         return not any(each.package == name for each in self.detections)
 

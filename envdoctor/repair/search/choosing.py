@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ...gather import distributions
 from ...gather.project.lists import cuda_of_tag
-from ...model.facts import Torch
+from ...model.facts import Package, Torch
 from ...model.units import dotted, numbers
 from ...tables import wheels
 from ...tables.wheels import Version
@@ -32,8 +32,14 @@ class Choice:
     version: str  # of its distribution
     torch: Wheel | CondaBuild | None = None  # None where the installed one stays
     why: Why | None = None
+    folders: list[str] = field(default_factory=list)  # the new torch's wheel, unpacked
     found: list[tuple[CompiledGoal, Found]] = field(default_factory=list)
     unmet: list[tuple[CompiledGoal, NoBuild]] = field(default_factory=list)
+
+    @property
+    def can_be_audited(self) -> bool:
+        """The files of its torch are at hand."""
+        return bool(self.folders or (self.version and not self.torch))
 
     @property
     def versions(self) -> dict[str, str]:
@@ -81,7 +87,8 @@ class Chooser:
         build = torch_wheels.installed(self.facts)
         choice = Choice(build, self.context.installed.version("torch") or build.torch.version or "")
         if self.goals.compiled and self.facts.torch:
-            self._find_extensions(choice, [], self.context.auditor.audit([]))
+            for goal in self.goals.compiled.values():
+                self.find(choice, goal)
         return choice
 
     def _first_that_fits(self, why: Why, versions: str = "") -> Choice | None:
@@ -133,7 +140,7 @@ class Chooser:
             if release.version == self.context.installed.version("torch") and not release.version.count("+"):
                 continue  # that is the one at fault
             self._downloads += 1
-            folder = self.context.installer.unpack(release, build.index)
+            folder = self.context.installer.unpack([release], build.index)
             self.context.tools.say(f"Auditing {release.title}")
             audit = self.context.auditor.audit([folder], new_torch=True)
             if audit.refusal("torch") or numbers(audit.torch.cuda)[:1] > self.machine.driver[:1]:
@@ -142,7 +149,9 @@ class Chooser:
             choice = Choice(
                 replace(build, torch=audit.torch), release.version, Wheel(release, build.index, contents), why
             )
-            self._find_extensions(choice, [folder], audit)
+            choice.folders = [folder]
+            for goal in self._goals_with(audit):
+                self.find(choice, goal)
             return choice
         if host := self.context.installer.unreachable_in(build.index):
             raise Unreachable(host)
@@ -183,27 +192,28 @@ class Chooser:
         goals = dict(self.goals.compiled)
         now = self.context.auditor.audit([])
         for package in self.context.planner.built_for_torch():
-            name = package.name
-            pins = [
-                each
-                for owner, each in self.context.installed.met_requirements()
-                if (owner, each.name) == (name, "torch")
-            ]
-            fits = (
-                audit
-                and not audit.refusal(name)
-                and all(each.specifier.contains(audit.torch.version or "0", True) for each in pins)
-            )
+            name, fits = package.name, bool(audit and self._fits(package, audit))
             if not fits and name not in goals and not now.refusal(name):
                 goals[name] = CompiledGoal(Wanted(package), Why(f"{package.title} is not built for the new torch."))
             elif fits and name in goals and now.refusal(name) and not goals[name].wanted.versions:
                 del goals[name]
         return list(goals.values())
 
-    def _find_extensions(self, choice: Choice, folders: list[str], audit: Audit) -> None:
-        finder = ExtensionFinder(self.context, choice.build, choice.version, folders, audit)
-        for goal in self._goals_with(audit) if folders else self.goals.compiled.values():
-            self._record(choice, goal, finder.find(goal))
+    def _fits(self, package: Package, audit: Audit) -> bool:
+        """Every symbol can resolve in an extension that still crashes, so one that was built here is built again."""
+        version = audit.torch.version or "0"
+        declared = [each for owner, each in self.context.installed.met_requirements() if owner == package.name]
+        is_allowed = all(each.specifier.contains(version, True) for each in declared if each.name == "torch")
+        same_abi = numbers(version)[:2] == numbers(self.context.installed.version("torch"))[:2]
+        uses_cxx = any(each.links == "torch" for each in package.binaries)
+        is_doubtful = uses_cxx and not same_abi and not package.built_for and bool(package.source or package.module)
+        return is_allowed and not is_doubtful and not audit.refusal(package.name)
+
+    def find(self, choice: Choice, goal: CompiledGoal) -> None:
+        """Add a build for one more package."""
+        now = self.context.auditor.audit(choice.folders, new_torch=bool(choice.folders))
+        finder = ExtensionFinder(self.context, choice.build, choice.version, choice.folders, now)
+        self._record(choice, goal, finder.find(goal))
 
     def _record(self, choice: Choice, goal: CompiledGoal, result: Found | NoBuild) -> None:
         if isinstance(result, NoBuild):

@@ -25,6 +25,7 @@ class Resolver:
         """`settled` has the versions that are not to change. What `replaced` ones now require no longer counts."""
         self.context, self.installed = context, context.installed
         self.settled, self.replaced, self.limits, self.index = settled, replaced, limits, index
+        self._answers: dict[str, list[Release]] = {}
 
     def resolve(self, requirements: Sequence[str], only_wheels: Sequence[str] = ()) -> list[Release]:
         """Keeps every requirement that holds today, if need be by moving who declares it. Raises NoSolution."""
@@ -54,7 +55,10 @@ class Resolver:
         return self.installed.is_met(requirement) and not requirement.extras and requirement.name not in self.replaced
 
     def _ask(self, question: Question, constraints: list[str]) -> list[Release]:
-        return self.context.installer.resolve(_LABEL, replace(question, constraints=constraints))
+        question = replace(question, constraints=constraints)
+        if repr(question) not in self._answers:
+            self._answers[repr(question)] = self.context.installer.resolve(_LABEL, question)
+        return self._answers[repr(question)]
 
     def _may_move(self, name: str) -> bool:
         return name not in self.settled and name not in self.replaced and self.installed.is_from_an_index(name)

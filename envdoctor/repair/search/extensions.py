@@ -130,7 +130,7 @@ class ExtensionFinder:
     def _wheel(self, offer: Published, wanted: Wanted, missed: NoBuild) -> Wheel | None:
         package, good_enough, patience = wanted.package, None, _LOOK_FURTHER
         for release in self._candidates(offer, package):
-            folder = self.context.installer.unpack(release, offer.index)
+            folder = self.context.installer.unpack([release], offer.index)
             contents = next(each for each in distributions.installed([folder]) if each.name == release.name)
             if not self._is_the_same_project(package, contents):
                 missed.reasons.append(f"The index's {release.name} is not the project that is installed")

@@ -64,6 +64,12 @@ class Goals:
     listed: list[Demand] = field(default_factory=list)  # by the project
     by_hand: list[PlanStep] = field(default_factory=list)
 
+    def treat_as_compiled(self, goal: CompiledGoal) -> None:
+        name = goal.wanted.package.name
+        self.compiled[name] = goal
+        self.listed = [each for each in self.listed if each.name != name]
+        self.plain = [each for each in self.plain if wording.name_of(each.choices[0]) != name]
+
 
 def is_compiled(name: str) -> bool:
     """A known library whose builds are tied to a torch, or to a CUDA."""

@@ -39,6 +39,7 @@ class ListResolver:
         #: Why each pin was left, and why each package was.
         self.left: dict[str, str] = {}
         self.dropped: dict[str, str] = {}
+        self.without_wheels: set[str] = set()
 
     def resolve(self, others: Sequence[str]) -> list[Release]:
         """`others` are required besides. Raises NoSolution if it is they that cannot be met."""
@@ -68,6 +69,7 @@ class ListResolver:
                 if versions != pin:
                     self.versions[name], self.left[name] = versions, "it has no wheel for this Python"
                 return name
+        self.without_wheels.add(name)
         if not self._is_published(name + pin, only_wheels=[]):
             del self.versions[name]
             self.dropped[name] = "the index has no release of it that can be installed"

@@ -6,18 +6,19 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from ...gather import manifests
-from ...model.facts import canonical
+from ...model.facts import Package, canonical
 from ...model.manifest import reached
 from ...model.units import listing, numbers
 from .. import planner as wording
 from ..actions import InstallWheels, Uninstall
-from ..installers.answers import NoSolution, Release
+from ..installers.answers import NoSolution, Release, Unreachable
+from ..offers import Wanted
 from . import listed
 from .choosing import Choice
 from .context import Context
 from .dependencies import Resolver
 from .extensions import SourceBuild, Wheel
-from .goals import Goals, PlainGoal, Why
+from .goals import CompiledGoal, Goals, PlainGoal, Why
 from .steps import Steps
 
 _FOR_ONE_CUDA = re.compile(r"(nvidia-.+)-cu\d+")
@@ -33,26 +34,53 @@ class OrdinaryPackages:
         self.takes_numpy_2 = reached(choice.version, manifests.everything()["torch"].numpy_2_since)
         self.resolver = self._resolver()
         self.lists = listed.ListResolver(context, self.resolver, goals.listed)
+        self.chosen: list[str] = []  # of the goals' requirements
+        self.releases: list[Release] = []
 
-    def plan(self) -> list[Release]:
+    def plan(self) -> None:
         """Adds its steps. Raises Unreachable, or NoSolution if the chosen builds' own dependencies cannot be had."""
         found = [self.choice.torch, *(each for _, each in self.choice.found)]
         wheels = [each.contents for each in found if isinstance(each, Wheel) and each.contents]
         wanted = [_without_marker(each) for wheel in wheels for each in self.installed.requirements(wheel)]
-        whys = [_LISTED] if self.goals.listed else []
-        for goal in self._standing():
-            if best := self._best(goal, wanted):
-                self.context.tried.requirements.add(best)
-                wanted.append(best)
-                whys.append(goal.why)
+        goals = self._standing()
+        taken = self._all_at_once([goal for goal in goals if self._leaves_no_choice(goal)], wanted)
+        for goal in goals:
+            if goal not in taken and (best := self._best(goal, [*wanted, *taken.values()])):
+                taken[goal] = best
+        self.chosen += taken.values()
+        wanted += taken.values()
+        self.releases = self.lists.resolve(wanted) if self.goals.listed else self.resolver.resolve(wanted)
+
+        reasons = [_LISTED.reason] if self.goals.listed else []
+        reasons += [goal.why.reason for goal in taken]
         if wheels:
-            whys.append(Why(f"Required by {listing([each.name for each in wheels])}."))
-        releases = self.lists.resolve(wanted) if self.goals.listed else self.resolver.resolve(wanted)
-        why = Why(" ".join(dict.fromkeys(each.reason for each in whys)))
-        self.steps.add_releases(releases, why, self.resolver.index)
+            reasons.append(f"Required by {listing([each.name for each in wheels])}.")
+        self.steps.add_releases(self.releases, Why(" ".join(dict.fromkeys(reasons))), self.resolver.index)
         if self.choice.torch:
-            self._remove_twins(releases)
-        return releases
+            self._remove_twins(self.releases)
+
+    def misfits(self) -> list[CompiledGoal]:
+        """Of the new packages that were asked for by name, those that turn out to be compiled for another torch."""
+        pins = {each.name: each.versions for each in self.goals.listed if each.name not in self.lists.without_wheels}
+        pins |= dict.fromkeys(map(wording.name_of, self.chosen), "")
+        new = [each for each in self.releases if each.name in pins and each.name not in self.installed.by_name]
+        new = [each for each in new if not wording.is_torchs_own(each.name)]
+        if not new or not self.choice.can_be_audited:
+            return []
+        try:
+            folder = self.context.installer.unpack(new, self.resolver.index)
+        except (NoSolution, Unreachable):
+            return []  # the rehearsal will audit them
+        audit = self.context.auditor.audit([folder, *self.choice.folders], new_torch=bool(self.choice.folders))
+        return [
+            CompiledGoal(
+                Wanted(Package(each.name)),
+                Why(f"{each.name} is needed, and {each.version} does not fit."),
+                pins[each.name],
+            )
+            for each in new
+            if audit.has_an_error(each.name)
+        ]
 
     def plan_unverified(self) -> None:
         """The installer will have to resolve these when the index is back."""
@@ -85,13 +113,29 @@ class OrdinaryPackages:
 
     def _still_holds(self, goal: PlainGoal) -> bool:
         """What an old build asked for no longer counts, once the plan replaces it."""
-        name, replaced = wording.name_of(goal.choices[0]), self.choice.versions
+        name, replaced = wording.name_of(goal.choices[0]), {*self.choice.versions, *self.goals.remove}
         askers = [each.declared_by.name for each in self.context.facts.install.unmet if each.name == name]
         if goal.old_numpy_for:
             askers = [goal.old_numpy_for]
         if askers and all(each in replaced for each in askers):
             return False
-        return not (self.choice.torch and wording.is_torchs_own(name))
+        return not ("torch" in replaced and wording.is_torchs_own(name))
+
+    def _leaves_no_choice(self, goal: PlainGoal) -> bool:
+        name = wording.name_of(goal.choices[0])
+        is_plain = name not in self.installed.by_name or wording.is_torchs_own(name)
+        untried = goal.choices[0] not in self.context.tried.requirements
+        return len(goal.choices) == 1 and is_plain and untried and not self.installed.conda_name(name)
+
+    def _all_at_once(self, goals: list[PlainGoal], others: list[str]) -> dict[PlainGoal, str]:
+        """One question to the installer is much quicker than one for each. Empty if any of them cannot be had."""
+        taken = {goal: goal.choices[0] for goal in goals}
+        try:
+            if taken:
+                self.resolver.resolve([*others, *taken.values()])
+        except NoSolution:
+            return {}
+        return taken
 
     def _best(self, goal: PlainGoal, others: list[str]) -> str | None:
         """The choice that changes least, or the next guess. None if it goes to conda, or if none can be had."""
@@ -122,7 +166,7 @@ class OrdinaryPackages:
         spec = f"{name}{Requirement(requirement).specifier}"
         action = self.context.beside_torch(spec, self.choice.build)
         self.context.conda.resolve(f"Looking for {spec} on conda-forge", action)
-        self.context.tried.requirements.add(requirement)
+        self.chosen.append(requirement)
         self.steps.add(f"Install {spec} from conda-forge", why, action)
 
     def _refuse_a_namesake(self, name: str) -> None:

@@ -27,17 +27,30 @@ class Search:
 
     def run(self) -> None:
         """Fills in the context's draft."""
-        self.draft.by_hand += self.goals.by_hand
         chooser = Chooser(self.context, self.goals)
         choice = chooser.choose()
-        self.draft.conflicts += conflicts.of_choice(self.context, self.goals, choice, chooser.refusal)
+        ordinary = self._draft(choice)
+        if misfits := ordinary.misfits():
+            for goal in misfits:
+                self.goals.treat_as_compiled(goal)
+                chooser.find(choice, goal)
+            ordinary = self._draft(choice)
+        self.draft.conflicts[:0] = conflicts.of_choice(self.context, self.goals, choice, chooser.refusal)
+        self.draft.steps = self.steps.in_order()
+        self.context.tried.requirements.update(ordinary.chosen)
+        for host in self.context.installer.unreachable:
+            self.context.could_not_reach(host)
+
+    def _draft(self, choice: Choice) -> OrdinaryPackages:
+        """Starts afresh each time."""
+        self.steps.clear()
+        self.draft.by_hand, self.draft.conflicts, self.draft.pins_left = list(self.goals.by_hand), [], []
         self._torch_and_extensions(choice)
         self._put_back(choice)
         self._builds(choice)
-        self._ordinary_packages(choice)
-        self.draft.steps += self.steps.in_order()
-        for host in self.context.installer.unreachable:
-            self.context.could_not_reach(host)
+        ordinary = OrdinaryPackages(self.context, self.goals, choice, self.steps)
+        self._ordinary_packages(ordinary, choice)
+        return ordinary
 
     def _torch_and_extensions(self, choice: Choice) -> None:
         if isinstance(choice.torch, Wheel) and choice.why:
@@ -93,14 +106,17 @@ class Search:
             if assessment.unreachable:
                 self.context.could_not_reach(assessment.unreachable)
             if assessment.obstacle:
-                self.draft.by_hand.append(PlanStep(why.reason, "", assessment.obstacle, automatic=False))
+                self.draft.by_hand.append(
+                    PlanStep(
+                        f"{build.package} cannot be built here yet.", why.reason, assessment.obstacle, automatic=False
+                    )
+                )
             else:
                 self.steps.add_build(SourceBuild(build, builder, assessment), why)
 
-    def _ordinary_packages(self, choice: Choice) -> None:
-        ordinary, releases = OrdinaryPackages(self.context, self.goals, choice, self.steps), []
+    def _ordinary_packages(self, ordinary: OrdinaryPackages, choice: Choice) -> None:
         try:
-            releases = ordinary.plan()
+            ordinary.plan()
         except Unreachable as host:
             self.context.could_not_reach(str(host))
             ordinary.plan_unverified()
@@ -108,7 +124,7 @@ class Search:
             self.draft.conflicts.append(f"What the new packages depend on cannot be installed: {refusal}")
             self.steps.clear()  # without that, they would leave things worse
             return
-        versions = choice.versions | {each.name: each.version for each in releases}
+        versions = choice.versions | {each.name: each.version for each in ordinary.releases}
         self.draft.conflicts += conflicts.broken_requirements(self.context, versions)
         self.draft.conflicts += [
             f"The project lists {name}, but {why}." for name, why in ordinary.lists.dropped.items()
