@@ -210,10 +210,18 @@ class Chooser:
         return is_allowed and not is_doubtful and not audit.refusal(package.name)
 
     def find(self, choice: Choice, goal: CompiledGoal) -> None:
-        """Add a build for one more package."""
+        self._record(choice, goal, self._finder(choice).find(goal))
+
+    def improve(self, choice: Choice, goal: CompiledGoal) -> bool:
+        """Add a build for one more package, if there is one."""
+        found = self._finder(choice).find(goal)
+        if not isinstance(found, NoBuild):
+            choice.found.append((goal, found))
+        return not isinstance(found, NoBuild)
+
+    def _finder(self, choice: Choice) -> ExtensionFinder:
         now = self.context.auditor.audit(choice.folders, new_torch=bool(choice.folders))
-        finder = ExtensionFinder(self.context, choice.build, choice.version, choice.folders, now)
-        self._record(choice, goal, finder.find(goal))
+        return ExtensionFinder(self.context, choice.build, choice.version, choice.folders, now)
 
     def _record(self, choice: Choice, goal: CompiledGoal, result: Found | NoBuild) -> None:
         if isinstance(result, NoBuild):

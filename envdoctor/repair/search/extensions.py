@@ -235,7 +235,7 @@ class ExtensionFinder:
             return None
         if chosen := next((each for each in changes if each.name == name), None):
             action = self.context.beside_torch(chosen.spec, self.build)
-        elif package.installer == "conda" and self.now.refusal(package.name):
+        elif package.installer == "conda" and not self.now.is_flawless(package.name):
             missed.reasons.append(f"conda-forge has no other build of {name} for this torch")
             return None
         else:  # conda has it on record, and its files are damaged or were replaced

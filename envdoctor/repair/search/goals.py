@@ -18,6 +18,7 @@ from .. import planner as wording
 from ..actions import Build
 from ..offers import Wanted
 from ..planner import Planner
+from ..torch_wheels import without_tags
 from .draft import Tried
 from .installed import Installed
 
@@ -109,6 +110,8 @@ class Sorter:
                 self._leave(finding, self.planner.fix(finding.needs[:1]))
             elif not any(taken) and is_for_the_plan(finding):
                 self._leave(finding, finding.fix)
+        if self.goals.torch_again or "torch" in self.goals.remove:  # the warnings were judged against a broken torch
+            self.goals.compiled = {name: goal for name, goal in self.goals.compiled.items() if goal.why.essential}
         self._from_the_project()
         for line in self.tried.needed_by_builds:
             if (name := canonical(Requirement(line).name)) not in self.installed.by_name:
@@ -164,6 +167,8 @@ class Sorter:
             case needs.BuildFolder():
                 lacks_submodules = finding.id == project_sources.EMPTY_SUBMODULE.id
                 clone = self.facts.project.folder if lacks_submodules and self.facts.project else None
+                if clone:
+                    why = replace(why, reason="The project needs it. Its empty submodules are fetched in a copy.")
                 goals.builds[replace(wording.folder_build(need), clone=clone)] = why
             case _:
                 return False
@@ -175,6 +180,8 @@ class Sorter:
         if not any(True for _ in self.planner.offers.of(wanted)):
             self.goals.by_hand.append(PlanStep(why.reason, "", self.planner.another_build(wanted), automatic=False))
             return
+        if not why.essential and not wanted.versions:  # a warning is no reason to leave the project's pin
+            wanted = replace(wanted, versions=self._pin(name))
         if earlier := self.goals.compiled.get(name):
             wanted = Wanted(
                 wanted.package,
@@ -184,6 +191,10 @@ class Sorter:
             )
             why = earlier.why if earlier.why.essential else why
         self.goals.compiled[name] = CompiledGoal(wanted, why, preferred)
+
+    def _pin(self, name: str) -> str:
+        demands = self.facts.project.demands if self.facts.project else ()
+        return next((without_tags(each.versions) for each in demands if each.name == name and each.fits), "")
 
     def _install(self, need: needs.Install, why: Why) -> None:
         manifest = manifests.named(need.package)

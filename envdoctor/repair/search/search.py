@@ -30,10 +30,10 @@ class Search:
         chooser = Chooser(self.context, self.goals)
         choice = chooser.choose()
         ordinary = self._draft(choice)
-        if misfits := ordinary.misfits():
-            for goal in misfits:
+        # With no better build, a misfit stays. It may work without its compiled part, as a rehearsal will show.
+        if improved := [goal for goal in ordinary.misfits() if chooser.improve(choice, goal)]:
+            for goal in improved:
                 self.goals.treat_as_compiled(goal)
-                chooser.find(choice, goal)
             ordinary = self._draft(choice)
         self.draft.conflicts[:0] = conflicts.of_choice(self.context, self.goals, choice, chooser.refusal)
         self.draft.steps = self.steps.in_order()
