@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +16,9 @@ from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
+import envdoctor
+from envdoctor.inputs.files import File, find
+from envdoctor.inputs.tally import Tally
 from envdoctor.judge import KINDS
 from envdoctor.probes.contracts import points
 from envdoctor.probes.libraries.torchsparse import contracts as torchsparse
@@ -95,7 +99,8 @@ def examined(value=None, name="file.pt", training=False, **options):
 
 def problems(*args, **kwargs):
     answer = examined(*args, **kwargs)
-    assert answer.recognised and all(problem.id in KINDS for problem in answer.problems)
+    assert answer.recognised, answer
+    assert all(problem.id in KINDS for problem in answer.problems)
     return [
         (problem.id.removeprefix("data-"), problem.severity, message)
         for problem in answer.problems
@@ -113,12 +118,12 @@ BATCH_LAST = [(*row[1:], row[0]) for row in BATCH_FIRST]
 
 # Each row: an invalid value, the finding, its words, and a valid look-alike.
 CONTRACTS = [
-    (graph(last=11), "edge-out-of-range", "edge_index[1, 2] is 11, but the graph has 3 nodes", graph(last=11, num_nodes=12)),
+    (graph(last=11), "edge-out-of-range", "edge_index[1, 2] is 11, but the graph has 3 nodes", graph(12, last=11, num_nodes=12)),
     (graph(last=-1), "edge-out-of-range", "is -1", Data(x=torch.ones(3, 1), edge_index=torch.empty(2, 0).long())),
     ([graph(), graph(last=3)], "edge-out-of-range", "graph 1: edge_index[1, 2] is 3", [graph(), graph(4, 3)]),
     (Batch.from_data_list([graph(), graph(last=4), graph(9)]), "edge-out-of-range", "graph 1: edge_index[1, 2] is 4, but the graph has 3 nodes", shuffled(Batch.from_data_list([graph(), graph(9)]))),
     (data_set([graph(9), graph(), graph(), graph(last=5)]), "edge-out-of-range", "graph 3: edge_index[1, 2] is 5", data_set([graph(9, 8), graph()])),
-    (InMemoryDataset.collate([graph(num_nodes=4), graph(last=4, num_nodes=4)]), "edge-out-of-range", "graph 1: edge_index[1, 2] is 4, but the graph has 4", InMemoryDataset.collate([graph(last=3, num_nodes=4)] * 2)),
+    (InMemoryDataset.collate([graph(4, num_nodes=4), graph(4, last=4, num_nodes=4)]), "edge-out-of-range", "graph 1: edge_index[1, 2] is 4, but the graph has 4", InMemoryDataset.collate([graph(4, last=3, num_nodes=4)] * 2)),
     (data_set([graph(last=3)]), "edge-out-of-range", "is 3", data_set([graph()])),
     ([*data_set([graph(), graph(last=3)])[:2], {"num_node_labels": 4}, Data], "edge-out-of-range", "graph 1: edge_index[1, 2] is 3", (*data_set([graph()] * 3)[:2], {"num_node_labels": 4}, Data)),
     (whole_data_set([graph(), graph(last=3)]), "edge-out-of-range", "graph 1: edge_index[1, 2] is 3", whole_data_set([graph()] * 3)),
@@ -131,7 +136,6 @@ CONTRACTS = [
     (data_set([hetero(), hetero(7)]), "edge-out-of-range", "graph 1: edge_index[1, 1] is 7", data_set([hetero()] * 2)),
     (bipartite(5), "edge-out-of-range", "5 target nodes", bipartite()),
     (Batch.from_data_list([bipartite(6), bipartite()]), "edge-out-of-range", "graph 0: edge_index[1, 1] is 6", Batch.from_data_list([bipartite()] * 3)),
-    ((torch.ones(3, 4), T([[0, 3], [1, 2]])), "edge-out-of-range", "edge_index[0, 1] is 3", (torch.ones(4, 4), T([[0, 3], [1, 2]]), torch.ones(2, 6))),
     ({"train": Data(x=torch.ones(2, 1), edge_index=EdgeIndex([[0], [2]]))}, "edge-out-of-range", "train: edge_index[1, 0] is 2", {"train": graph()}),
     ({"x": torch.ones(3, 1), "edge_index": T([[0, 1], [1, 2], [2, 0]])}, "edge-shape", "transpose", graph()),
     ({"edge_index": T([[0.0], [1.0]])}, "index-type", "float32", {"edge_index": T([[0], [1]])}),
@@ -140,7 +144,29 @@ CONTRACTS = [
     ({"pos": torch.ones(3, 3), "batch": T([0, 1])}, "batch-invalid", "3 items", {"pos": torch.ones(3, 3), "batch": T([0, 1, 1])}),
     ({"x": torch.ones(3, 3), "ptr": T([0, 2, 1, 3])}, "ptr-invalid", "ptr[2] is 1 after 2", {"x": torch.ones(3, 3), "ptr": T([0, 2, 2, 3])}),
     ({"src": torch.ones(2), "index": T([0, 4]), "dim_size": 4}, "index-out-of-range", "index[1] is 4", {"src": torch.ones(2), "index": T([0, 4])}),
-    (T([[0, 1, 2], [0, NAN, 0], [1, 1, 1]]), "not-finite", "points[1, 1] is nan", torch.ones(9, 3)),
+    ({"points": T([[0, 1, 2], [0, NAN, 0], [1, 1, 1]])}, "not-finite", "points[1, 1] is nan", torch.ones(9, 3)),
+    (Data(x=T([[1.0], [NAN], [NAN]])), "not-finite", "x[1, 0] is nan (2 of 3 rows", graph(y=T([NAN, 1.0, 2.0]))),
+    (data_set([graph(), graph().update({"x": torch.full((3, 4), NAN)})]), "not-finite", "graph 1: x[0, 0] is nan", data_set([graph()] * 2)),
+    (graph(edge_weight=T([1, float("inf"), 1])), "not-finite", "edge_weight[1] is inf", graph(edge_weight=torch.ones(3))),
+    ({"x": T([[0, NAN]]).to_sparse()}, "not-finite", "stored values of x", {"x": torch.eye(2).to_sparse()}),
+    *[({"x": x, "edge_index": T([[0], [99]])}, "edge-out-of-range", "has 3 nodes", {"x": x, "edge_index": T([[0], [2]])}) for x in (torch.eye(3).to_sparse(), torch.eye(3).to_sparse_csr(), scipy.sparse.eye(3, format="csr"), [[1.0], [2.0], [3.0]])],
+    ({"num_nodes": 2, "edge_index": [[0, 1], [1, 2]]}, "edge-out-of-range", "edge_index[1, 1] is 2", {"num_nodes": 3, "edge_index": [[0, 1], [1, 2]]}),
+    ({"node_features": np.ones((2, 1)), "edges": np.array([[0, 1], [1, 0], [1, 2]])}, "edge-out-of-range", "edges[2, 1] is 2", {"x": np.ones((2, 1)), "edges": np.array([0.5, 7.0])}),
+    ({"_train": [graph(last=3)]}, "edge-out-of-range", "_train[0]: edge_index", {"_train": [graph()]}),
+    *[({"label": label, "num_classes": 3}, "label-out-of-range", "is 99", {"label": 2, "x": 7, "y": 99, "num_classes": 3}) for label in (99, np.int64(99), [0, 99])],
+    (graph(12, num_nodes=10), "num-nodes", "num_nodes is 10, but x has 12 rows", Data(x=torch.ones(7, 3, 1), num_nodes=3)),
+    (graph(num_nodes=4), "num-nodes", "num_nodes is 4, but x has 3 rows", graph(num_nodes=3)),
+    (Batch.from_data_list([graph(num_nodes=3), graph(4, num_nodes=3)]), "num-nodes", "graph 1: num_nodes is 3, but x has 4 rows", Batch.from_data_list([graph(num_nodes=3), graph(4, num_nodes=4)])),
+    (data_set([graph(num_nodes=3), graph(4, num_nodes=3)]), "num-nodes", "graph 1: num_nodes is 3", data_set([graph(num_nodes=3)] * 2)),
+    (graph(9, train_mask=torch.ones(8).bool()), "length-mismatch", "train_mask has 8 rows, but x has 9", graph(9, train_mask=torch.ones(3).bool())),
+    (graph(9, y=torch.zeros(8).long(), train_mask=torch.ones(9).bool()), "length-mismatch", "y has 8 rows", graph(9, y=torch.zeros(8))),
+    (data_set([graph(n, y=torch.zeros(min(n, 5))) for n in (4, 5, 6)]), "length-mismatch", "graph 2: y has 5 rows, but the graph has 6 nodes", data_set([graph(n, y=torch.zeros(4)) for n in (4, 4, 6)])),
+    (graph(train_idx=T([0, 3])), "split-out-of-range", "train_idx[1] is 3, but there are 3 nodes", Data(num_nodes=2, edge_index=T([[0, 1, 1], [1, 0, 1]]), y=torch.ones(3), train_idx=T([2]))),
+    ({"coord": np.ones((5, 3)), "semantic_gt20": np.full(5, 20)}, "label-out-of-range", "there are 20 classes", {"coord": np.ones((5, 3)), "semantic_gt20": np.full(5, -1)}),
+    ({"coord": np.ones((5, 3)), "offset": T([2, 4])}, "ptr-invalid", "from 0 to 5", {"coord": np.ones((5, 3)), "offset": T([2, 5])}),
+    ({"gt_boxes_upright_depth": -np.ones((1, 6))}, "box-size", "[0, 3] is -1", {"dimensions": -np.ones((1, 3)), "location": -np.ones((1, 3)), "rotation_y": np.ones(1)}),
+    ({"dimensions": np.array([[1.0, 0, 1]]), "location": np.ones((1, 3)), "rotation_y": np.ones(1)}, "box-size", "[0, 4] is 0", {"gt_boxes_upright_depth": np.ones((1, 6))}),
+    ({"edge_index_dict": {("a", "to", "b"): np.array([[0], [2]])}, "num_nodes_dict": {"a": 5, "b": 2}}, "edge-out-of-range", "2 target nodes", {"edge_index_dict": {("a", "to", "b"): np.array([[2], [0]])}, "num_nodes_dict": {"a": 5, "b": 2}, "node_feat_dict": None}),
     ({"points": torch.ones(0, 4)}, "empty", "no point", {"points": torch.ones(1, 4)}),
     (data_set([Data(pos=torch.ones(n, 3)) for n in (2, 0, 2)]), "empty", "graph 1 has no point", data_set([Data(pos=torch.ones(2, 3))] * 2)),
     (sites((0, 1, 2, 3), dtype=torch.int64), "sites-type", "int64", sites((0, 1, 2, 3))),
@@ -168,13 +194,53 @@ def unreadable(size):
     return [types.SimpleNamespace(id=kind) for kind in command.report("data", "whole.pt", "part.pt").ids]
 
 
+def scan(size):
+    os.makedirs("velodyne", exist_ok=True)
+    Path("velodyne/a.bin").write_bytes(np.ones(400, "f4").tobytes()[:size])
+    return examined(name="velodyne/a.bin").problems
+
+
+def infos(second):
+    os.makedirs("points", exist_ok=True)
+    Path("points/a.bin").touch()
+    return examined({"data_list": [{"lidar_points": {"lidar_path": name}} for name in ("a.bin", second)]}).problems
+
+
+def folder(images):
+    os.mkdir(str(images))
+    for number in range(images):
+        Path(f"{images}/{number}.png").touch()
+    tally = Tally([str(images)], several=True)
+    tally.add_contents(File(f"{images}/file.pt", 1, "to read"), examined(graph()))
+    for file in find([str(images)]):
+        tally.add_unopened(file)
+    return tally.judged(interrupted=False).findings
+
+
+class Graphs(torch.utils.data.Dataset):
+    def __init__(self, stored):
+        self.graphs = [graph()] * stored
+
+    def __len__(self):
+        return 3
+
+    def __getitem__(self, number):
+        return self.graphs[number]
+
+
 # What one saved value cannot show. Each row: the finding, a check, and an invalid and a valid argument for it.
 OTHER_CONTRACTS = [
     ("data-points-shape", lambda cloud: points.three_columns("points", cloud), torch.ones(9, 4), torch.ones(9, 3)),
     ("data-sites-vanished", lambda left: points.vanished(torch.ones(5, 4), torch.ones(left, 4)), 0, 1),
     ("data-database-file", database, 30, 32),
     ("data-unreadable", unreadable, 100, None),
-]
+    ("data-scan-layout", scan, 1596, 1600),
+    ("data-file-missing", infos, "b.bin", "a.bin"),
+    ("data-mostly-unread", folder, 2, 1),
+    ("data-item-raised", lambda stored: envdoctor.check_data(Graphs(stored)).findings, 2, 3),
+    ("data-split-overlap", lambda test: examined(graph(train_idx=T([0, 1]), test_idx=T([test]))).problems, 1, 2),
+    ("data-split-overlap", lambda test: examined(graph(train_mask=T([0, 1, 1]).bool(), test_mask=T([1, test, 0]).bool())).problems, 1, 0),
+]  # fmt: skip
 
 
 @pytest.mark.parametrize(
@@ -194,13 +260,27 @@ def test_each_contract(invalid, kind, words, valid):
 
 
 @pytest.mark.parametrize(
-    "value", [frames(), graph(y=T([0, -1, 1])), graph(edge_attr=torch.ones(6, 1)), {"edge_index": T([[0], [1]]).int()}]
+    "value",
+    [
+        frames(),
+        graph(y=T([0, -1, 1])),
+        graph(edge_attr=torch.ones(6, 1)),
+        graph(edge_weight=torch.ones(6)),
+        graph(9, y=torch.zeros(8).long()),
+        graph(last=11, num_nodes=12),
+        {"edge_index": T([[0], [1]]).int()},
+        # Guesses from a shape.
+        (torch.ones(3, 4), T([[0, 3], [1, 2]])),
+        T([[0, 1, 2, 3], [0, NAN, 0, 0]]),
+        torch.ones(500, 4).int(),
+    ],
 )
 def test_legal_but_suspect_is_a_warning(value):
     assert [severity for _, severity, _ in problems(value)] == ["warning"]
 
 
 def test_a_weak_guess_gives_no_error():
+    assert problems((torch.ones(4, 4), T([[0, 3], [1, 2]]), torch.ones(2, 6))) == []
     assert examined((torch.ones(2, 10), torch.full((2, 128), 99))).problems == []
     assert examined(T([3.0, 1.0]), "batch_loss.pt").problems == []
     assert problems({"x": torch.ones(2, 9, 4), "edge_index": T([[0], [8]])})[0][1] == "warning"
@@ -311,7 +391,7 @@ def test_loading_runs_no_code(save):
 @pytest.mark.filterwarnings("ignore")
 def test_torchscript_is_refused():
     torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save("file.pt")
-    assert "TorchScript" in examined().unreadable
+    assert "TorchScript" in examined().reason
 
 
 @pytest.mark.parametrize("save", [torch.save, legacy, plain_pickle(4)])
@@ -320,7 +400,7 @@ def test_a_file_cut_short_is_never_taken_for_whole(save):
     content = Path("whole").read_bytes()
     for length in range(0, len(content) - 1, 397):
         Path("file.pt").write_bytes(content[:length])
-        assert examined().unreadable
+        assert examined().reason
 
 
 @settings(seeded, max_examples=25)
@@ -348,7 +428,10 @@ def test_the_pyg_failure_from_one_command():
     result = command.report("data", "set")
     assert (result.code, result.ids) == (1, ["data-edge-out-of-range"])
     assert result.json["findings"][0]["summary"] == "graph 0: edge_index[1, 0] is 1, but the graph has 1 node."
-    assert "9 of 9 graphs" in result.text and result.json["inputs"][0]["recognised"] == ["9 edge lists"]
+    assert "9 of 9 graphs" in result.text and result.json["inputs"][0]["recognised"] == [
+        "9 sets of features",
+        "9 edge lists",
+    ]
 
 
 def test_an_openpcdet_folder_from_one_command():
@@ -374,7 +457,7 @@ def test_an_openpcdet_folder_from_one_command():
     assert (
         "Car_4.bin is missing" in result.text
         and "Car_3.bin is cut short: 144 bytes" in result.text
-        and "Car_2" not in result.text
+        and "Car_2" not in str(result.json["findings"])
     )
     plain_pickle(4)({"Car": infos[:3]}, "kitti/kitti_dbinfos_train.pkl")
     assert command.report("data", "kitti/gt_database").verdict == "pass"
@@ -388,13 +471,23 @@ def test_recognising_nothing_is_no_pass_and_one_bad_file_stops_nothing():
     result = command.report("data", ".")
     assert (result.ids, [each["recognised"] for each in result.json["inputs"]]) == (
         ["data-unreadable"],
-        [[], ["1 edge list"], []],
+        [[], ["1 set of features", "1 edge list"], []],
     )
     assert command.run("data", "cut.pt").returncode == command.run("data", "none.pt").returncode == 2
 
 
 def test_nothing_in_the_current_folder_runs():
-    for name in ("tqdm", "numpy", "torch"):
+    for name in ("tqdm", "numpy", "torch", "h5py"):
         Path(f"{name}.py").write_text("open('ran', 'w')")
     torch.save(graph(), "graph.pt")
     assert (command.report("data", ".").verdict, Path("ran").exists()) == ("pass", False)
+
+
+@pytest.mark.slow
+def test_nothing_in_the_current_folder_runs_when_a_search_path_has_it():
+    torch.save(graph(), "graph.pt")
+    Path("tqdm.py").write_text("open('ran', 'w')")
+    assert command.report("data", ".", env={"PYTHONPATH": ":/nowhere"}).verdict == "pass"
+    Path("typer.py").write_text("open('ran', 'w')")
+    assert command.run("data", ".", command=[sys.executable, "-m", "envdoctor"]).returncode == 0
+    assert not Path("ran").exists()

@@ -61,7 +61,9 @@ def test_a_probe_imports_only_the_api_and_the_model_only_itself():
     for path in libraries.having("probe.py").values():
         assert {name for name in imports_of_ours(Path(path)) if name.startswith("..")} == {"...api"}, path
     for path in source_files("envdoctor/model"):
-        assert [name for name in imports_of_ours(path) if name.startswith("..")] == [], path
+        allowed = {"..report"} if path.name == "report.py" else set()  # in the methods that show and save a Report
+        assert {name for name in imports_of_ours(path) if name.startswith("..")} == allowed, path
+        assert [node.module for node in ast.parse(path.read_text()).body if getattr(node, "level", 0) > 1] == [], path
 
 
 def test_each_manifest_agrees_with_its_folder():

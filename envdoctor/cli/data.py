@@ -12,7 +12,11 @@ from . import shared
 def data(
     paths: Annotated[
         list[str],
-        typer.Argument(metavar="PATH", show_default=False, help=".pt, .pkl, .npy or .npz files, or folders of them."),
+        typer.Argument(
+            metavar="PATH",
+            show_default=False,
+            help="Files, or folders of them: .pt, .pkl, .npy, .npz, .safetensors, .h5, .ply, .bin and more.",
+        ),
     ],
     training: Annotated[
         bool, typer.Option("--training", help="The data is for training, so a frame with no boxes is an error.")

@@ -1,115 +1,96 @@
-"""`envdoctor data`: has a worker examine each file, and sums up for the judge."""
+"""`envdoctor data`: has workers examine the files."""
 
 import os
 from collections.abc import Iterator
 
-from ..model import steps
+import psutil
+
 from ..model.errors import UsageError
-from ..model.report import Input, Report, Severity
-from ..model.steps import Step
-from ..probes.plurals import count
+from ..model.report import Report
 from ..probes.worker import calls
-from ..probes.worker.results import FileContents, FileProblem
+from ..probes.worker.results import FileContents
 from ..workers.outcome import Outcome
 from ..workers.session import DISK_SECONDS
 from ..workers.supervisor import Supervisor
-from .files import SUFFIXES, find
+from ..workers.worker import Worker
+from .files import File, find
+from .tally import Tally
 
-MOST_EVIDENCE = 5
-#: On top of the deadline for a step, a file gets a second for this many bytes.
-_BYTES_A_SECOND = 5 << 20
+#: On top of the deadline for a step, a call gets a second for this many bytes.
+_BYTES_A_SECOND = 1 << 20
+#: Small files go to the worker together, since a call costs as much as checking one.
+_FILES_A_CALL, _BYTES_A_CALL = 128, 32 << 20
+_SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH")
 
 
-def _read(
-    supervisor: Supervisor, python: str, files: list[str], training: bool, classes: int | None
-) -> Iterator[tuple[str, Outcome[FileContents]]]:
-    parent = supervisor.start(python)
-    # The current folder may be the downloaded data itself, so nothing is imported from it.
+def examine(supervisor: Supervisor, python: str, paths: list[str], training: bool, classes: int | None) -> Report:
+    files = find(paths)
+    tally = Tally(paths, several=sum(file.kind != "not data" for file in files) > 1)
+    to_read = [file for file in files if file.kind == "to read"]
+    with supervisor.naming_shortages():
+        if to_read:
+            reader = _Reader(_start(supervisor, python), training, classes)
+            for batch in _batches(to_read):
+                for file, outcome in reader.read(batch):
+                    tally.add(file, outcome)
+                if supervisor.cancelled:
+                    break
+    for file in files:
+        if file.kind != "to read":
+            tally.add_unopened(file)
+    return tally.judged(supervisor.cancelled)
+
+
+def _start(supervisor: Supervisor, python: str) -> Worker:
+    """The current folder may be the downloaded data itself, so nothing is imported from it."""
+    search_paths = {name: _without_current_folder(os.environ[name]) for name in _SEARCH_PATHS if name in os.environ}
+    parent = supervisor.start(python, variables=search_paths)
     imported = parent.call(DISK_SECONDS, calls.import_torch, as_script=False, variables={})
     if imported.status != "skipped" and not imported.passed:
         raise UsageError(
             f"reading tensors takes torch, and {python} cannot import it ({imported.detail}). Use --python"
         )
-    worker = parent.fork()
+    return parent
+
+
+def _without_current_folder(search_path: str) -> str:
+    """An empty entry stands for it too, and `export PYTHONPATH=$PYTHONPATH:/code` leaves one."""
+    here = os.path.realpath(".")
+    return os.pathsep.join(entry for entry in search_path.split(os.pathsep) if os.path.realpath(entry) != here)
+
+
+def _batches(files: list[File]) -> Iterator[list[File]]:
+    batch: list[File] = []
+    size = 0
     for file in files:
-        seconds = DISK_SECONDS + (os.path.getsize(file) if os.path.exists(file) else 0) / _BYTES_A_SECOND
-        yield file, worker.call(seconds, calls.examine_file, file, training, classes)
-        if supervisor.cancelled:
-            return
-        if worker.death:
-            worker.close()
-            worker = parent.fork()
+        if batch and (len(batch) == _FILES_A_CALL or size + file.size > _BYTES_A_CALL):
+            yield batch
+            batch, size = [], 0
+        batch.append(file)
+        size += file.size
+    yield batch
 
 
-def examine(supervisor: Supervisor, python: str, paths: list[str], training: bool, classes: int | None) -> Report:
-    files = find(paths)
-    results = _Results(paths, several=len(files) > 1)
-    with supervisor.naming_shortages():
-        for file, outcome in _read(supervisor, python, files, training, classes) if files else ():
-            results.add(file, outcome)
-    return results.judged(supervisor.cancelled)
+class _Reader:
+    def __init__(self, parent: Worker, training: bool, classes: int | None) -> None:
+        self._parent, self._worker = parent, parent.fork()
+        self._training, self._classes = training, classes
+        self._most_memory = psutil.virtual_memory().available * 3 // 4
 
-
-class _Results:
-    """Sums up the files. Of each kind of problem only the first few are kept."""
-
-    def __init__(self, named: list[str], several: bool) -> None:
-        self.named, self.several = set(named), several
-        self.files: list[Input] = []
-        self.failures: list[Step] = []
-        self.unchecked: list[str] = []
-        self.problems: dict[tuple[Severity, str], FileProblem] = {}
-
-    def add(self, file: str, outcome: Outcome[FileContents]) -> None:
-        if not outcome.passed:
-            self.failures.append(Step(steps.READ_FILE, outcome.status, detail=f"{file}: {outcome.detail}"))
-            self.files.append(Input(file))
-            return
-        contents = outcome.value
-        if contents.unreadable:
-            if not self.several and file in self.named:
-                raise UsageError(f"{file}: {contents.unreadable}")
-            self._add_problem(file, FileProblem("data-unreadable", "error", [contents.unreadable], 1))
-        elif not contents.recognised and file in self.named:
-            self.unchecked.append(f"{file}: nothing in it has a known name or shape")
-        for problem in contents.problems:
-            self._add_problem(file, problem)
-        recognised = [_amount(number, kind) for kind, number in contents.recognised.items()]
-        self.files.append(Input(file, tuple(recognised), tuple(contents.unrecognised)))
-
-    def _add_problem(self, file: str, problem: FileProblem) -> None:
-        earlier = self.problems.get((problem.severity, problem.id), problem._replace(messages=[], total=0))
-        new = [f"{file}: {message}" if self.several else message for message in problem.messages]
-        messages = [*earlier.messages, *new][: 1 + MOST_EVIDENCE]
-        self.problems[problem.severity, problem.id] = problem._replace(
-            messages=messages, total=earlier.total + problem.total
+    def read(self, batch: list[File]) -> Iterator[tuple[File, Outcome[FileContents]]]:
+        """A file that ends the worker is found by trying each on its own."""
+        seconds = DISK_SECONDS + sum(file.size for file in batch) / _BYTES_A_SECOND
+        paths = [os.path.abspath(file.path) for file in batch]
+        outcome = self._worker.call(
+            seconds, calls.examine_files, paths, self._training, self._classes, self._most_memory
         )
-
-    def judged(self, interrupted: bool) -> Report:
-        from ..judge import InputEvidence, judge
-        from ..judge.evidence import InvalidInput
-
-        invalid = []
-        for problem in self.problems.values():
-            first, *evidence = problem.messages
-            if problem.total > len(problem.messages):
-                evidence.append(f"and {problem.total - len(problem.messages):,} more")
-            invalid.append(InvalidInput(problem.id, problem.severity, first, tuple(evidence)))
-        unchecked = self.unchecked[:MOST_EVIDENCE]
-        if not (unchecked or invalid or self.failures or any(file.recognised for file in self.files)):
-            files = count(len(self.files), "file")
-            unchecked = [f"nothing has a known name or shape, in {files} of the kinds {' '.join(SUFFIXES)}"]
-        evidence_of_data = InputEvidence(
-            invalid=tuple(invalid),
-            files=tuple(self.files),
-            unchecked=tuple(unchecked),
-            steps=tuple(self.failures),
-            interrupted=interrupted,
-        )
-        return judge(evidence_of_data)
-
-
-def _amount(number: int, kind: str) -> str:
-    """'3 sets of boxes'."""
-    noun = next((noun for noun in ("set", "edge list") if kind.startswith(noun)), kind)
-    return count(number, noun) + kind[len(noun) :]
+        if self._worker.death:
+            self._worker.close()
+            self._worker = self._parent.fork()
+        if outcome.passed:
+            yield from ((file, Outcome("passed", each)) for file, each in zip(batch, outcome.value, strict=True))
+        elif len(batch) == 1:
+            yield batch[0], Outcome(outcome.status, detail=outcome.detail)
+        elif outcome.status != "skipped":
+            for file in batch:
+                yield from self.read([file])

@@ -161,4 +161,5 @@ class InputEvidence(AnyEvidence):
     invalid: tuple[InvalidInput, ...] = ()
     files: tuple[Input, ...] = ()
     unchecked: tuple[str, ...] = ()  # a line for each thing that had no contract
+    mostly_unread: tuple[str, ...] = ()  # a line for each such folder
     script: Script | None = None

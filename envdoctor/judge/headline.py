@@ -1,5 +1,7 @@
 """The verdict in a sentence. It claims only what was checked."""
 
+from collections import Counter
+
 from .. import wording
 from ..model.report import Finding, Report
 from ..model.units import listing
@@ -80,10 +82,24 @@ def of_inputs(e: InputEvidence, report: Report) -> str:
             "exited": f"The script failed, and no invalid input was seen before that. {tally}",
             "unknown": "The script has not reached its end.",
         }[e.script.ending]
+    return f"{_of_data(report)} {_files_by_state(e)}".strip()
+
+
+def _of_data(report: Report) -> str:
+    severities = Counter(finding.severity for finding in report.findings)
     if report.verdict == "fail":
-        errors = sum(finding.severity == "error" for finding in report.findings)
-        return f"The data has {count(errors, 'kind')} of error."
+        return f"The data has {count(severities['error'], 'kind')} of error."
     if report.verdict == "incomplete":
         return "Not everything could be checked."
-    checked = sum(bool(file.recognised) for file in e.files)
-    return f"No invalid input in what was recognised, in {count(checked, 'file')}."
+    if report.verdict == "warn":
+        return f"No error in what was recognised, and {count(severities['warning'], 'warning')}."
+    return "No invalid input in what was recognised."
+
+
+def _files_by_state(e: InputEvidence) -> str:
+    states: Counter[str | None] = Counter()
+    for file in e.files:
+        states[file.state] += file.files
+    if states.total() < 2:
+        return ""
+    return f"{states.total():,} files: {listing([f'{files:,} {state}' for state, files in states.most_common()])}."

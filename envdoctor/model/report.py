@@ -1,7 +1,8 @@
 """The report. JSON is its stored form, and report.schema.json is generated from these classes."""
 
+import os
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from .facts import Facts, GpuMemory
 from .needs import Need
@@ -14,6 +15,7 @@ Severity = Literal["error", "warning", "info"]
 Layer = Literal["driver", "gpu", "memory", "toolkit", "torch", "extension", "project", "system", "data"]
 Verdict = Literal["pass", "warn", "fail", "incomplete"]
 Phase = Literal["once", "repeated", "side-stream", "squeezed"]
+InputState = Literal["checked", "damaged", "not recognised", "unsupported", "not data"]
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,8 @@ class Input:
     path: str
     recognised: tuple[str, ...] = ()
     unrecognised: tuple[str, ...] = ()
+    state: InputState | None = None
+    files: int = 1  # more, where `path` is a pattern for files that are too many to list
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,3 +160,24 @@ class Report:
     @property
     def ok(self) -> bool:
         return self.exit_code == 0
+
+    # For scripts and notebooks. These alone reach outside model/, and only when they are called.
+
+    def __str__(self) -> str:
+        from ..report import display
+
+        return display.as_text(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_markdown_(self) -> str:
+        from ..report import display
+
+        return display.as_markdown(self)
+
+    def save(self, path: str | os.PathLike[str], *, redact: bool = True) -> None:
+        """Save it as --output does: as JSON, Markdown or text, by the suffix."""
+        from ..report import display
+
+        display.save(self, path, redact)

@@ -1,8 +1,10 @@
 """All that a library's `contracts.py` and `watch.py` may import of envdoctor. `interface.py` says what they define."""
 
+from ..loading.tables import NotNumbers, Table
 from ..plurals import count
-from . import boxes, calls, graphs, labels, points
+from . import boxes, calls, features, graphs, labels, lengths, points, scans
 from .containers import NO_FIELDS, Container, Fields, Store, StoreKey
+from .edges import check_edges
 from .graphs import NodeCounts
 from .interface import (
     WHOLE_GRAPH,
@@ -10,6 +12,7 @@ from .interface import (
     Batching,
     Call,
     Check,
+    DataFile,
     Field,
     Key,
     Layers,
@@ -21,10 +24,11 @@ from .interface import (
     Watch,
 )
 from .problem import Problem, Problems, as_warnings, in_range, is_dense, within
+from .values import shape_of
 
 __all__ = [
-    "NO_FIELDS", "WHOLE_GRAPH", "Arguments", "Batching", "Call", "Check", "Container", "Field", "Fields", "Key",
-    "Layers", "Layouts", "ModuleCall", "NodeCounts", "Parameter", "Problem", "Problems", "Recognised", "SparseLayout",
-    "Store", "StoreKey", "Watch", "as_warnings", "boxes", "calls", "count", "graphs", "in_range", "is_dense", "labels",
-    "points", "within",
+    "NO_FIELDS", "WHOLE_GRAPH", "Arguments", "Batching", "Call", "Check", "Container", "DataFile", "Field", "Fields",
+    "Key", "Layers", "Layouts", "ModuleCall", "NodeCounts", "NotNumbers", "Parameter", "Problem", "Problems",
+    "Recognised", "SparseLayout", "Store", "StoreKey", "Table", "Watch", "as_warnings", "boxes", "calls", "check_edges",
+    "count", "features", "graphs", "in_range", "is_dense", "labels", "lengths", "points", "scans", "shape_of", "within",
 ]  # fmt: skip

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import functools
+from itertools import chain
+
+import torch
 
 from ..plurals import count
-from . import graphs, labels, points, registry
+from . import features, graphs, labels, lengths, points, registry
 from .containers import Fields
 from .edges import is_edge_field
 from .interface import Field, Key, Recognised
 from .nodes import node_count
-from .problem import INTEGERS, Problems, in_range, is_dense
+from .problem import INTEGERS, Problem, Problems, in_range, is_dense
 
 
 def recognise(field: Field) -> Recognised | None:
@@ -21,6 +24,10 @@ def recognise(field: Field) -> Recognised | None:
         if found is not None:
             return found
     return None
+
+
+def is_known(name: object) -> bool:
+    return name in _keys_by_name() or is_edge_field(name)
 
 
 def all_keys() -> tuple[Key, ...]:
@@ -46,7 +53,7 @@ def _edge_list(field: Field) -> Recognised:
 
 
 def _length(beside: Fields, name: str) -> int | None:
-    return len(beside[name]) if is_dense(beside.get(name)) else None
+    return len(beside[name]) if is_dense(beside.get(name)) and beside[name].dim() else None
 
 
 def _nodes(beside: Fields) -> int | None:
@@ -105,8 +112,67 @@ def _cloud(field: Field) -> Recognised:
     return Recognised("point cloud", _cloud_problems(field))
 
 
+def _labelled_clouds(field: Field) -> Recognised | None:
+    """As PointNet keeps ModelNet, ShapeNet and S3DIS."""
+    if field.value.dim() == 3 and field.value.shape[2] in (3, 6, 9) and "label" in field.beside:
+        return Recognised("point cloud", _labelled_cloud_problems(field), len(field.value))
+    return None
+
+
+def _labelled_cloud_problems(field: Field) -> Problems:
+    yield from features.finite(field.name, field.value)
+    clouds, labelled = len(field.value), _length(field.beside, "label")
+    if labelled is not None and labelled != clouds:
+        yield Problem(lengths.MISMATCH, f"label has {count(labelled, 'row')}, but there are {count(clouds, 'cloud')}")
+
+
+def _features(field: Field) -> Recognised:
+    return Recognised("set of features", features.finite(field.name, field.value, field.cuts))
+
+
+def _edge_features(field: Field) -> Recognised:
+    """edges.py compares the length of edge_attr."""
+    problems = features.finite(field.name, field.value, field.cuts)
+    if field.name != "edge_attr":
+        problems = chain(problems, lengths.one_for_each_edge(field, "edge_index"))
+    return Recognised("set of features", problems)
+
+
+def _edge_labels(field: Field) -> Recognised | None:
+    """Without candidate links, it may be for the edges, or for half of them in an undirected graph."""
+    if "edge_label_index" not in field.beside:
+        return None
+    return Recognised("set of labels", lengths.one_for_each_edge(field, "edge_label_index"))
+
+
+def _edge_pairs(field: Field) -> Recognised | None:
+    """As rows or as columns. Elsewhere the word is for the edges of a histogram or an image."""
+    edges = field.value
+    if edges.dim() != 2 or 2 not in edges.shape or edges.dtype not in INTEGERS or _nodes(field.beside) is None:
+        return None
+    return _node_ids(field)._replace(noun="edge list")
+
+
+def _mask(field: Field) -> Recognised | None:
+    if lengths.nodes_beside(field) is None:
+        return None
+    return Recognised("split", chain(lengths.one_for_each_node(field), lengths.apart_from_training(field)))
+
+
+def _split(field: Field) -> Recognised | None:
+    if field.value.dtype == torch.bool:
+        return _mask(field)
+    noun = "split (with no node count to compare)" if lengths.nodes_beside(field) is None else "split"
+    return Recognised(noun, chain(lengths.split_indices(field), lengths.apart_from_training(field)))
+
+
 def _cloud_problems(field: Field) -> Problems:
-    yield from points.cloud(field.name, field.value)
+    if field.value.numel():
+        yield from features.finite(field.name, field.value, field.cuts)
+    else:
+        yield from points.cloud(field.name, field.value)
+    if field.name == "pos" and "edge_index" in field.beside and "num_nodes" not in field.beside:
+        yield from lengths.one_for_each_node(field, "warning")
     if is_dense(field.cuts) and field.value.numel():
         yield from points.no_empty_cloud(field.name, field.cuts[1:] - field.cuts[:-1], "graph")
 
@@ -121,18 +187,25 @@ def _embedding_ids(field: Field) -> Recognised | None:
 def _class_count(field: Field) -> int | None:
     scores = field.beside.get("logits")
     if is_dense(scores) and scores.dim() > 1:
-        classes = scores.shape[1]
-    else:
-        classes = field.beside.get("num_classes") or field.options.classes
-    return int(classes) if classes else None
+        return int(scores.shape[1])
+    classes = field.beside.get("num_classes")
+    is_stated = isinstance(classes, int) or (is_dense(classes) and classes.numel() == 1)
+    return int(classes) if is_stated and classes else field.options.classes
 
 
 def _labels(field: Field) -> Recognised | None:
-    if field.value.dtype not in INTEGERS:
-        return None
+    sized = lengths.one_for_each_node(field) if field.name.startswith("node_") else lengths.targets(field)
+    if field.value.dtype not in INTEGERS:  # NaN may stand for a missing target
+        return None if lengths.nodes_beside(field) is None else Recognised("set of targets", sized)
     classes = _class_count(field)
     noun = "set of labels (with no class count to compare)" if classes is None else "set of labels"
-    return Recognised(noun, labels.labels(field.name, field.value, classes, field.beside.get("ignore_index")))
+    ignored = field.beside.get("ignore_index")
+    return Recognised(noun, chain(sized, labels.labels(field.name, field.value, classes, ignored)))
+
+
+_SPLITS = ("train", "val", "valid", "test")
+_SPLIT_NAMES = ("{}_idx", "{}_index", "{}_indices", "idx_{}")
+LABEL_NAMES = ("y", "label", "labels", "target", "targets", "node_label", "node_labels")
 
 
 _GENERAL_KEYS = (
@@ -144,5 +217,12 @@ _GENERAL_KEYS = (
     Key(("index",), _scatter_index),
     Key(("pos", "points", "xyz", "point_cloud", "pc"), _cloud, names_files=True),
     Key(("ids", "input_ids", "indices", "input"), _embedding_ids),
-    Key(("y", "label", "labels", "target", "targets"), _labels, names_files=True),
+    Key(LABEL_NAMES, _labels, names_files=True),
+    Key(("data",), _labelled_clouds),
+    Key(("x", "x_s", "x_t", "feat", "feats", "features", "node_feat", "node_features", "node_attr"), _features),
+    Key(("edge_attr", "edge_weight", "edge_feat", "edge_features", "edge_type"), _edge_features),
+    Key(("edge_label",), _edge_labels),
+    Key(("edges", "edge_list"), _edge_pairs),
+    Key(("train_mask", "val_mask", "test_mask"), _mask),
+    Key(tuple(name.format(split) for name in _SPLIT_NAMES for split in _SPLITS), _split),
 )

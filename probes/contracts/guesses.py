@@ -29,9 +29,15 @@ def name_by_shape(tensors: list[torch.Tensor]) -> dict[str, torch.Tensor]:
     if "edge_index" in fields:
         return _as_graph(fields, dense)
     for tensor in dense:
-        if tensor.dim() in (2, 3) and tensor.is_floating_point() and tensor.shape[-1] == 3:
+        if _looks_like_points(tensor):
             return {**fields, "points": tensor}
     return fields
+
+
+def _looks_like_points(tensor: torch.Tensor) -> bool:
+    """Rows of x, y and z. Those of one cloud may go on with an intensity, a time, a colour or a normal."""
+    widths = {2: (3, 4, 5, 6), 3: (3,)}.get(tensor.dim(), ())
+    return bool(tensor.is_floating_point() and widths and tensor.shape[-1] in widths)
 
 
 def _name_for(tensor: torch.Tensor) -> str | None:

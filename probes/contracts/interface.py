@@ -7,11 +7,12 @@ are the same for a live one and for one that was loaded from a file.
 
 from __future__ import annotations
 
+import os
 from typing import Any, Callable, Dict, Hashable, Iterable, NamedTuple, Optional, Tuple
 
 import torch
 
-from .containers import Container, Fields, StoreKey
+from .containers import Container, Fields, Store, StoreKey
 from .problem import Problems, is_dense
 
 #: The arguments of a call, by the names of its parameters.
@@ -27,15 +28,53 @@ class DataOptions(NamedTuple):
     classes: Optional[int]
 
 
+class DataFile(NamedTuple):
+    """The file that is being checked."""
+
+    path: str  # absolute
+    options: DataOptions
+    #: Gives what another file holds, or None if it is missing or cannot be read.
+    load: Callable[[str], Any]
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def stem(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path)
+
+    @property
+    def folder_name(self) -> str:
+        return os.path.basename(self.folder)
+
+    def near(self, *parts: str) -> str:
+        """A path from its folder. `..` goes back the way that the user came, through any link."""
+        return os.path.normpath(os.path.join(self.folder, *parts))
+
+
 class Field(NamedTuple):
     """A dense tensor in a container."""
 
     name: str
     value: torch.Tensor
-    beside: Fields  # all the fields of its store
-    cuts: Any  # where each graph's part begins, if it holds several
+    source: Store
     store: StoreKey
     options: DataOptions
+
+    @property
+    def beside(self) -> Fields:
+        """All the fields of its store."""
+        return self.source.fields
+
+    @property
+    def cuts(self) -> Any:
+        """Where each graph's part begins, if it holds several."""
+        return self.source.cuts.get(self.name)
 
 
 class Recognised(NamedTuple):
@@ -67,8 +106,8 @@ class SparseLayout(NamedTuple):
 class Layouts(NamedTuple):
     """How a library lays out its data."""
 
-    #: Each takes all that a file holds, and the file's path.
-    files: Tuple[Callable[[Any, str], Optional[Recognised]], ...] = ()
+    #: Each takes all that a file holds, as loading/formats.py gives it.
+    files: Tuple[Callable[[Any, DataFile], Optional[Recognised]], ...] = ()
     #: For a graph, or a batch of them, whether in a file or entering a module.
     graphs: Tuple[ContainerReader, ...] = ()
     #: For what is met only in files, such as a processed data set.
@@ -77,6 +116,8 @@ class Layouts(NamedTuple):
     keys: Tuple[Key, ...] = ()
     #: The attributes in which its subclasses of Tensor keep their values.
     tensor_attributes: Tuple[str, ...] = ()
+    #: Each says whether a data set in memory gives just what it stores, so that `saved` can read it all at once.
+    holds_its_items: Tuple[Callable[[Any], bool], ...] = ()
 
 
 class Call(NamedTuple):

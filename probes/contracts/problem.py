@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple, Sequence
 
 import torch
 
@@ -30,8 +30,8 @@ def bounds(values: Any) -> tuple[Any, Any]:
     return low.item(), high.item()
 
 
-def first(name: str, values: Any, wrong: Any) -> str:
-    """'edge_index[1, 7] is 11', for the first place where the mask `wrong` is set."""
+def first(name: str, values: Any, wrong: Any, before: Sequence[int] = ()) -> str:
+    """'edge_index[1, 7] is 11', for the first place where the mask `wrong` is set. `before` leads the indices."""
     flat = int(wrong.reshape(-1).to(torch.uint8).argmax())
     place: list[int] = []
     for size in reversed(wrong.shape):
@@ -39,7 +39,7 @@ def first(name: str, values: Any, wrong: Any) -> str:
         place.insert(0, position)
     value = values[tuple(place)].item()
     shown = f"{value:g}" if isinstance(value, float) else value
-    return f"{name}{place or ''} is {shown}"
+    return f"{name}{[*before, *place] or ''} is {shown}"
 
 
 def type_name(values: Any) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, Sequence
 
@@ -17,30 +18,61 @@ _NUMPY = {
     "i8": "int64",
     "u1": "uint8",
     "b1": "bool",
+    "u2": "int16",
+    "u4": "int32",
+    "u8": "int64",
 }
-_UNSIGNED = {"u2": "int16", "u4": "int32", "u8": "int64"}
 
 
 def flat(data: Any, dtype: Any) -> Any:
     return torch.frombuffer(data, dtype=dtype) if len(data) else torch.empty(0, dtype=dtype)
 
 
-def from_numpy_bytes(data: Any, descr: Any, shape: Sequence[int], fortran: bool) -> Any:
-    """`descr` is as in a .npy header: '<f4'. Text, dates and records give a note in place of a tensor."""
-    code = str(descr)[1:]
-    if code.startswith("U") and not shape:
-        return bytes(data).decode("utf-32-le", errors="replace").rstrip("\0")
-    if code not in _NUMPY and code not in _UNSIGNED:
-        return f"an array of {descr}"
-    width = int(code[1])
-    size = width * math.prod(shape)
+def over(data: Any, dtype: Any, shape: Sequence[int]) -> Any:
+    """A tensor over the start of `data`."""
+    if any(type(length) is not int or length < 0 for length in shape):
+        raise ValueError("an array's shape is not a list of sizes")
+    size = item_size(dtype) * math.prod(shape)
     if len(data) < size:
         raise ValueError(f"it is cut short: {len(data):,} bytes of {size:,}")
-    values = flat(memoryview(data)[:size], getattr(torch, _NUMPY.get(code) or _UNSIGNED[code]))
+    return flat(memoryview(data)[:size], dtype).view(tuple(shape))
+
+
+@functools.lru_cache(maxsize=None)
+def item_size(dtype: Any) -> int:
+    return int(torch.empty(0, dtype=dtype).element_size())
+
+
+def is_numeric(descr: Any) -> bool:
+    return str(descr)[1:] in _NUMPY
+
+
+def from_numpy_bytes(data: Any, descr: Any, shape: Sequence[int], fortran: bool) -> Any:
+    """`descr` is as in a .npy header: '<f4'. Text, dates and records give a note in place of a tensor."""
+    if str(descr)[1:].startswith("U") and not shape:
+        return bytes(data).decode("utf-32-le", errors="replace").rstrip("\0")
+    if not is_numeric(descr):
+        return f"an array of {descr}"
+    stored = over(data, getattr(torch, _NUMPY[descr[1:]]), shape[::-1] if fortran else shape)
+    values = _as_described(stored, descr)
+    return values.permute(*reversed(range(len(shape)))) if fortran and shape else values
+
+
+def from_columns(columns: Any, descr: str) -> Any:
+    """For a tensor of bytes whose last axis holds whole values."""
+    copy = columns.clone(memory_format=torch.contiguous_format)
+    return _as_described(copy.view(-1).view(getattr(torch, _NUMPY[descr[1:]])), descr).view(*columns.shape[:-1], -1)
+
+
+def _as_described(values: Any, descr: str) -> Any:
+    """They were read as little-endian and signed."""
+    width = values.element_size()
     if descr[0] == ">" and values.numel():
-        values = values.view(torch.uint8).view(-1, width).flip(1).contiguous().view(values.dtype).view(-1)
-    if code in ("u2", "u4"):  # read as signed, so undo that
-        values = values.long() & (256**width - 1)
-    if fortran and shape:
-        return values.view(tuple(reversed(shape))).permute(*reversed(range(len(shape))))
-    return values.view(tuple(shape))
+        swapped = values.view(-1).view(torch.uint8).view(-1, width).flip(1).contiguous()
+        values = swapped.view(values.dtype).view(values.shape)
+    return values.long() & (256**width - 1) if descr[1:] in ("u2", "u4") else values
+
+
+def from_numpy(array: Any) -> Any:
+    """For a live array of numbers."""
+    return from_numpy_bytes(memoryview(array.ravel().view("u1")), array.dtype.str, array.shape, fortran=False)

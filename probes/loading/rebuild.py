@@ -8,7 +8,9 @@ from typing import Any, Callable, Iterable
 import torch
 
 from ..contracts import registry
-from . import arrays
+from ..contracts.values import SparseMatrix
+from . import arrays, limits
+from .errors import Refused
 from .pickles import Placeholder, StorageKey
 
 _NEED_REBUILDING = (Placeholder, dict, list, tuple)
@@ -25,7 +27,7 @@ def dtype_of(kind: Any) -> Any:
     name = kind.__name__.replace("Storage", "")
     dtype = getattr(torch, _STORAGES.get(name, name), None)
     if not isinstance(dtype, torch.dtype):
-        raise ValueError(f"it holds tensors of a type that this torch lacks: {kind.__name__}")
+        raise Refused(f"it holds tensors of a type that this torch lacks: {kind.__name__}")
     return dtype
 
 
@@ -35,9 +37,10 @@ def _plain_class(name: str) -> type:
 
 
 class Rebuilder:
-    def __init__(self, storage: Callable[[str], Any], nested: Callable[[bytes], Any]) -> None:
+    def __init__(self, storage: Callable[[str], Any], nested: Callable[[bytes], Any], budget: limits.Budget) -> None:
         """`storage` gives the bytes of a storage by its key. `nested` loads a torch file that lies inside a pickle."""
-        self._storage, self._nested = storage, nested
+        self._storage, self._nested, self._budget = storage, nested, budget
+        self._depth = 0
         #: By the id of what was saved. A container is entered while still empty, since it may hold itself.
         self._built: dict[int, Any] = {}
 
@@ -46,6 +49,8 @@ class Rebuilder:
             return saved
         if id(saved) in self._built:
             return self._built[id(saved)]
+        self._depth += 1
+        limits.check_depth(self._depth)
         if isinstance(saved, StorageKey):
             result = arrays.flat(self._storage(saved.key), dtype_of(saved.kind))
         elif isinstance(saved, Placeholder):
@@ -56,6 +61,7 @@ class Rebuilder:
             result = self._dict(saved, saved.items())
         else:
             result = self._list(saved, saved)
+        self._depth -= 1
         self._built[id(saved)] = result
         return result
 
@@ -79,6 +85,8 @@ class Rebuilder:
         if package == "torch":
             if name in ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3"):
                 return self._tensor(name, args)
+            if name == "_rebuild_sparse_tensor":
+                return self._sparse_tensor(args[1])
             if name.startswith("_rebuild_parameter"):
                 return self.build(args[0])
             if name.startswith("_rebuild_from_type"):
@@ -115,7 +123,15 @@ class Rebuilder:
         if function == "_rebuild_tensor_v3":
             values = values.view(dtype_of(args[6]))
         offset, shape, strides = args[1], args[2], args[3]
-        return values.as_strided(shape, strides, offset)
+        tensor = values.as_strided(shape, strides, offset)
+        self._budget.repeat(max(0, tensor.numel() - len(values)))
+        return tensor
+
+    def _sparse_tensor(self, parts: tuple[Any, ...]) -> Any:
+        """Of any layout, whose values come just before its size. Its indices may be invalid, so none is ever used."""
+        place = next(place for place, part in enumerate(parts) if type(part).__name__ in ("Size", "tuple"))
+        size = parts[place]
+        return SparseMatrix(size.args[0] if isinstance(size, Placeholder) else size, self.build(parts[place - 1]))
 
     def _tensor_subclass(self, saved: Placeholder) -> Any:
         function, _subclass, args, state = saved.args

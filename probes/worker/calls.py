@@ -219,7 +219,7 @@ def all_reduce(rank: int, size: int, ordinal: int | None, seconds: float) -> lis
 # `envdoctor data`.
 
 
-def examine_file(path: str, training: bool, classes: int | None) -> FileContents:
+def examine_files(paths: Sequence[str], training: bool, classes: int | None, most_memory: int) -> list[FileContents]:
     from ..loading import files
 
-    return files.examine(path, training, classes)
+    return files.examine_all(paths, training, classes, most_memory)

@@ -111,8 +111,12 @@ class FileProblem(NamedTuple):
     total: int
 
 
+FileState = Literal["read", "damaged", "refused", "unknown format"]
+
+
 class FileContents(NamedTuple):
-    unreadable: Optional[str]  # the reason
+    state: FileState
+    reason: str  # why it was not read
     problems: List[FileProblem]
     recognised: Dict[str, int]
     unrecognised: List[str]

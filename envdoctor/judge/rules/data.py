@@ -56,8 +56,8 @@ _kind(
 _kind("data-empty", "A point cloud or a sparse tensor is empty.", "Drop or redraw samples that filtering leaves empty.")
 _kind(
     "data-not-finite",
-    "A coordinate is NaN or infinite.",
-    "Filter such points when loading, or find the division that makes them.",
+    "A coordinate or a feature is NaN or infinite.",
+    "Drop or fill in such values when loading, or find the division that makes them.",
 )
 _kind(
     "data-points-shape",
@@ -109,14 +109,60 @@ _kind(
     "Make the embedding as large as the greatest id plus one, or renumber the ids.",
 )
 _kind(
-    "data-unreadable", "A file is damaged, or is in a format that cannot be read safely.", "Save or download it again."
+    "data-num-nodes",
+    "num_nodes is not the number of rows of the nodes' features.",
+    "Set num_nodes to the number of rows, or delete it. Batching shifts each graph's edges by num_nodes, so they would "
+    "attach to another graph's nodes.",
 )
+_kind(
+    "data-length-mismatch",
+    "Labels, a mask or features do not have a row for each node, point or edge. A warning where they may be for a "
+    "whole graph.",
+    "Apply every filter, subgraph and sampling step to all the fields alike.",
+)
+_kind(
+    "data-split-out-of-range",
+    "A split names an item that the data does not have.",
+    "Count from 0, and make the split again after dropping items.",
+)
+_kind(
+    "data-split-overlap",
+    "The training and the test split share items. Always a warning.",
+    "Take the shared items out of one of them, or the test score will be too good.",
+)
+_kind(
+    "data-scan-layout",
+    "A file of bare LiDAR points or labels is cut short. A warning when its values do not seem to be float32.",
+    "Copy or download it again. If you wrote it, use points.astype('float32').tofile(path).",
+)
+_kind(
+    "data-file-missing",
+    "An infos file lists a scan or a mask that is not with the others.",
+    "Restore the file, or create the infos again.",
+)
+_kind(
+    "data-item-raised",
+    "A data set in memory raised an exception for one of its items (`check_data`).",
+    "Load that item on its own to see the traceback.",
+)
+_kind("data-unreadable", "A file is damaged.", "Save or download it again.")
 NOT_RECOGNISED = Kind(
     "data-not-recognised",
     "warning",
     "data",
-    "Nothing in a file has a contract, so nothing was checked.",
+    "A file was not checked: nothing in it has a known name or shape, it is past a limit, or it needs a library.",
     incomplete=True,
+)
+MOSTLY_UNREAD = Kind(
+    "data-mostly-unread",
+    "warning",
+    "data",
+    "Most of a folder's data is unsupported or not recognised.",
+    incomplete=True,
+)
+_BY_HAND = (
+    "load the data yourself, and pass envdoctor.check_data a dict whose keys say what each tensor is: edge_index, x, "
+    "pos, batch, coords, gt_boxes, y."
 )
 
 
@@ -133,5 +179,9 @@ def unchecked(e: InputEvidence) -> Iterator[Detection]:
         fix = "Check that there is memory enough for the file, and that torch can load it."
         yield NOT_RECOGNISED("Some files could not be examined.", [step.detail for step in failed], fix, cites=failed)
     if e.unchecked:
-        fix = "Save a dict whose keys say what each tensor is: edge_index, x, pos, batch, coords, gt_boxes, y."
-        yield NOT_RECOGNISED("Some of it was not checked.", e.unchecked, fix)
+        yield NOT_RECOGNISED(
+            "Some of it was not checked.", e.unchecked, f"Where a line gives no other remedy: {_BY_HAND}"
+        )
+    if e.mostly_unread:
+        fix = f"Name only the files or subfolders to check. For the others, {_BY_HAND}"
+        yield MOSTLY_UNREAD("Too little of the folder was checked to call it sound.", e.mostly_unread, fix)

@@ -214,9 +214,9 @@ def remarks(report: Report) -> Iterator[str]:
         names = [":".join(filter(None, [finding.id, finding.package])) for finding in report.ignored]
         yield f"Ignored: {listing(names)}."
     for file in report.inputs[:_MOST_INPUTS]:
-        line = f"{file.path}: {listing(list(file.recognised)) or 'nothing recognised'}"
+        line = f"{file.path}: {listing(list(file.recognised)) or file.state or 'nothing recognised'}"
         if file.unrecognised:
             line += f". Not checked: {listing(list(file.unrecognised), 5)}"
         yield line
     if len(report.inputs) > _MOST_INPUTS:
-        yield f"And {len(report.inputs) - _MOST_INPUTS:,} more files."
+        yield f"And {sum(file.files for file in report.inputs[_MOST_INPUTS:]):,} more files."

@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from typing import Any, NamedTuple
 
-from ...contracts.api import Problem, Problems, Recognised, count
+from ...contracts.api import DataFile, Problem, Problems, Recognised, count, features, scans
 
 _FLOAT32_BYTES = 4
 _USUAL_WIDTH = 4  # x, y, z and intensity
@@ -18,10 +18,18 @@ class _Object(NamedTuple):
     file_size: int  # 0 for a box with no points
 
 
-def recognise(content: Any, path: str) -> Recognised | None:
+def recognise(content: Any, file: DataFile) -> Recognised | None:
+    if isinstance(content, memoryview) and "gt_database" in file.folder_name:
+        return Recognised("object's file", _check_points(content))
     if not _is_infos(content):
         return None
-    return Recognised("database object", _check(content, os.path.dirname(path)), sum(map(len, content.values())))
+    return Recognised("database object", _check(content, file.folder), sum(map(len, content.values())))
+
+
+def _check_points(content: memoryview) -> Problems:
+    """Its size is checked with the infos. A box may hold no point, and the loader also takes float64."""
+    if scans.looks_like_points(content):
+        yield from features.finite("values", scans.as_floats(content))
 
 
 def _is_infos(content: Any) -> bool:

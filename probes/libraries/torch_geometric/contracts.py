@@ -45,14 +45,23 @@ def _read_collated(items: tuple[Any, ...] | list[Any]) -> Container | None:
 
 
 def _are_slices(value: Any) -> bool:
-    return isinstance(value, dict) and bool(value) and _holds_only_cuts(value)
+    """Cuts, in any nest of dicts and lists. A part that is shared, or holds itself, is looked at once."""
+    if not isinstance(value, dict):
+        return False
+    pending, seen, has_cuts = [value], set(), False
+    while pending:
+        part = pending.pop()
+        if not isinstance(part, (dict, list)):
+            if not _are_cuts(part):
+                return False
+            has_cuts = True
+        elif id(part) not in seen:
+            seen.add(id(part))
+            pending.extend(part.values() if isinstance(part, dict) else part)
+    return has_cuts
 
 
-def _holds_only_cuts(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(map(_holds_only_cuts, value.values()))
-    if isinstance(value, list):
-        return all(map(_holds_only_cuts, value))
+def _are_cuts(value: Any) -> bool:
     return bool(
         is_dense(value) and value.dim() == 1 and len(value) > 1 and value.dtype == torch.int64 and value[0] == 0
     )
@@ -126,8 +135,22 @@ def _storage_fields(storage: Any) -> Fields:
     return fields
 
 
+def _holds_its_items(data_set: Any) -> bool:
+    """An InMemoryDataset with no transform, no selection of its graphs, and no `get` of the user's."""
+    attributes = getattr(data_set, "__dict__", NO_FIELDS)
+    if (
+        attributes.get("transform")
+        or attributes.get("_indices") is not None
+        or not _are_slices(attributes.get("slices"))
+    ):
+        return False
+    methods = (getattr(type(data_set), name, None) for name in ("get", "__getitem__"))
+    return all(getattr(method, "__module__", "").startswith("torch_geometric.data.") for method in methods)
+
+
 LAYOUTS = Layouts(
     graphs=(read_graph,),
     saved=(_read_saved,),
     tensor_attributes=("_data",),  # of EdgeIndex and Index
+    holds_its_items=(_holds_its_items,),
 )
