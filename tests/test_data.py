@@ -147,11 +147,15 @@ CONTRACTS = [
     ({"points": T([[0, 1, 2], [0, NAN, 0], [1, 1, 1]])}, "not-finite", "points[1, 1] is nan", torch.ones(9, 3)),
     (Data(x=T([[1.0], [NAN], [NAN]])), "not-finite", "x[1, 0] is nan (2 of 3 rows", graph(y=T([NAN, 1.0, 2.0]))),
     (data_set([graph(), graph().update({"x": torch.full((3, 4), NAN)})]), "not-finite", "graph 1: x[0, 0] is nan", data_set([graph()] * 2)),
+    ({"x": T([[1, NAN]]).half()}, "not-finite", "x[0, 1] is nan", {"x": torch.ones(2, 2).half()}),
     (graph(edge_weight=T([1, float("inf"), 1])), "not-finite", "edge_weight[1] is inf", graph(edge_weight=torch.ones(3))),
     ({"x": T([[0, NAN]]).to_sparse()}, "not-finite", "stored values of x", {"x": torch.eye(2).to_sparse()}),
     *[({"x": x, "edge_index": T([[0], [99]])}, "edge-out-of-range", "has 3 nodes", {"x": x, "edge_index": T([[0], [2]])}) for x in (torch.eye(3).to_sparse(), torch.eye(3).to_sparse_csr(), scipy.sparse.eye(3, format="csr"), [[1.0], [2.0], [3.0]])],
     ({"num_nodes": 2, "edge_index": [[0, 1], [1, 2]]}, "edge-out-of-range", "edge_index[1, 1] is 2", {"num_nodes": 3, "edge_index": [[0, 1], [1, 2]]}),
     ({"node_features": np.ones((2, 1)), "edges": np.array([[0, 1], [1, 0], [1, 2]])}, "edge-out-of-range", "edges[2, 1] is 2", {"x": np.ones((2, 1)), "edges": np.array([0.5, 7.0])}),
+    ({"adj_shape": T([1, 2]), "adj_indptr": T([0, 1]), "adj_indices": T([2]), "adj_data": T([1.0])}, "index-out-of-range", "adj_indices[0] is 2", {"shape": T([3, 1]), "indptr": T([0, 1]), "indices": T([2]), "data": T([1.0])}),
+    ({"x": torch.ones(2, 3), "row": T([0]), "col": T([2])}, "edge-out-of-range", "col[0] is 2", {"pos": torch.ones(2, 3), "col": torch.ones(2, 3)}),
+    ((Data(edge_index_dict={("a", "to", "a"): T([[0], [2]])}, num_nodes_dict={"a": 2}), None), "edge-out-of-range", "2 nodes", Data(edge_index_dict={("a", "to", "a"): T([[0], [2]])}, num_nodes_dict={"a": 3})),
     ({"_train": [graph(last=3)]}, "edge-out-of-range", "_train[0]: edge_index", {"_train": [graph()]}),
     *[({"label": label, "num_classes": 3}, "label-out-of-range", "is 99", {"label": 2, "x": 7, "y": 99, "num_classes": 3}) for label in (99, np.int64(99), [0, 99])],
     (graph(12, num_nodes=10), "num-nodes", "num_nodes is 10, but x has 12 rows", Data(x=torch.ones(7, 3, 1), num_nodes=3)),
@@ -161,6 +165,7 @@ CONTRACTS = [
     (graph(9, train_mask=torch.ones(8).bool()), "length-mismatch", "train_mask has 8 rows, but x has 9", graph(9, train_mask=torch.ones(3).bool())),
     (graph(9, y=torch.zeros(8).long(), train_mask=torch.ones(9).bool()), "length-mismatch", "y has 8 rows", graph(9, y=torch.zeros(8))),
     (data_set([graph(n, y=torch.zeros(min(n, 5))) for n in (4, 5, 6)]), "length-mismatch", "graph 2: y has 5 rows, but the graph has 6 nodes", data_set([graph(n, y=torch.zeros(4)) for n in (4, 4, 6)])),
+    (graph(9, test_mask=torch.ones(8).bool()), "length-mismatch", "test_mask has 8", graph(9, test_mask=torch.ones(8).bool(), slow_node_mask=torch.arange(9) > 7)),
     (graph(train_idx=T([0, 3])), "split-out-of-range", "train_idx[1] is 3, but there are 3 nodes", Data(num_nodes=2, edge_index=T([[0, 1, 1], [1, 0, 1]]), y=torch.ones(3), train_idx=T([2]))),
     ({"coord": np.ones((5, 3)), "semantic_gt20": np.full(5, 20)}, "label-out-of-range", "there are 20 classes", {"coord": np.ones((5, 3)), "semantic_gt20": np.full(5, -1)}),
     ({"coord": np.ones((5, 3)), "offset": T([2, 4])}, "ptr-invalid", "from 0 to 5", {"coord": np.ones((5, 3)), "offset": T([2, 5])}),
@@ -267,6 +272,9 @@ def test_each_contract(invalid, kind, words, valid):
         graph(edge_attr=torch.ones(6, 1)),
         graph(edge_weight=torch.ones(6)),
         graph(9, y=torch.zeros(8).long()),
+        graph(9, y=torch.arange(4)),
+        graph(9, y=torch.zeros(8, 1)),
+        {"points": torch.ones(9, 3), "labels": torch.arange(8)},
         graph(last=11, num_nodes=12),
         {"edge_index": T([[0], [1]]).int()},
         # Guesses from a shape.
@@ -277,6 +285,11 @@ def test_each_contract(invalid, kind, words, valid):
 )
 def test_legal_but_suspect_is_a_warning(value):
     assert [severity for _, severity, _ in problems(value)] == ["warning"]
+
+
+@pytest.mark.parametrize("y", [T(1), T([2]), torch.ones(1, 19), torch.ones(19), T([0, 1] * 20), torch.arange(3)])
+def test_targets_for_a_whole_graph_or_its_edges_are_quiet(y):
+    assert problems(graph(9, y=y)) == []
 
 
 def test_a_weak_guess_gives_no_error():

@@ -17,6 +17,7 @@ from safetensors.torch import save_file
 from envdoctor.inputs import tally
 from envdoctor.inputs.files import find
 from envdoctor.probes.loading import files, formats
+from envdoctor.report import outputs
 
 T = torch.tensor
 
@@ -150,6 +151,7 @@ def test_edges_stored_as_pairs_are_still_checked():
     assert "error: a.npz: edge_index[1, 2] is 3" in said("a.npz") and "warning: a.npz: edge_index has" in said("a.npz")
 
 
+LIT = np.c_[cloud(99, 3), np.ones(99, "f4")]
 KITTI = {f"velodyne/00000{n}.bin": cloud(101 + 2 * n) for n in range(4)} | {"labels/000000.label": np.zeros(101, "u4")}
 WAYMO = {f"velodyne/{n}.bin": np.c_[cloud(101 + 2 * n, 5), np.full(101 + 2 * n, 1e15, "f4")] for n in range(4)}
 NUSCENES = {"samples/LIDAR_TOP/a.pcd.bin": cloud(101, 5)}
@@ -198,7 +200,7 @@ LAYOUTS = [
     (KITTI, "velodyne/000001.bin", np.random.default_rng(0).random((99, 4)), "warning: d/velodyne/000001.bin: read as float32"),
     (KITTI, "labels/000000.label", np.zeros(100, "u4"), "100 labels, but the scan has 101 points"),
     ({"000000.bin": b"\x80\x02\x00\x40" * 4}, "000000.bin", cloud(9).tobytes()[:-1], "error: d/000000.bin: the scan is cut short"),
-    ({"a.bin": cloud(99)}, "a.bin", np.r_[cloud(99), np.full((1, 4), np.inf, "f4")], "warning: d/a.bin: points[99, 0] is inf"),
+    ({"a.bin": LIT}, "a.bin", np.r_[LIT, np.full((1, 4), np.inf, "f4")], "warning: d/a.bin: points[99, 0] is inf"),
     ({"points/a.npy": cloud(9)}, "points/a.npy", cloud(9) * np.nan, "error: d/points/a.npy: points[0, 0] is nan"),
     (WAYMO, "velodyne/0.bin", cloud(100), "whole points of 6"),
     (NUSCENES, "samples/LIDAR_TOP/a.pcd.bin", cloud(101), "whole points of 5"),
@@ -236,9 +238,15 @@ def test_each_layout(sound, name, spoiled, words):
     assert words in said("d")
 
 
+def test_an_output_never_replaces_a_text_file_that_is_read():
+    write("d/edges.csv", "src,dst\n0,1\n")
+    with pytest.raises(ValueError, match="would overwrite an input"):
+        outputs.choose("d/edges.csv", "text", None, ["d"])
+
+
 def test_every_file_is_accounted_for():
     for path, content in {
-        "d/README.md": "", "d/a.png": "", "d/cut.pt": None, "d/tokens.bin": np.arange(120, dtype="u2"), "d/a.parquet": "PAR1",
+        "d/README.md": "", "d/a.png": "", "d/weights.bin": cloud(99), "d/cut.pt": None, "d/tokens.bin": np.arange(120, dtype="u2"), "d/a.parquet": "PAR1",
         "d/.git/a.npy": cloud(3), "elsewhere/a.pt": {"x": torch.ones(1)}, "d/env/pyvenv.cfg": "", "d/env/a.pth": "import a",
     }.items():  # fmt: skip
         write(path, content)
@@ -249,7 +257,7 @@ def test_every_file_is_accounted_for():
     os.symlink("gone", "d/broken.npy")
     os.mkfifo("d/pipe.pt")
     assert {file.path[2:]: file.state for file in judged("d").inputs} == {
-        "README.md": "not data", "a.png": "unsupported", "cut.pt": "damaged", "tokens.bin": "not recognised",
+        "README.md": "not data", "a.png": "unsupported", "weights.bin": "not recognised", "cut.pt": "damaged", "tokens.bin": "not recognised",
         "a.parquet": "unsupported", "linked/a.pt": "checked", "no_suffix": "checked", "broken.npy": "damaged",
         "pipe.pt": "unsupported",
     }  # fmt: skip

@@ -121,6 +121,9 @@ def data(folder: Path, libraries: str | None) -> Iterator[Pair]:
             [*ENVDOCTOR, "data", path],
             [PYTHON, "-c", f"import torch; torch.load({path!r}, weights_only=False)"],
         )
+    path = made(folder, "graph_files", 10000)
+    load_each = f"import pathlib, torch\nfor p in pathlib.Path({path!r}).iterdir(): torch.load(p, weights_only=False)"
+    yield Pair("data, 10,000 files of one graph | torch.load", [*ENVDOCTOR, "data", path], [PYTHON, "-c", load_each])
 
 
 def run(folder: Path, libraries: str | None) -> Iterator[Pair]:

@@ -77,6 +77,14 @@ def graphs(number: int, path: Path) -> None:
     torch.save(_graphs(number, 30), path)
 
 
+def graph_files(number: int, path: Path) -> None:
+    import torch
+
+    path.mkdir()
+    for index, graph in enumerate(_graphs(number, 30)):
+        torch.save(graph, path / f"data_{index}.pt")
+
+
 def collated(megabytes: int, path: Path) -> None:
     from torch_geometric.data import InMemoryDataset
 

@@ -1,15 +1,19 @@
 """`envdoctor data`: has workers examine the files."""
 
+import contextlib
 import os
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
 from ..model.errors import UsageError
 from ..model.report import Report
+from ..model.steps import CUT_SHORT
 from ..probes.worker import calls
 from ..probes.worker.results import FileContents
-from ..workers.outcome import Outcome
+from ..workers.outcome import Outcome, skipped
 from ..workers.session import DISK_SECONDS
 from ..workers.supervisor import Supervisor
 from ..workers.worker import Worker
@@ -21,20 +25,19 @@ _BYTES_A_SECOND = 1 << 20
 #: Small files go to the worker together, since a call costs as much as checking one.
 _FILES_A_CALL, _BYTES_A_CALL = 128, 32 << 20
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH")
+_MOST_WORKERS = 4
+
+_Examined = tuple[File, Outcome[FileContents]]
 
 
 def examine(supervisor: Supervisor, python: str, paths: list[str], training: bool, classes: int | None) -> Report:
     files = find(paths)
     tally = Tally(paths, several=sum(file.kind != "not data" for file in files) > 1)
     to_read = [file for file in files if file.kind == "to read"]
-    with supervisor.naming_shortages():
+    with supervisor.naming_shortages(), _current_folder_unsearched():
         if to_read:
-            reader = _Reader(_start(supervisor, python), training, classes)
-            for batch in _batches(to_read):
-                for file, outcome in reader.read(batch):
-                    tally.add(file, outcome)
-                if supervisor.cancelled:
-                    break
+            for file, outcome in _Reader(_start(supervisor, python), training, classes).read(to_read):
+                tally.add(file, outcome)
     for file in files:
         if file.kind != "to read":
             tally.add_unopened(file)
@@ -43,8 +46,7 @@ def examine(supervisor: Supervisor, python: str, paths: list[str], training: boo
 
 def _start(supervisor: Supervisor, python: str) -> Worker:
     """The current folder may be the downloaded data itself, so nothing is imported from it."""
-    search_paths = {name: _without_current_folder(os.environ[name]) for name in _SEARCH_PATHS if name in os.environ}
-    parent = supervisor.start(python, variables=search_paths)
+    parent = supervisor.start(python)
     imported = parent.call(DISK_SECONDS, calls.import_torch, as_script=False, variables={})
     if imported.status != "skipped" and not imported.passed:
         raise UsageError(
@@ -53,10 +55,17 @@ def _start(supervisor: Supervisor, python: str) -> Worker:
     return parent
 
 
-def _without_current_folder(search_path: str) -> str:
-    """An empty entry stands for it too, and `export PYTHONPATH=$PYTHONPATH:/code` leaves one."""
+@contextlib.contextmanager
+def _current_folder_unsearched() -> Iterator[None]:
+    """For new workers. An empty entry stands for it too, and `PYTHONPATH=$PYTHONPATH:/code` leaves one."""
+    before = {name: os.environ[name] for name in _SEARCH_PATHS if name in os.environ}
     here = os.path.realpath(".")
-    return os.pathsep.join(entry for entry in search_path.split(os.pathsep) if os.path.realpath(entry) != here)
+    for name, entries in before.items():
+        os.environ[name] = os.pathsep.join(each for each in entries.split(os.pathsep) if os.path.realpath(each) != here)
+    try:
+        yield
+    finally:
+        os.environ.update(before)
 
 
 def _batches(files: list[File]) -> Iterator[list[File]]:
@@ -72,25 +81,43 @@ def _batches(files: list[File]) -> Iterator[list[File]]:
 
 
 class _Reader:
-    def __init__(self, parent: Worker, training: bool, classes: int | None) -> None:
-        self._parent, self._worker = parent, parent.fork()
-        self._training, self._classes = training, classes
-        self._most_memory = psutil.virtual_memory().available * 3 // 4
+    """Reads with a few forks of the parent, one for each thread."""
 
-    def read(self, batch: list[File]) -> Iterator[tuple[File, Outcome[FileContents]]]:
+    def __init__(self, parent: Worker, training: bool, classes: int | None) -> None:
+        self._parent, self._training, self._classes = parent, training, classes
+        self._most_memory = psutil.virtual_memory().available * 3 // 4
+        self._of_thread = threading.local()
+        self._large_file = threading.Lock()  # one such may need all the memory
+
+    def read(self, files: list[File]) -> Iterator[_Examined]:
+        with ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1)) as pool:
+            try:
+                for examined in pool.map(self._read_batch, _batches(files)):
+                    yield from examined
+            except BaseException:  # such as Ctrl-C in a notebook; leaving the pool waits for its threads
+                self._parent.supervisor.cancel()
+                raise
+
+    def _read_batch(self, batch: list[File]) -> list[_Examined]:
         """A file that ends the worker is found by trying each on its own."""
-        seconds = DISK_SECONDS + sum(file.size for file in batch) / _BYTES_A_SECOND
-        paths = [os.path.abspath(file.path) for file in batch]
-        outcome = self._worker.call(
-            seconds, calls.examine_files, paths, self._training, self._classes, self._most_memory
-        )
-        if self._worker.death:
-            self._worker.close()
-            self._worker = self._parent.fork()
+        outcome = self._call(batch)
         if outcome.passed:
-            yield from ((file, Outcome("passed", each)) for file, each in zip(batch, outcome.value, strict=True))
-        elif len(batch) == 1:
-            yield batch[0], Outcome(outcome.status, detail=outcome.detail)
-        elif outcome.status != "skipped":
-            for file in batch:
-                yield from self.read([file])
+            return [(file, Outcome("passed", each)) for file, each in zip(batch, outcome.value, strict=True)]
+        if outcome.status == "skipped":  # the user has stopped the check
+            return []
+        if len(batch) == 1:
+            return [(batch[0], Outcome(outcome.status, detail=outcome.detail))]
+        return [examined for file in batch for examined in self._read_batch([file])]
+
+    def _call(self, batch: list[File]) -> Outcome[list[FileContents]]:
+        if self._parent.supervisor.cancelled:
+            return skipped(CUT_SHORT)
+        worker: Worker = getattr(self._of_thread, "worker", None) or self._parent.fork()
+        size, paths = sum(file.size for file in batch), [os.path.abspath(file.path) for file in batch]
+        seconds = DISK_SECONDS + size / _BYTES_A_SECOND
+        with self._large_file if size > _BYTES_A_CALL else contextlib.nullcontext():
+            outcome = worker.call(seconds, calls.examine_files, paths, self._training, self._classes, self._most_memory)
+        self._of_thread.worker = None if worker.death else worker
+        if worker.death:
+            worker.close()
+        return outcome

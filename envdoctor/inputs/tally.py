@@ -1,6 +1,8 @@
 """Accounts for every file that `data` met, and sums up for the judge."""
 
+import bisect
 import os
+import sys
 from collections import Counter
 
 from ..model import steps
@@ -25,10 +27,10 @@ class Tally:
     """Of each kind of problem only the first few are kept."""
 
     def __init__(self, named: list[str], several: bool) -> None:
-        self._named, self._several = named, several
+        self._named, self._several = dict.fromkeys(named), several
         self._listed: list[Input] = []
         self._unlisted: Counter[tuple[InputState, str]] = Counter()
-        self._met: list[tuple[File, InputState]] = []
+        self._data_files: list[tuple[File, InputState]] = []
         self._failures: list[Step] = []
         self._unchecked: list[str] = []
         self._problems: dict[tuple[Severity, str], FileProblem] = {}
@@ -70,7 +72,8 @@ class Tally:
     def _note(
         self, file: File, state: InputState, recognised: tuple[str, ...] = (), unrecognised: tuple[str, ...] = ()
     ) -> None:
-        self._met.append((file, state))
+        if state != "not data":
+            self._data_files.append((file, state))
         if len(self._listed) < MOST_LISTED:
             self._listed.append(Input(file.path, recognised, unrecognised, state))
         else:
@@ -84,10 +87,18 @@ class Tally:
             messages=messages, total=earlier.total + problem.total
         )
 
+    def _data_files_in(self, folder: str) -> list[tuple[File, InputState]]:
+        """They must have been sorted."""
+        inside = os.path.join(folder, "")
+        start, end = (
+            bisect.bisect_left(self._data_files, path, key=lambda met: met[0].path)
+            for path in (inside, inside + chr(sys.maxunicode))
+        )
+        return self._data_files[start:end]
+
     def _mostly_unread(self, folder: str) -> str | None:
         """Says what went unchecked, if that is most of the folder."""
-        inside = os.path.join(folder, "")
-        met = [(file, state) for file, state in self._met if state != "not data" and file.path.startswith(inside)]
+        met = self._data_files_in(folder)
         if not met:
             return f"{folder} has no data file. These are read: {' '.join(suffixes.ALL)}"
         unread = [(file, state) for file, state in met if state in _UNREAD]
@@ -107,6 +118,7 @@ class Tally:
         for problem in self._problems.values():
             first, *evidence = _with_the_rest(problem.messages, problem.total)
             invalid.append(InvalidInput(problem.id, problem.severity, first, tuple(evidence)))
+        self._data_files.sort()
         folders = [] if interrupted else filter(os.path.isdir, self._named)
         counted = (Input(pattern, state=state, files=files) for (state, pattern), files in self._unlisted.items())
         evidence_of_data = InputEvidence(

@@ -102,4 +102,6 @@ def _files_by_state(e: InputEvidence) -> str:
         states[file.state] += file.files
     if states.total() < 2:
         return ""
+    if list(states) == ["checked"]:
+        return f"All {states.total():,} files were checked."
     return f"{states.total():,} files: {listing([f'{files:,} {state}' for state, files in states.most_common()])}."

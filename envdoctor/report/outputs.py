@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..model.errors import ResourceError, UsageError
 from ..model.facts import Job
+from ..probes.loading import suffixes
 from . import store, streams
 
 _FORMS = {".json": "json", ".md": "markdown", ".markdown": "markdown", ".txt": "text", ".log": "text"}
@@ -63,7 +64,8 @@ def _is_read_from(path: Path, folder: str) -> bool:
         with open(path, "rb") as file:
             start = file.read(4096)
         is_binary = b"\0" in start or start.startswith(b"\x80")  # the second is how a pickle starts
-        return _is_inside(path, folder) and (is_binary or store.read(path).get("command") == "check")
+        is_data = is_binary or path.name.lower().endswith(suffixes.ALL)  # CSV and PLY may be text
+        return _is_inside(path, folder) and (is_data or store.read(path).get("command") == "check")
     return False
 
 

@@ -49,7 +49,7 @@ class Supervisor:
         os.mkdir(path)
         return path
 
-    def start(self, python: str, *flags: str, variables: dict[str, str] | None = None) -> Worker:
+    def start(self, python: str, *flags: str) -> Worker:
         worker = Worker(self)
         descriptor = worker.far_end.fileno()
         with worker.far_end, open(worker.log, "wb") as log:
@@ -59,7 +59,7 @@ class Supervisor:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    env={**os.environ, **(variables or {}), protocol.JOB_MARKER: self.marker},
+                    env={**os.environ, protocol.JOB_MARKER: self.marker},
                     pass_fds=[descriptor],
                     start_new_session=True,
                 )

@@ -16,11 +16,14 @@ def finite(name: str, values: Any, cuts: Any = None) -> Problems:
     """`cuts` says where each graph's rows begin, if there are several graphs."""
     if not values.is_floating_point() or values.element_size() == 1 or not values.numel():
         return
-    if all(map(math.isfinite, bounds(values))):
+    is_half = values.element_size() == 2  # for which older versions of torch cannot find the bounds
+    if not is_half and all(map(math.isfinite, bounds(values))):
         return
     rows = values.reshape(1) if not values.dim() else values
     step = max(1, _VALUES_AT_A_TIME * len(rows) // rows.numel())
     is_wrong = torch.cat([~torch.isfinite(part).reshape(len(part), -1).all(dim=1) for part in rows.split(step)])
+    if not is_wrong.any():
+        return
     row, place, start = int(is_wrong.to(torch.uint8).argmax()), "", 0
     if is_dense(cuts) and len(cuts) > 2 and cuts[-1] == len(rows):
         graph = int((cuts <= row).sum()) - 1

@@ -14,6 +14,7 @@ from .edges import is_edge_field
 from .interface import Field, Key, Recognised
 from .nodes import node_count
 from .problem import INTEGERS, Problem, Problems, in_range, is_dense
+from .values import shape_of
 
 
 def recognise(field: Field) -> Recognised | None:
@@ -77,9 +78,26 @@ def _node_ids(field: Field) -> Recognised:
 
 
 def _adjacency_ids(field: Field) -> Recognised | None:
-    if "col" in field.beside and _nodes(field.beside) is not None:
-        return _node_ids(field)
-    return None
+    """Alone, `col` may be a colour."""
+    is_adjacency = "col" in field.beside and ("row" in field.beside or "rowptr" in field.beside)
+    return _node_ids(field) if is_adjacency and _nodes(field.beside) is not None else None
+
+
+def _csr_columns(field: Field) -> Recognised | None:
+    """As scipy.sparse.save_npz keeps a matrix, and the citation graphs keep two."""
+    prefix = field.name[: -len("indices")]
+    shape, pointer, stored = (field.beside.get(prefix + part) for part in ("shape", "indptr", "data"))
+    if not all(map(is_dense, (shape, pointer, stored))) or shape_of(shape) != (2,) or len(shape_of(stored)) != 1:
+        return None
+    rows, columns = map(int, field.beside[prefix + "shape"])
+    if shape_of(pointer) != (rows + 1,):  # it is stored by column
+        columns = rows
+    problems = chain(
+        in_range("data-index-out-of-range", field.name, field.value, columns, f"there are {count(columns, 'column')}"),
+        graphs.pointer(prefix + "indptr", pointer, len(field.value)) if prefix else (),
+        features.finite(prefix + "data", stored),
+    )
+    return Recognised("sparse matrix", problems)
 
 
 def _batch_vector(field: Field) -> Recognised | None:
@@ -218,11 +236,12 @@ _GENERAL_KEYS = (
     Key(("pos", "points", "xyz", "point_cloud", "pc"), _cloud, names_files=True),
     Key(("ids", "input_ids", "indices", "input"), _embedding_ids),
     Key(LABEL_NAMES, _labels, names_files=True),
+    Key(("indices", "adj_indices", "attr_indices", "adj_matrix.indices", "attr_matrix.indices"), _csr_columns),
     Key(("data",), _labelled_clouds),
     Key(("x", "x_s", "x_t", "feat", "feats", "features", "node_feat", "node_features", "node_attr"), _features),
     Key(("edge_attr", "edge_weight", "edge_feat", "edge_features", "edge_type"), _edge_features),
     Key(("edge_label",), _edge_labels),
     Key(("edges", "edge_list"), _edge_pairs),
-    Key(("train_mask", "val_mask", "test_mask"), _mask),
+    Key(("train_mask", "val_mask", "test_mask", "train_masks", "val_masks", "test_masks"), _mask),
     Key(tuple(name.format(split) for name in _SPLIT_NAMES for split in _SPLITS), _split),
 )

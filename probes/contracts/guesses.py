@@ -37,7 +37,7 @@ def name_by_shape(tensors: list[torch.Tensor]) -> dict[str, torch.Tensor]:
 def _looks_like_points(tensor: torch.Tensor) -> bool:
     """Rows of x, y and z. Those of one cloud may go on with an intensity, a time, a colour or a normal."""
     widths = {2: (3, 4, 5, 6), 3: (3,)}.get(tensor.dim(), ())
-    return bool(tensor.is_floating_point() and widths and tensor.shape[-1] in widths)
+    return bool(tensor.is_floating_point() and tensor.numel() and widths and tensor.shape[-1] in widths)
 
 
 def _name_for(tensor: torch.Tensor) -> str | None:

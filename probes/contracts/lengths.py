@@ -9,12 +9,14 @@ import torch
 from ..plurals import count
 from .containers import Container, Fields, Store
 from .interface import Field
-from .nodes import NodeSet, node_key
+from .nodes import NODE_KEYS, NodeSet, node_count
 from .problem import INTEGERS, Problem, Problems, in_range, is_dense, within
 from .values import shape_of
 
 MISMATCH = "data-length-mismatch"
-_MOST_NAMED = 3
+#: Fields whose rows say how many nodes or points there are.
+COUNTING_KEYS = (*NODE_KEYS, "coord", "points", "xyz")
+_MOST_NAMED, _MOST_TASKS = 3, 128
 #: Fields that cannot have other than a row for each node.
 _ROWS_OF_NODES = ("x", "pos", "node_feat")
 _EDGE_TARGETS = ("edge_label", "edge_type", "edge_y")
@@ -54,8 +56,14 @@ def _sizes(cuts: Any) -> Any:
     return cuts[1:] - cuts[:-1]
 
 
+def _counting_key(field: Field) -> str | None:
+    """The other field whose rows are the nodes, or the points."""
+    return next((key for key in COUNTING_KEYS if key != field.name and shape_of(field.beside.get(key))), None)
+
+
 def nodes_beside(field: Field) -> int | None:
-    return NodeSet(Store({name: value for name, value in field.beside.items() if name != field.name})).total()
+    key, stated = _counting_key(field), node_count({"num_nodes": field.beside.get("num_nodes")})
+    return shape_of(field.beside[key])[0] if key and stated is None else stated
 
 
 def _edge_counts(beside: Fields) -> list[int]:
@@ -64,11 +72,11 @@ def _edge_counts(beside: Fields) -> list[int]:
 
 
 def _plausible_lengths(field: Field, nodes: int) -> Iterator[int]:
-    """Those of a value for each node, for each edge, for each graph, or for each member of a split."""
+    """Those of a value for each node, for each edge, for each graph, or for some chosen nodes."""
     beside = field.beside
     yield from (nodes, 1)
     yield from _edge_counts(beside)
-    shape = shape_of(beside.get(node_key(beside, "")))
+    shape = shape_of(beside.get(_counting_key(field)))
     if len(shape) > 2:
         yield from (*shape, shape[0] * shape[1])
     for name, value in beside.items():
@@ -80,6 +88,8 @@ def _plausible_lengths(field: Field, nodes: int) -> Iterator[int]:
             yield value
         elif name != field.name and str(name).endswith(("_idx", "_index", "_id")) and len(shape_of(value)) == 1:
             yield len(value)
+        elif str(name).endswith("node_mask") and is_dense(value) and value.dtype == torch.bool:
+            yield from (int(value.sum()), int((~value).sum()))
 
 
 def one_for_each_node(field: Field, severity: str = "error") -> Problems:
@@ -93,7 +103,7 @@ def one_for_each_node(field: Field, severity: str = "error") -> Problems:
 
 
 def _nodes(field: Field, nodes: int) -> str:
-    key = node_key(field.beside, "")
+    key = _counting_key(field)
     if key and shape_of(field.beside[key])[0] == nodes:
         return _has(key, nodes)
     return f"the graph has {count(nodes, 'node')}"
@@ -115,9 +125,19 @@ def targets(field: Field) -> Problems:
     """A `y` may be of any length for a whole graph. A mask beside it shows that it is for the nodes."""
     if is_dense(field.cuts) or is_dense(field.beside.get("train_mask")):
         return one_for_each_node(field)
-    nodes = nodes_beside(field)
-    is_near = nodes and field.value.dim() == 1 and nodes / 2 < len(field.value) < 2 * nodes
-    return one_for_each_node(field, "warning") if is_near and field.value.dtype in INTEGERS else iter(())
+    return one_for_each_node(field, "warning") if _seems_to_be_for_nodes(field) else iter(())
+
+
+def _seems_to_be_for_nodes(field: Field) -> bool:
+    values, nodes = field.value, nodes_beside(field)
+    if not nodes or not values.dim():
+        return False
+    may_be_tasks = values.dim() == 1 and len(values) <= _MOST_TASKS  # a whole graph's target for each task
+    if values.dtype not in INTEGERS and may_be_tasks:
+        return False
+    if "edge_index" in field.beside and not (may_be_tasks and bool(((values == 0) | (values == 1)).all())):
+        return True
+    return values.dim() == 1 and nodes / 2 < len(values) < 2 * nodes
 
 
 def one_for_each_edge(field: Field, edge_list: str) -> Problems:

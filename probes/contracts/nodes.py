@@ -11,31 +11,18 @@ from .problem import is_dense
 from .values import shape_of
 
 #: Fields that have a row for each node, the most telling first.
-NODE_KEYS = (
-    "x",
-    "feat",
-    "pos",
-    "batch",
-    "node_type",
-    "n_id",
-    "node_feat",
-    "node_features",
-    "features",
-    "coord",
-    "points",
-    "xyz",
-)
+NODE_KEYS = ("x", "feat", "pos", "batch", "node_type", "n_id", "node_feat", "node_features", "features")
 
 
 def node_count(fields: Fields, suffix: str = "") -> int | None:
     stated = fields.get("num_nodes" + suffix)
     if isinstance(stated, int) or (is_dense(stated) and stated.numel() == 1):
         return int(stated)
-    key = node_key(fields, suffix)
+    key = _node_key(fields, suffix)
     return shape_of(fields[key])[0] if key else None
 
 
-def node_key(fields: Fields, suffix: str) -> str | None:
+def _node_key(fields: Fields, suffix: str) -> str | None:
     for stem in NODE_KEYS:
         key = stem + suffix
         if key in fields and shape_of(fields[key]):
@@ -56,7 +43,7 @@ class NodeSet(NamedTuple):
         store = self.store
         if not self.suffix and isinstance(store.graph_sizes, list) and None not in store.graph_sizes:
             return torch.tensor([int(size) for size in store.graph_sizes])
-        key = node_key({name: store.fields.get(name) for name in store.cuts}, self.suffix)
+        key = _node_key({name: store.fields.get(name) for name in store.cuts}, self.suffix)
         if key is None or not is_dense(store.cuts[key]):
             return None
         return store.cuts[key][1:] - store.cuts[key][:-1]

@@ -40,7 +40,7 @@ def recognise(content: Any, file: DataFile) -> Recognised | None:
     is_numbered = re.fullmatch(r"\d{6,}\.bin", file.name)
     if is_numbered and (not content or looks_like_points(content)):
         return Recognised("scan", check(content, file, 4))
-    if _fitting_widths(content) and looks_like_points(content):
+    if looks_like_points(content) and any(_has_intensities(content, width) for width in _fitting_widths(content)):
         return Recognised("scan (guessed from its values)", as_warnings(check(content, file, 4)))
     return None
 
@@ -62,9 +62,15 @@ def as_floats(content: memoryview) -> Any:
 
 def looks_like_points(content: memoryview) -> bool:
     """Bytes of any other type, read as float32, are mostly vast or minute. A timestamp is merely large."""
-    sizes = as_floats(content)[:_SAMPLE_VALUES].abs()
+    sizes = as_floats(content)[:_SAMPLE_VALUES].nan_to_num(1, 1, 1).abs()
     sizes = sizes[sizes > 0]
     return len(sizes) > 0 and int(((sizes > 1e-12) & (sizes < 1e20)).sum()) > 0.9 * len(sizes)
+
+
+def _has_intensities(content: memoryview, width: int) -> bool:
+    """The fourth value of a point is never negative, and coordinates are. Other arrays have no such pattern."""
+    is_negative = (as_floats(content).view(-1, width)[:_SAMPLE_VALUES] < 0).any(dim=0)
+    return bool(is_negative[:3].any() and not is_negative[3])
 
 
 @functools.lru_cache(maxsize=16)
@@ -98,7 +104,7 @@ def check(content: memoryview, file: DataFile, usual: int) -> Problems:
         else:
             message = f"the scan is cut short: {len(content):,} bytes are not whole points of {width} float32 values"
             yield Problem("data-scan-layout", message)
-    if not looks_like_points(content) and values[:_SAMPLE_VALUES].nan_to_num(0, 0, 0).any():
+    if not looks_like_points(content) and values[:_SAMPLE_VALUES].any():
         yield Problem("data-scan-layout", "read as float32, the scan's values are not coordinates", "warning")
     elif len(values) >= width:
         yield from points.cloud("points", values[: len(values) // width * width].view(-1, width))

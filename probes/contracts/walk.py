@@ -13,10 +13,10 @@ import torch
 from ..loading import limits, suffixes
 from . import edge_tables, features, guesses, lengths, registry, scans, values
 from .containers import Container, Fields, Store, StoreKey, plain_container
-from .edges import check_edges
+from .edges import check_edges, is_edge_field
 from .fields import LABEL_NAMES, is_known, recognise
 from .interface import DataFile, DataOptions, Field, Recognised
-from .nodes import NODE_KEYS
+from .lengths import COUNTING_KEYS
 from .problem import Problem, Problems, as_warnings, is_dense, within
 
 #: Tensors that have no check of their own, and are not worth listing as unrecognised.
@@ -62,11 +62,11 @@ class Checker:
         if name is None:
             return self.check(tensor)
         fields = {name: tensor}
-        if name == stem and name not in NODE_KEYS:
-            beside = {key: file.load(file.near(key + suffix)) for key in (*NODE_KEYS, "edge_index") if key != name}
+        if name == stem and name not in COUNTING_KEYS:
+            beside = {key: file.load(file.near(key + suffix)) for key in (*COUNTING_KEYS, "edge_index") if key != name}
             fields.update({key: value for key, value in beside.items() if values.shape_of(value)})
         container = plain_container(fields)
-        edges = check_edges(container) if name.startswith("edge_") and "index" in name else ()
+        edges = check_edges(container) if is_edge_field(name) else ()
         return chain(edges, self._tensor(None, container.stores[None], name, ""))
 
     def _named_arrays(self, fields: dict[str, Any]) -> Problems:
@@ -98,7 +98,7 @@ class Checker:
             self.recognised["sparse tensor"] += 1
             return within(place, _sparse_tensor(sparse))
         if container := registry.read_container(value, self._readers):
-            return self._container(container, place)
+            return self._container(self._innermost(container), place)
         if isinstance(value, (tuple, list)):
             return self._sequence(value, place)
         if isinstance(value, dict):
@@ -108,6 +108,11 @@ class Checker:
         if not isinstance(value, _NOT_DATA):
             self.unrecognised[type(value).__name__] += 1
         return iter(())
+
+    def _innermost(self, container: Container) -> Container:
+        """One library may keep its own layout in the fields of another's graph."""
+        untyped = container.stores.get(None)
+        return (untyped and registry.read_container(untyped.fields, self._layouts.saved)) or container
 
     def _sequence(self, items: Sequence[Any], place: str) -> Problems:
         if len(items) <= _LONGEST_SAMPLE:
@@ -150,7 +155,7 @@ class Checker:
         found = None
         if is_dense(value):
             found = recognise(Field(str(name), value, store, key, self.options))
-        elif isinstance(value, values.SparseMatrix) and name in NODE_KEYS:
+        elif isinstance(value, values.SparseMatrix) and name in COUNTING_KEYS:
             found = Recognised("set of features", features.finite(f"the stored values of {name}", value.stored))
         if found is None:
             if name not in _NOT_LISTED:

@@ -59,9 +59,10 @@ def from_numpy_bytes(data: Any, descr: Any, shape: Sequence[int], fortran: bool)
 
 
 def from_columns(columns: Any, descr: str) -> Any:
-    """For a tensor of bytes whose last axis holds whole values."""
-    copy = columns.clone(memory_format=torch.contiguous_format)
-    return _as_described(copy.view(-1).view(getattr(torch, _NUMPY[descr[1:]])), descr).view(*columns.shape[:-1], -1)
+    """For a matrix of bytes whose rows hold whole values."""
+    data = bytearray(columns.numel())
+    flat(data, torch.uint8).view(columns.shape).copy_(columns)
+    return from_numpy_bytes(data, descr, [len(columns), columns.shape[1] // int(descr[2])], fortran=False)
 
 
 def _as_described(values: Any, descr: str) -> Any:

@@ -82,6 +82,8 @@ def _why_not_loaded(error: Exception) -> tuple[FileState, str]:
         return "unknown format", ""
     if isinstance(error, (EOFError, pickle.UnpicklingError)):
         return "damaged", f"it is cut short or damaged ({error})"
+    if isinstance(error, PermissionError):
+        return "refused", "there is no permission to read it"
     if isinstance(error, OSError):
         return "damaged", error.strerror or str(error)
     if type(error) is ValueError:

@@ -47,7 +47,7 @@ def _read(path: str, file: IO[bytes], data: memoryview, budget: Budget) -> Any:
     if head.startswith(ply.MAGIC):
         return ply.read(data)
     if head.startswith(hdf5.MAGIC) or (head and name.endswith(suffixes.HDF5)):
-        return hdf5.read(path, data, budget)
+        return hdf5.read(file, data, budget)
     if name.endswith(suffixes.RAW) and not head.startswith(saved.LEGACY_HEADER):
         return data
     if not is_known:

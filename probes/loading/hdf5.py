@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import IO, Any
 
 from . import arrays, limits
 from .errors import Refused
@@ -10,7 +10,7 @@ from .errors import Refused
 MAGIC = b"\x89HDF\r\n\x1a\n"
 
 
-def read(path: str, data: memoryview, budget: limits.Budget) -> dict[str, Any]:
+def read(file: IO[bytes], data: memoryview, budget: limits.Budget) -> dict[str, Any]:
     try:
         import h5py
     except ImportError as error:
@@ -33,8 +33,8 @@ def read(path: str, data: memoryview, budget: limits.Budget) -> dict[str, Any]:
                 fields[name] = _dataset(item, data, budget)
         return fields
 
-    with h5py.File(path, "r") as file:
-        return read_group(file["/"], 1)
+    with h5py.File(file, "r") as opened:  # by its path, HDF5 would lock it, which some network disks refuse
+        return read_group(opened["/"], 1)
 
 
 def _dataset(dataset: Any, data: memoryview, budget: limits.Budget) -> Any:

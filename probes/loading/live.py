@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from typing import Any, Iterator
 
 import torch
@@ -20,7 +21,13 @@ from .summary import Summary
 
 def examine(value: Any, training: bool, classes: int | None, most_items: int) -> FileContents:
     """Its `reason` says what was left out, if anything was."""
-    summary, checker = Summary(), Checker(DataOptions(training, classes))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given buffer is not writable")  # arrays are only read
+        return _examine(value, Checker(DataOptions(training, classes)), most_items)
+
+
+def _examine(value: Any, checker: Checker, most_items: int) -> FileContents:
+    summary = Summary()
     left_out = ""
     items = _items(value)
     try:

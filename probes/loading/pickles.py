@@ -45,7 +45,7 @@ class StorageKey(NamedTuple):
     key: str
 
 
-@functools.lru_cache(maxsize=None)
+@functools.lru_cache(maxsize=4096)
 def _placeholder_class(module: str, name: str) -> type:
     return type(name, (Placeholder,), {"module": module})
 

@@ -21,7 +21,7 @@ _STORAGES = {
 }  # fmt: skip
 
 
-@functools.lru_cache(maxsize=None)
+@functools.lru_cache(maxsize=4096)
 def dtype_of(kind: Any) -> Any:
     """For the placeholder of torch.FloatStorage, or of torch.float32."""
     name = kind.__name__.replace("Storage", "")
@@ -31,7 +31,7 @@ def dtype_of(kind: Any) -> Any:
     return dtype
 
 
-@functools.lru_cache(maxsize=None)
+@functools.lru_cache(maxsize=4096)
 def _plain_class(name: str) -> type:
     return type(name, (), {})
 
