@@ -207,6 +207,8 @@ LAYOUTS = [
     (SCENE, "room/segment20.npy", np.full(9, 20), "there are 20 classes"),
     (SCENE, "room/color.npy", cloud(8, 3), "color has 8 rows, but coord has 9"),
     (ARRAYS, "edge_index.npy", np.array([[0], [3]]), "edge_index[1, 0] is 3, but the graph has 3 nodes"),
+    ({"data.npy": cloud(3, 3)}, "data.npy", cloud(3, 3) * np.nan, "warning: d/data.npy: points[0, 0] is nan"),
+    ({"raw/data.npz": {"x": cloud(3)}, "split/a/train.pt": {"x": torch.ones(1)}}, "split/a/train.pt", {"x": T([np.nan])}, "x[0] is nan"),
     (ARRAYS, "train_idx.npy", np.array([3]), "train_idx[0] is 3"),
     ({"a.csv": "\ufeffSource,Target,kind\r\n0,1,a\r\n"}, "a.csv", "src,dst\n1,2\n2,-1\n", "edges[1, 1] is -1"),
     (MMDET3D, "infos.pkl", infos(label=2), "frame 0: instances[0] has the label 2, but there are 2 classes"),

@@ -66,6 +66,8 @@ class Checker:
             beside = {key: file.load(file.near(key + suffix)) for key in (*COUNTING_KEYS, "edge_index") if key != name}
             fields.update({key: value for key, value in beside.items() if values.shape_of(value)})
         container = plain_container(fields)
+        if recognise(Field(name, tensor, container.stores[None], None, self.options)) is None:
+            return self.check(tensor)  # a name such as `data` says nothing on its own
         edges = check_edges(container) if is_edge_field(name) else ()
         return chain(edges, self._tensor(None, container.stores[None], name, ""))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import mmap
 import os
 import pickle
@@ -16,6 +17,8 @@ from .limits import Budget
 from .tables import Table
 
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7z")
+#: A larger file is mapped. For a small one, that costs more than one read.
+_LARGEST_COPIED = 1 << 18
 _ZIP = b"PK\x03\x04"
 
 
@@ -27,8 +30,10 @@ def load(path: str, budget: Budget | None = None) -> Any:
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
         budget.read(size)
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b"")
-        return _read(path, file, data, budget)
+        if size > _LARGEST_COPIED:
+            return _read(path, file, memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)), budget)
+        data = file.read(size)
+    return _read(path, io.BytesIO(data), memoryview(data), budget)
 
 
 def _read(path: str, file: IO[bytes], data: memoryview, budget: Budget) -> Any:

@@ -6,6 +6,7 @@ Graphs lie end to end in every file, and each numbers its nodes from 0. A typed 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from itertools import chain
 from typing import Any
@@ -31,7 +32,7 @@ from ...contracts.api import (
     shape_of,
 )
 
-_SPLITS = ("train", "valid", "test")
+_SPLIT_FILES = ("train", "valid", "test", "split_dict")
 _COUNTS = ("num-node-list", "num-edge-list", "num-node-dict", "num_nodes_dict", "num_edges_dict")
 #: Between the parts of an edge type, in the name of a folder or an array.
 _JOINT = "___"
@@ -41,7 +42,7 @@ class _Raw:
     """The counts in a raw/ folder. Each is a tensor with an entry for each graph, or None if it cannot be read."""
 
     def __init__(self, folder: str, file: DataFile) -> None:
-        self.folder, self._load = folder, file.load
+        self.folder, self._load = folder, functools.lru_cache(maxsize=None)(file.load)
 
     def _array(self, file: str, name: str) -> Any:
         arrays = self._load(os.path.join(self.folder, file))
@@ -62,6 +63,10 @@ class _Raw:
             return stored
         return self._array("num_nodes_dict.npz", kind) if kind else self._array("data.npz", "num_nodes_list")
 
+    def has_counts(self) -> bool:
+        typed = (os.path.join(self.folder, name) for name in ("num-node-dict.csv.gz", "num_nodes_dict.npz"))
+        return any(map(os.path.exists, typed)) or self.nodes() is not None
+
     def edges(self, folder: str) -> Any:
         return self._column(os.path.join(folder, "num-edge-list.csv.gz"))
 
@@ -73,10 +78,13 @@ class _Raw:
 
 
 def _find_raw(file: DataFile) -> _Raw | None:
-    for way in (".", "../..", "../../raw", "../../../raw"):
-        marks = ("num-node-list.csv.gz", "num-node-dict.csv.gz", "num_nodes_dict.npz", "data.npz")
-        if any(os.path.exists(file.near(way, mark)) for mark in marks):
-            return _Raw(file.near(way), file)
+    """For a file in raw/ or in split/NAME/, or in the folder of one type inside either."""
+    ways = ("../..", "../../..") if file.stem in _SPLIT_FILES else ("..", "../../..")
+    for way in ways:
+        inside = os.path.relpath(file.folder, file.near(way)).split(os.sep)[0]
+        raw = _Raw(file.near(way, "raw"), file)
+        if inside == ("split" if file.stem in _SPLIT_FILES else "raw") and raw.has_counts():
+            return raw
     return None
 
 
@@ -85,11 +93,13 @@ def recognise(content: Any, file: DataFile) -> Recognised | None:
         is_dense(content.get(key)) for key in ("edge_index", "num_nodes_list", "num_edges_list")
     ):
         return Recognised("edge list", _check_arrays(content), content["num_nodes_list"].numel())
-    is_ours = file.stem in (*_SPLITS, *_COUNTS, "split_dict") or file.stem.startswith(("node", "edge", "graph-"))
+    is_ours = file.stem in (*_SPLIT_FILES, *_COUNTS) or file.stem.startswith(("node", "edge", "graph-"))
+    if isinstance(content, Table) and file.stem in _COUNTS:
+        return Recognised("set of counts", _as_problems(_check_counts(content, file)))
     raw = _find_raw(file) if is_ours and isinstance(content, (Table, dict)) else None
     if raw is None:
         return None
-    if file.stem in (*_SPLITS, "split_dict"):
+    if file.stem in _SPLIT_FILES:
         return _recognise_split(content, file, raw)
     if isinstance(content, Table):
         return _recognise_table(content, file, raw)
@@ -178,8 +188,6 @@ def _items(stem: str, raw: _Raw, kind: str | None) -> tuple[int | None, str]:
 def _recognise_table(table: Table, file: DataFile, raw: _Raw) -> Recognised | None:
     if file.stem == "nodetype-has-label":
         return None
-    if file.stem in _COUNTS:
-        return Recognised("set of counts", _as_problems(_check_counts(table, file)))
     noun = "edge list" if file.stem == "edge" else _noun_of(file)
     return Recognised(noun, _as_problems(_check_table(table, file, raw)))
 
