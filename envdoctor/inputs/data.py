@@ -1,115 +1,123 @@
-"""`envdoctor data`: has a worker examine each file, and sums up for the judge."""
+"""`envdoctor data`: has workers examine the files."""
 
+import contextlib
 import os
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
-from ..model import steps
+import psutil
+
 from ..model.errors import UsageError
-from ..model.report import Input, Report, Severity
-from ..model.steps import Step
-from ..probes.plurals import count
+from ..model.report import Report
+from ..model.steps import CUT_SHORT
 from ..probes.worker import calls
-from ..probes.worker.results import FileContents, FileProblem
-from ..workers.outcome import Outcome
+from ..probes.worker.results import FileContents
+from ..workers.outcome import Outcome, skipped
 from ..workers.session import DISK_SECONDS
 from ..workers.supervisor import Supervisor
-from .files import SUFFIXES, find
+from ..workers.worker import Worker
+from .files import File, find
+from .tally import Tally
 
-MOST_EVIDENCE = 5
-#: On top of the deadline for a step, a file gets a second for this many bytes.
-_BYTES_A_SECOND = 5 << 20
+#: On top of the deadline for a step, a call gets a second for this many bytes.
+_BYTES_A_SECOND = 1 << 20
+#: Small files go to the worker together, since a call costs as much as checking one.
+_FILES_A_CALL, _BYTES_A_CALL = 128, 32 << 20
+_SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH")
+_MOST_WORKERS = 4
+
+_Examined = tuple[File, Outcome[FileContents]]
 
 
-def _read(
-    supervisor: Supervisor, python: str, files: list[str], training: bool, classes: int | None
-) -> Iterator[tuple[str, Outcome[FileContents]]]:
+def examine(supervisor: Supervisor, python: str, paths: list[str], training: bool, classes: int | None) -> Report:
+    files = find(paths)
+    tally = Tally(paths, several=sum(file.kind != "not data" for file in files) > 1)
+    to_read = [file for file in files if file.kind == "to read"]
+    with supervisor.naming_shortages(), _current_folder_unsearched():
+        if to_read:
+            for file, outcome in _Reader(_start(supervisor, python), training, classes).read(to_read):
+                tally.add(file, outcome)
+    for file in files:
+        if file.kind != "to read":
+            tally.add_unopened(file)
+    return tally.judged(supervisor.cancelled)
+
+
+def _start(supervisor: Supervisor, python: str) -> Worker:
+    """The current folder may be the downloaded data itself, so nothing is imported from it."""
     parent = supervisor.start(python)
-    # The current folder may be the downloaded data itself, so nothing is imported from it.
     imported = parent.call(DISK_SECONDS, calls.import_torch, as_script=False, variables={})
     if imported.status != "skipped" and not imported.passed:
         raise UsageError(
             f"reading tensors takes torch, and {python} cannot import it ({imported.detail}). Use --python"
         )
-    worker = parent.fork()
+    return parent
+
+
+@contextlib.contextmanager
+def _current_folder_unsearched() -> Iterator[None]:
+    """For new workers. An empty entry stands for it too, and `PYTHONPATH=$PYTHONPATH:/code` leaves one."""
+    before = {name: os.environ[name] for name in _SEARCH_PATHS if name in os.environ}
+    here = os.path.realpath(".")
+    for name, entries in before.items():
+        os.environ[name] = os.pathsep.join(each for each in entries.split(os.pathsep) if os.path.realpath(each) != here)
+    try:
+        yield
+    finally:
+        os.environ.update(before)
+
+
+def _batches(files: list[File]) -> Iterator[list[File]]:
+    batch: list[File] = []
+    size = 0
     for file in files:
-        seconds = DISK_SECONDS + (os.path.getsize(file) if os.path.exists(file) else 0) / _BYTES_A_SECOND
-        yield file, worker.call(seconds, calls.examine_file, file, training, classes)
-        if supervisor.cancelled:
-            return
+        if batch and (len(batch) == _FILES_A_CALL or size + file.size > _BYTES_A_CALL):
+            yield batch
+            batch, size = [], 0
+        batch.append(file)
+        size += file.size
+    yield batch
+
+
+class _Reader:
+    """Reads with a few forks of the parent, one for each thread."""
+
+    def __init__(self, parent: Worker, training: bool, classes: int | None) -> None:
+        self._parent, self._training, self._classes = parent, training, classes
+        self._most_memory = psutil.virtual_memory().available * 3 // 4
+        self._of_thread = threading.local()
+        self._large_file = threading.Lock()  # one such may need all the memory
+
+    def read(self, files: list[File]) -> Iterator[_Examined]:
+        with ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1)) as pool:
+            try:
+                for examined in pool.map(self._read_batch, _batches(files)):
+                    yield from examined
+            except BaseException:  # such as Ctrl-C in a notebook; leaving the pool waits for its threads
+                self._parent.supervisor.cancel()
+                raise
+
+    def _read_batch(self, batch: list[File]) -> list[_Examined]:
+        """A file that ends the worker is found by trying each on its own."""
+        outcome = self._call(batch)
+        if outcome.passed:
+            return [(file, Outcome("passed", each)) for file, each in zip(batch, outcome.value, strict=True)]
+        if outcome.status == "skipped":  # the user has stopped the check
+            return []
+        if len(batch) == 1:
+            return [(batch[0], Outcome(outcome.status, detail=outcome.detail))]
+        return [examined for file in batch for examined in self._read_batch([file])]
+
+    def _call(self, batch: list[File]) -> Outcome[list[FileContents]]:
+        if self._parent.supervisor.cancelled:
+            return skipped(CUT_SHORT)
+        worker: Worker = getattr(self._of_thread, "worker", None) or self._parent.fork()
+        size, paths = sum(file.size for file in batch), [os.path.abspath(file.path) for file in batch]
+        seconds = DISK_SECONDS + size / _BYTES_A_SECOND
+        with self._large_file if size > _BYTES_A_CALL else contextlib.nullcontext():
+            outcome = worker.call(seconds, calls.examine_files, paths, self._training, self._classes, self._most_memory)
+        self._of_thread.worker = None if worker.death else worker
         if worker.death:
             worker.close()
-            worker = parent.fork()
-
-
-def examine(supervisor: Supervisor, python: str, paths: list[str], training: bool, classes: int | None) -> Report:
-    files = find(paths)
-    results = _Results(paths, several=len(files) > 1)
-    with supervisor.naming_shortages():
-        for file, outcome in _read(supervisor, python, files, training, classes) if files else ():
-            results.add(file, outcome)
-    return results.judged(supervisor.cancelled)
-
-
-class _Results:
-    """Sums up the files. Of each kind of problem only the first few are kept."""
-
-    def __init__(self, named: list[str], several: bool) -> None:
-        self.named, self.several = set(named), several
-        self.files: list[Input] = []
-        self.failures: list[Step] = []
-        self.unchecked: list[str] = []
-        self.problems: dict[tuple[Severity, str], FileProblem] = {}
-
-    def add(self, file: str, outcome: Outcome[FileContents]) -> None:
-        if not outcome.passed:
-            self.failures.append(Step(steps.READ_FILE, outcome.status, detail=f"{file}: {outcome.detail}"))
-            self.files.append(Input(file))
-            return
-        contents = outcome.value
-        if contents.unreadable:
-            if not self.several and file in self.named:
-                raise UsageError(f"{file}: {contents.unreadable}")
-            self._add_problem(file, FileProblem("data-unreadable", "error", [contents.unreadable], 1))
-        elif not contents.recognised and file in self.named:
-            self.unchecked.append(f"{file}: nothing in it has a known name or shape")
-        for problem in contents.problems:
-            self._add_problem(file, problem)
-        recognised = [_amount(number, kind) for kind, number in contents.recognised.items()]
-        self.files.append(Input(file, tuple(recognised), tuple(contents.unrecognised)))
-
-    def _add_problem(self, file: str, problem: FileProblem) -> None:
-        earlier = self.problems.get((problem.severity, problem.id), problem._replace(messages=[], total=0))
-        new = [f"{file}: {message}" if self.several else message for message in problem.messages]
-        messages = [*earlier.messages, *new][: 1 + MOST_EVIDENCE]
-        self.problems[problem.severity, problem.id] = problem._replace(
-            messages=messages, total=earlier.total + problem.total
-        )
-
-    def judged(self, interrupted: bool) -> Report:
-        from ..judge import InputEvidence, judge
-        from ..judge.evidence import InvalidInput
-
-        invalid = []
-        for problem in self.problems.values():
-            first, *evidence = problem.messages
-            if problem.total > len(problem.messages):
-                evidence.append(f"and {problem.total - len(problem.messages):,} more")
-            invalid.append(InvalidInput(problem.id, problem.severity, first, tuple(evidence)))
-        unchecked = self.unchecked[:MOST_EVIDENCE]
-        if not (unchecked or invalid or self.failures or any(file.recognised for file in self.files)):
-            files = count(len(self.files), "file")
-            unchecked = [f"nothing has a known name or shape, in {files} of the kinds {' '.join(SUFFIXES)}"]
-        evidence_of_data = InputEvidence(
-            invalid=tuple(invalid),
-            files=tuple(self.files),
-            unchecked=tuple(unchecked),
-            steps=tuple(self.failures),
-            interrupted=interrupted,
-        )
-        return judge(evidence_of_data)
-
-
-def _amount(number: int, kind: str) -> str:
-    """'3 sets of boxes'."""
-    noun = next((noun for noun in ("set", "edge list") if kind.startswith(noun)), kind)
-    return count(number, noun) + kind[len(noun) :]
+        return outcome

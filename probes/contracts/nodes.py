@@ -8,9 +8,10 @@ import torch
 
 from .containers import Fields, Store
 from .problem import is_dense
+from .values import shape_of
 
 #: Fields that have a row for each node, the most telling first.
-_NODE_KEYS = ("x", "feat", "pos", "batch", "node_type", "n_id", "node_feat", "node_features", "features")
+NODE_KEYS = ("x", "feat", "pos", "batch", "node_type", "n_id", "node_feat", "node_features", "features")
 
 
 def node_count(fields: Fields, suffix: str = "") -> int | None:
@@ -18,13 +19,13 @@ def node_count(fields: Fields, suffix: str = "") -> int | None:
     if isinstance(stated, int) or (is_dense(stated) and stated.numel() == 1):
         return int(stated)
     key = _node_key(fields, suffix)
-    return len(fields[key]) if key else None
+    return shape_of(fields[key])[0] if key else None
 
 
 def _node_key(fields: Fields, suffix: str) -> str | None:
-    for stem in _NODE_KEYS:
+    for stem in NODE_KEYS:
         key = stem + suffix
-        if key in fields and is_dense(fields[key]) and fields[key].dim():
+        if key in fields and shape_of(fields[key]):
             return key
     return None
 
