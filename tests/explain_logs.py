@@ -16,7 +16,9 @@ def trace(message, *frames):
 
 
 def scanned(log):
-    Path("job.log").write_bytes(log if isinstance(log, bytes) else log.encode())
+    if isinstance(log, str):
+        return logs.scan_text(log)
+    Path("job.log").write_bytes(log)
     return logs.scan("job.log")
 
 

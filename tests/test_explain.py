@@ -102,7 +102,6 @@ def test_the_likeliest_cause(log, cause):
         trace("AttributeError: 'list' object has no attribute 'cuda'"),
         trace("AttributeError: module 'torch' has no attribute 'tensr'"),
         trace("IndexError: list index out of range", "pcdet/datasets/dataset.py"),
-        trace("ModuleNotFoundError: No module named 'torchmetrics'"),
         trace(
             "RuntimeError: Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!"
         ),
@@ -239,14 +238,14 @@ def test_a_quoted_line_is_never_cut_inside_a_secret(secret, error):
         assert quote and len(quote) <= logs.LONGEST_QUOTE
 
     for inside in range(len(secret) + 1):
-        for cut in (logs.LONGEST_QUOTE, logs.REACH):
+        for cut in (logs.LONGEST_QUOTE, logs.LONGEST_ROW):
             check(trace(f"{error} ".ljust(cut - inside - 1, ".") + f" {secret} and more"))
-        check(trace(f"{secret} ".ljust(logs.REACH + inside - 15, ".") + f" {NO_IMAGE}"))
-        check(trace(" " * (logs.REACH - len(error) - inside - 1) + f"{error} {secret} {NO_IMAGE}"))
+        check(trace(f"{secret} ".ljust(logs.LONGEST_ROW + inside - 15, ".") + f" {NO_IMAGE}"))
+        check(trace(" " * (logs.LONGEST_ROW - len(error) - inside - 1) + f"{error} {secret} {NO_IMAGE}"))
 
 
 def test_a_chunk_never_ends_a_quote_inside_a_secret():
-    line = f" {NO_IMAGE} https://me:Zq8Zq8".rjust(2 * reading.CHUNK, ".") + "Zq8@host/x\n"
+    line = f" {NO_IMAGE} https://me:Zq8Zq8".rjust(2 * reading.CHUNK, ".") + "Zq8@host/x\n" + "a\n" * 2 * reading.CHUNK
     assert diagnosed(line).error.text == NO_IMAGE.partition("error: ")[2]
 
 

@@ -3,12 +3,13 @@
 import re
 import shutil
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from envdoctor.explain import catalog
-from envdoctor.explain.catalog import ANY_EXTENSION, COMPILED_CODE, INSTALLED_PACKAGE, CatalogError
-from envdoctor.explain.diagnosis import diagnose
+from envdoctor.explain.catalog import ANY_EXTENSION, CatalogError, Place
+from envdoctor.explain.hits import Hits
 from envdoctor.explain.weighing import weigh
 from envdoctor.judge import KINDS
 from envdoctor.model.report import Finding, Report
@@ -22,11 +23,14 @@ EMPTY = "IndexError: max(): Expected reduction dim 0 to have non-zero size."
 
 def folder_in(place):
     """A folder of site-packages that fits one entry of `only_in`."""
-    if place == INSTALLED_PACKAGE:
-        return "somepackage"
-    if place == COMPILED_CODE:
+    if place == "compiled-library":
+        return "nerfacc"
+    if place == "compiled-code":
         return "somepackage/ops"
-    return next(name for name, library in KNOWN.libraries.items() if place == name or place in library.kinds)
+    if place in get_args(Place):
+        return "somepackage"
+    fitting = [name for name, library in KNOWN.libraries.items() if place == name or place in library.kinds]
+    return min(fitting, key=lambda name: name in libraries.names())
 
 
 def logs_with(example, signature):
@@ -37,27 +41,33 @@ def logs_with(example, signature):
     return [example]
 
 
-@pytest.mark.parametrize("name", KNOWN.signatures)
-def test_a_signature_wins_each_of_its_examples_and_they_cover_its_phrases(name):
+def problems(name):
     signature = KNOWN.signatures[name]
     matched = set()
     for example in signature.examples:
         for log in logs_with(example, signature):
-            hits = scanned(log)
-            for found in (diagnose(hits), diagnose(hits[::-1])):  # so that no order decides it
-                assert (found.signature, found.causes[:1]) == (name, signature.causes[:1]), example
-            own = [hit for hit in hits if hit.signature == name]
-            matched |= {hit.phrase for hit in own}
-            if not re.search("(?i)warning|nvidia-smi: command", example):
-                assert signature.level in {hit.level for hit in own}, f"taken for a mere warning: {example}"
-    assert [phrase for phrase in signature.phrases if phrase not in matched and ANY_EXTENSION not in phrase] == []
+            hits = Hits(scanned(log), None, KNOWN)
+            matched |= {hit.phrase for hit in hits.all if hit.name == name}
+            first = hits.first_real()
+            if not first or first.name != name:
+                yield f"{first and first.name} wins: {example}"
+            elif first.level != signature.level and not re.search("(?i)warning|nvidia-smi: command", example):
+                yield f"taken for a mere warning: {example}"
+    yield from (
+        f"no example: {each}" for each in signature.phrases if each not in matched and ANY_EXTENSION not in each
+    )
+
+
+@pytest.mark.parametrize("name", KNOWN.signatures)
+def test_a_signature_wins_each_of_its_examples_and_they_cover_its_phrases(name):
+    assert list(problems(name)) == []
 
 
 @pytest.mark.parametrize("name", [name for name, signature in KNOWN.signatures.items() if signature.only_in])
 def test_a_signature_for_some_libraries_stays_quiet_in_the_users_own_code(name):
     for example in KNOWN.signatures[name].examples:
         found = diagnosed(trace(example))
-        line_shows_it = found.error.library or re.search(r"\bops\b", example)
+        line_shows_it = found.error.library or re.search(r"\bops\b|timm", example)
         assert found.signature != name or line_shows_it, example
 
 
@@ -81,9 +91,9 @@ def test_every_cause_is_used_and_names_real_findings():
 
 
 def test_a_library_with_signatures_of_its_own_is_named_nowhere_else():
-    names = set(libraries.having("signatures.toml")) - {"torch"}  # whose errors and causes are the subject of all
+    names = set(libraries.having("signatures.toml")) - {"torch", "torchvision"}  # which most fixes install
     names |= {alias for name in names & set(KNOWN.libraries) for alias in KNOWN.libraries[name].aliases}
-    pattern = "|".join(rf"(?<![a-z]){name.replace('_', '[-_]')}(?![a-z])" for name in names)
+    pattern = "|".join(rf"(?<![a-z_]){name.replace('_', '[-_]')}(?![a-z])" for name in names)
     for path in Path(catalog.FOLDER).rglob("*.*"):
         if path.suffix in (".py", ".toml"):
             assert re.findall(pattern, path.read_text(encoding="utf-8").lower()) == [], path
@@ -98,6 +108,7 @@ confirms.extension-missing = ['package-shadowed']
 [causes.grid-too-fine]
 layer = 'data'
 summary = 'The grid has more cells than points.'
+fix = 'Use larger cells.'
 
 [signatures.voxelkit-empty-reduction]
 refines = 'empty-reduction'

@@ -9,6 +9,7 @@ import typer
 from . import shared
 
 if TYPE_CHECKING:
+    from ..explain.diagnosis import Diagnosis
     from ..model.report import Report
 
 
@@ -43,16 +44,17 @@ def explain(
     if log == "-" and os.isatty(0):
         write("Paste the log, then press Ctrl-D.\n", 2)
     found = diagnosis.diagnose(logs.scan(log))
-    delivery.deliver(stamped(weighing.weigh(found, None if no_check else _check(python)), started))
+    delivery.deliver(stamped(weighing.weigh(found, None if no_check else _check(python, found)), started))
     return 0
 
 
-def _check(python: str | None) -> "Report":
+def _check(python: str | None, found: "Diagnosis") -> "Report":
     from ..checking.checkup import Checkup
     from ..model.options import Options
     from .progress import on_terminal
     from .signals import stop_on_signals
 
-    with Checkup(Options(python_given=python is not None), python) as checkup, on_terminal() as progress:
+    options = Options(python_given=python is not None, require=found.to_check)
+    with Checkup(options, python) as checkup, on_terminal() as progress:
         stop_on_signals(checkup.cancel)
         return checkup.run(progress)

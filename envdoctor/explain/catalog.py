@@ -1,7 +1,8 @@
 """Loads what `explain` knows: signatures of errors, their causes, and the libraries that a traceback may show.
 
-The general part is in signatures/*.toml, causes.toml and packages.toml. What is peculiar to a library is in
-probes/libraries/<name>/signatures.toml. The classes below give the keys of each kind of table.
+The general part is in the TOML files of this folder and of signatures/. What is peculiar to a library is in
+probes/libraries/<name>/signatures.toml. The classes below give the keys of each kind of table, and advice.py the
+syntax of a template.
 """
 
 import functools
@@ -13,7 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args
 from ..model import codec
 from ..model.report import Layer
 from ..probes import libraries as library_folders
-from ..tables import toml
+from ..tables import projects, toml
 
 FOLDER = os.path.dirname(__file__)
 
@@ -29,13 +30,19 @@ Kind = Literal[
     "torch-companion",  # each release is made for one version of torch
 ]
 
-#: In `only_in`: the caller is any installed package, and the frames look as if there were compiled code.
-INSTALLED_PACKAGE, COMPILED_CODE = "installed-package", "compiled-code"
+Place = Literal[
+    "installed-package",  # the code that failed is any installed package's
+    "installed-module",  # the module that the message names is an installed one, and not the user's own
+    "missing-submodule",  # the message says that a package is there, and a module in it is not
+    "compiled-library",  # the innermost frame is an extension's, and no framework's
+    "compiled-code",  # the frames look as if there were some
+]
 #: In a phrase: the name of any extension.
 ANY_EXTENSION = "{extension}"
 
-_RUN_CHECK = "Run `envdoctor check` where it failed; it gives the command that repairs it."
-_RUN_SCRIPT = "Run the script as `envdoctor run SCRIPT ARGS`, which stops at the first invalid input and names it."
+#: Alternatives, of which the first that can be filled in is taken. In a file, a single one needs no list.
+Template = tuple[str, ...]
+_TEMPLATE_KEYS = ("says", "fix", "install", "build")
 
 
 class CatalogError(Exception):
@@ -50,21 +57,40 @@ class Signature:
 
     1. the one of the graver level;
     2. then one that is no `catch_all`, and that none of the others `overrides` or `refines`;
-    3. then the one whose `only_in` fits the innermost frame, with those that have no `only_in` last.
+    3. then the one whose `only_in` fits the innermost frame, with those that have no `only_in` last;
+    4. then one that has `only_with`;
+    5. then the one with the longer phrase.
 
     The order of the files and of their tables means nothing. The tests fail if these rules leave an example undecided.
     """
 
-    causes: tuple[str, ...]  # the likeliest first
     examples: tuple[str, ...]  # lines as the program prints them; each phrase matches at least one
+    causes: tuple[str, ...] = ()  # the likeliest first; none for a mistake in the user's program, which `says` names
     phrases: tuple[str, ...] = ()
     level: Level = "error"
     causes_in_extension: tuple[str, ...] = ()  # in place of `causes`, where an extension's kernels were running
-    only_in: tuple[str, ...] = ()  # libraries or kinds of library, one of which the line or its frames must name
+    only_in: tuple[str, ...] = ()  # libraries, kinds of library or places, one of which must fit the line or its frames
+    only_with: tuple[str, ...] = ()  # phrases, one of which must be somewhere in the log
     catch_all: bool = False  # its phrases are so wide that any other signature knows better
     overrides: tuple[str, ...] = ()  # ids of signatures
     refines: str | None = None  # takes the phrases of that signature, and overrides it
     upstream: str | None = None  # a known bug, fix or workaround
+    #: Regular expressions for the message, or else for the lines before it. Their named groups fill the templates.
+    reads: tuple[str, ...] = ()
+    says: Template = ()  # in place of the first cause's summary
+    fix: Template = ()  # in place of the first cause's fix
+    package: str | None = None  # the one at fault; by default, the extension in whose folder the signature is
+    symptom: bool = False  # it is often just the effect of something that an earlier warning tells of
+
+
+@dataclass(frozen=True)
+class Change:
+    """[[changes]]: names that only some versions of a distribution have. changes.py has their forms."""
+
+    distribution: str
+    versions: str  # a specifier for those that have them
+    names: tuple[str, ...]
+    instead: str = ""  # the change to the code that makes it work with the others
 
 
 @dataclass(frozen=True)
@@ -73,16 +99,10 @@ class KnownCause:
 
     layer: Layer
     summary: str
-    fix: str = ""  # by default, to run the command that examines this layer
+    fix: Template
     confirmed_by: tuple[str, ...] = ()  # ids of the findings of `check`
     #: What a check must have examined, for the lack of those findings to rule it out. None: no later check can.
     ruled_out_by: Literal["install", "import", "gpu", "toolkit"] | None = None
-
-    @property
-    def advice(self) -> str:
-        if self.fix:
-            return self.fix
-        return _RUN_SCRIPT if self.layer == "data" else _RUN_CHECK
 
 
 @dataclass(frozen=True)
@@ -90,7 +110,10 @@ class Library:
     """[library]: makes `explain` look for this library in tracebacks."""
 
     kinds: tuple[Kind, ...]
+    published_as: str | None = None  # its name on PyPI, where plain `pip install` gives a working copy
     aliases: tuple[str, ...] = ()  # other names that its frames show
+    install: Template = ()  # how to get a sound build for the installed torch; by default, `build`
+    build: Template = ()  # how to compile it there; by default, the step of that name
     #: Findings about this library that confirm a general cause, by the id of that cause.
     confirms: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
@@ -101,6 +124,13 @@ class Catalog(NamedTuple):
     libraries: dict[str, Library]
     #: A library's name, by each of its names and aliases in lower case.
     spellings: dict[str, str]
+    changes: dict[str, Change]  # by each of their names
+    steps: dict[str, Template]  # parts that several templates share
+    distributions: dict[str, str]  # by import name
+
+    def distribution(self, module: str) -> str | None:
+        """What pip calls it, if it is known to be published. Any other name on an index could be a stranger's."""
+        return self.distributions.get(module)
 
     def is_a(self, library: str, kind: Kind) -> bool:
         return library in self.libraries and kind in self.libraries[library].kinds
@@ -120,48 +150,64 @@ class Catalog(NamedTuple):
 @functools.cache
 def load() -> Catalog:
     """Raises CatalogError for an unknown key, a value of the wrong type, or a name that nothing defines."""
-    catalog = Catalog({}, {}, _packages_without_a_folder(), {})
+    catalog = Catalog({}, {}, {}, {}, {}, {}, {})
+    _add_packages(catalog, os.path.join(FOLDER, "packages.toml"))
     topics = os.path.join(FOLDER, "signatures")
-    general = [os.path.join(topics, name) for name in sorted(os.listdir(topics)) if name.endswith(".toml")]
-    for path in (os.path.join(FOLDER, "causes.toml"), *general):
+    general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "steps.toml")]
+    general += [os.path.join(topics, name) for name in sorted(os.listdir(topics)) if name.endswith(".toml")]
+    for path in general:
         _add_tables(catalog, toml.read(path), path)
     for name, path in library_folders.having("signatures.toml").items():
         tables = toml.read(path)
         if "library" in tables:
             catalog.libraries[name] = _typed(Library, tables.pop("library"), path)
+        if catalog.is_a(name, "extension"):
+            for table in tables.get("signatures", {}).values():
+                table.setdefault("package", name)
         _add_tables(catalog, tables, path)
     _check_references(catalog)
     for name, library in catalog.libraries.items():
         catalog.spellings.update({spelling.lower(): name for spelling in (name, *library.aliases)})
+        if library.published_as:
+            catalog.distributions[name] = library.published_as
         for cause_id, findings in library.confirms.items():
             cause = catalog.causes[cause_id]
             catalog.causes[cause_id] = replace(cause, confirmed_by=cause.confirmed_by + findings)
     return catalog
 
 
-def _packages_without_a_folder() -> dict[str, Library]:
-    path = os.path.join(FOLDER, "packages.toml")
-    kinds: dict[str, list[str]] = {}
-    for kind, names in toml.read(path).items():
-        for name in names:
-            kinds.setdefault(name, []).append(kind)
-    return {name: _typed(Library, {"kinds": kinds[name]}, path) for name in kinds}
+def _add_packages(catalog: Catalog, path: str) -> None:
+    tables = toml.read(path)
+    catalog.distributions.update({module: module.replace("_", "-") for module in tables["published"]})
+    catalog.distributions.update({module: name for name, module in projects.MODULES.items()})
+    catalog.distributions.update(tables["distributions"])
+    for name, table in tables["libraries"].items():
+        catalog.libraries[name] = _typed(Library, table, f"{path}: {name}")
 
 
-Table = TypeVar("Table", Signature, KnownCause, Library)
+Table = TypeVar("Table", Signature, KnownCause, Library, Change)
+
+
+def _listed(template: Any) -> Any:
+    return [template] if isinstance(template, str) else template
 
 
 def _typed(kind: type[Table], table: dict[str, Any], where: str) -> Table:
+    templates = {key: _listed(table[key]) for key in _TEMPLATE_KEYS if key in table}
     try:
-        return codec.load(kind, table, strict=True)
+        return codec.load(kind, table | templates, strict=True)
     except TypeError as error:
         raise CatalogError(f"{where}: {error}") from None
 
 
 def _add_tables(catalog: Catalog, tables: dict[str, Any], path: str) -> None:
-    _require_known(tables, ("signatures", "causes"), "table", path)
+    _require_known(tables, ("signatures", "causes", "changes", "steps"), "table", path)
     _add_each(catalog.signatures, Signature, tables.get("signatures", {}), path)
     _add_each(catalog.causes, KnownCause, tables.get("causes", {}), path)
+    catalog.steps.update({name: tuple(_listed(step)) for name, step in tables.get("steps", {}).items()})
+    for table in tables.get("changes", []):
+        change = _typed(Change, table, path)
+        catalog.changes.update(dict.fromkeys(change.names, change))
 
 
 def _add_each(known: dict[str, Table], kind: type[Table], tables: dict[str, Any], path: str) -> None:
@@ -173,11 +219,13 @@ def _add_each(known: dict[str, Table], kind: type[Table], tables: dict[str, Any]
 
 def _check_references(catalog: Catalog) -> None:
     """The ids of findings are left to the tests, because only the judge knows them, and it is slow to import."""
-    places = {*catalog.libraries, *get_args(Kind), INSTALLED_PACKAGE, COMPILED_CODE}
+    places = {*catalog.libraries, *get_args(Kind), *get_args(Place)}
     for name, signature in catalog.signatures.items():
         where = f"signature {name}"
-        if not (signature.causes and signature.examples and (signature.phrases or signature.refines)):
-            raise CatalogError(f"{where}: needs phrases, causes and examples")
+        if not (signature.examples and (signature.phrases or signature.refines)):
+            raise CatalogError(f"{where}: needs phrases and examples")
+        if not (signature.causes or (signature.says and signature.fix)):
+            raise CatalogError(f"{where}: needs causes, or else `says` and `fix`")
         _require_known(signature.causes + signature.causes_in_extension, catalog.causes, "cause", where)
         _require_known(signature.only_in, places, "library", where)
         _require_known(signature.overrides, catalog.signatures, "signature", where)

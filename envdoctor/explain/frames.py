@@ -1,20 +1,15 @@
-"""Reads the traceback of a hit: which libraries were running, and whether their kernels were."""
+"""Where an error happened: in which libraries, in whose code, and whether an extension's kernels were running."""
 
 import functools
-import itertools
 import re
 
-from .catalog import COMPILED_CODE, INSTALLED_PACKAGE, Catalog
-from .logs import Hit
+from .catalog import Catalog, Place
+from .tracebacks import Frame, installed_package
 
-_HEADER = "most recent call last"
-# A pattern that starts with a run of characters is tied to the start of that run, or it would take quadratic time.
-_SOURCE_PATH = re.compile(r"""(?<![^\s"'])[^\s"'/\\]*[/\\][^\s"']+\.(?:pyx?|so|cu|cpp|hpp|h)\b""")
 _UP_TO_PACKAGES = re.compile(r"(?<!\S)\S*-packages[/\\]")
-_EXCEPTION_LINE = re.compile(r"\W*\w[\w.]*(?:Error|Exception): ")
-_EXCEPTION_NAME = re.compile(r"\w(?:Error|Exception): ")
-_IN_TORCH = re.compile(r"[/\\]torch[/\\]")
-_TORCH_ITSELF = re.compile(r"[/\\]torch[/\\]__init__")
+#: The folder of a home or an environment, which may be named after a library.
+_NAMED_BY_THE_USER = re.compile(r"[/\\](?:envs|home|Users)[/\\][^/\\\s]+")
+_BINARY = re.compile(r"(?<!\S)\S+\.(?:so|pyd|dylib)\b")
 #: A call into some package's own compiled module, or a path where such packages keep them.
 _OWN_KERNEL = re.compile(
     r"(?<!torch)\.?\b(?:_C|_ext|\w+_cuda|\w+_ext|_backend|ext_module)\.\w+\(|[/\\]ops[/\\]\w|\w\.cpython-[\w-]+\.so"
@@ -23,65 +18,113 @@ _OWN_KERNEL = re.compile(
 _KERNEL_FOLDER = re.compile(r"[/\\](?:ops|layers|extension|_extension|ext_loader|_custom_ops)\b|\.so\b")
 #: What goes with the failed import of a compiled module that was never built.
 _SIGNS_OF_COMPILED_CODE = re.compile(r"\bops\b|unknown location|circular import|\w_cuda\.")
-
-
-def _traceback(hit: Hit) -> str:
-    """The one that ends at the hit. A kernel's assert is printed before its traceback, so look ahead for that."""
-    _, header, frames = hit.before.rpartition(_HEADER)
-    ended_earlier = any(map(_EXCEPTION_LINE.match, frames.split("\n")[:-7]))  # a message may take several lines
-    if header and not ended_earlier:
-        return frames
-    if "Assertion" in hit.text:
-        return _EXCEPTION_NAME.split(hit.after.partition(_HEADER)[2], maxsplit=1)[0]
-    return "\n".join(line for line in hit.before.splitlines()[-12:] if "File " in line)
+_NAMED_MODULE = re.compile(r"""(?:module named|\bmodule|\bfrom) ['"‘]?([A-Za-z_][\w.]{0,200})""")
+#: These run other people's code, or raise on its behalf.
+_GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython"}
 
 
 class Frames:
-    def __init__(self, hit: Hit, known: Catalog) -> None:
-        self._line = hit.text
+    def __init__(self, message: str, frames: tuple[Frame, ...], building: str | None, known: Catalog) -> None:
+        """`building` is the package whose build the log shows."""
+        self._message = message
+        self._frames = [frame for frame in frames if not frame.is_standard_library]
+        self._building = building
         self._known = known
-        self._text = _traceback(hit)
-        self._paths: list[str] = _SOURCE_PATH.findall(self._text)
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def _named_in(self, text: str) -> list[str]:
+        # Only what follows site-packages counts: an environment or a project may be named after a library.
+        text = _NAMED_BY_THE_USER.sub("", _UP_TO_PACKAGES.sub("", text))
+        words = re.findall(r"\w+", text.lower().replace("-", "_"))
+        return [self._known.spellings[word] for word in words if word in self._known.spellings]
 
     @functools.cached_property
     def libraries(self) -> list[str]:
-        """Those that the line or its frames name, the innermost first."""
-        names = []
-        for text in (self._line, *reversed(self._paths)):
-            # Only what follows site-packages counts: an environment or a project may be named after a library.
-            words = re.findall(r"\w+", _UP_TO_PACKAGES.sub("", text).lower().replace("-", "_"))
-            names += [self._known.spellings[word] for word in words if word in self._known.spellings]
-        return list(dict.fromkeys(names))
+        """Those that the message, the frames or the build name, the innermost first."""
+        names = self._named_in(self._message)
+        for frame in reversed(self._frames[-60:]):
+            names += self._named_in(frame.path) if re.search(r"[/\\]", frame.path) else []
+        return list(dict.fromkeys(names + self._named_in(self._building or "")))
 
     @property
     def extensions(self) -> list[str]:
         return [name for name in self.libraries if self._known.is_a(name, "extension")]
+
+    @property
+    def module(self) -> str | None:
+        """The one that the message finds fault with, as in: cannot import name 'x' from 'module'."""
+        found = _NAMED_MODULE.search(self._message)
+        return found[1] if found else None
+
+    @functools.cached_property
+    def _calling_frame(self) -> Frame | None:
+        """The innermost that is not a go-between's, nor in the module that the message finds fault with."""
+        passed_over = _GO_BETWEENS | {(self.module or "").partition(".")[0]}
+        return next((frame for frame in reversed(self._frames) if frame.package not in passed_over), None)
+
+    @property
+    def caller(self) -> str | None:
+        """The installed package whose code failed."""
+        return self._calling_frame.package if self._calling_frame else None
+
+    @property
+    def in_own_code(self) -> bool:
+        return self._calling_frame is not None and not self.caller
+
+    @property
+    def raised_in(self) -> str | None:
+        """The installed package of the innermost frame, whichever it is."""
+        return self._frames[-1].package if self._frames else None
+
+    @property
+    def suspect(self) -> str | None:
+        """The package that a fault of the install would most likely be in."""
+        for binary in _BINARY.findall(self._message):
+            package = installed_package(binary)
+            if package and package not in ("torch", "nvidia"):
+                return self._known.spellings.get(package.lower(), package)
+        return next(iter(self.extensions), None) or self._building or self.caller or next(iter(self.libraries), None)
 
     def depth_of(self, places: tuple[str, ...]) -> int | None:
         """How many libraries lie between the error and one of a signature's `only_in`. None if it is in none."""
         for depth, name in enumerate(self.libraries):
             if name in places or any(kind in places for kind in self._known.libraries[name].kinds):
                 return depth
-        if INSTALLED_PACKAGE in places and self._caller_is_installed():
-            return len(self.libraries)
-        if COMPILED_CODE in places and (self.libraries or _SIGNS_OF_COMPILED_CODE.search(self._text + self._line)):
-            return len(self.libraries)
-        return None
+        return len(self.libraries) if any(self._is_in(place) for place in places) else None
 
-    def _caller_is_installed(self) -> bool:
-        """In the user's own code, the same message is more likely a typing mistake."""
-        callers = [path for path in self._paths if not _TORCH_ITSELF.search(path)]
-        return bool(callers) and "-packages" in callers[-1]
+    def _is_in(self, place: Place | str) -> bool:
+        if place == "installed-package":  # in the user's own code, the same message is more likely a typing mistake
+            return bool(self.caller)
+        if place == "compiled-code":
+            return bool(self.libraries or _SIGNS_OF_COMPILED_CODE.search(self._last(3) + self._message))
+        if place == "installed-module":
+            return self._module_is_installed()
+        if place == "missing-submodule":
+            return "." in (self.module or "")
+        if place == "compiled-library" and self._calling_frame:
+            names = self._named_in(self._calling_frame.path)
+            return any(
+                self._known.is_a(name, "extension") and not self._known.is_a(name, "framework") for name in names
+            )
+        return False
+
+    def _module_is_installed(self) -> bool:
+        if not self.module:
+            return False
+        if self.module == "torch":  # its names seldom go, and the table of changes has those that came
+            return bool(self.caller)
+        top = self.module.partition(".")[0]
+        return bool(self.caller or installed_package(self._message) or self._known.distribution(top))
+
+    def _last(self, number: int) -> str:
+        outside_torch = [frame for frame in self._frames if not re.search(r"[/\\]torch[/\\]", frame.path)]
+        return "\n".join(f"{frame.path}\n{frame.code}" for frame in outside_torch[-number:])
 
     def in_extension(self) -> bool:
         """Whether compiled code other than torch's was running."""
         if any(not self._known.is_a(name, "framework") for name in self.extensions):
             return True
-        if self.extensions and _KERNEL_FOLDER.search(self._text[-500:] + self._line):
-            return True
-        return bool(_OWN_KERNEL.search(self._outside_torch()[-600:] + self._line))
-
-    def _outside_torch(self) -> str:
-        """The traceback without torch's own frames, each of which is a path and then a line of code."""
-        pairs = itertools.pairwise(["", *self._text.split("\n")])
-        return "\n".join(line for above, line in pairs if not _IN_TORCH.search(above + line))
+        innermost = self._last(3) + self._message
+        return bool(_OWN_KERNEL.search(innermost) or (self.extensions and _KERNEL_FOLDER.search(innermost)))

@@ -1,4 +1,4 @@
-"""Tells what one line of a log is: a warning, quoted source code, or a Python exception."""
+"""Tells what one line of a log is: a warning, quoted source code, a person's remark, or a Python exception."""
 
 import re
 
@@ -10,6 +10,7 @@ _PREFIXES = (
     r"\d{1,5}:(?=\s)",  # srun --label
     r"#\d+ [\d.]+|[\w.-]+\s+\|(?=\s)|std(?:out|err) [FP]",  # Docker and Kubernetes
     r"E(?=\s{3})",  # pytest
+    r"(?:ERROR|INFO|WARNING) \d\d-\d\d [\d:]{8}(?: [\w.]+:\d+\])?",  # vLLM
     r"\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,+Z-]+|\d\d:\d\d:\d\d[\d.,]*",
     r"[\w :]{0,42}\d%\|.{0,200}?\| \S+ \[[^\]]{0,500}\]",  # a progress bar
 )
@@ -23,15 +24,29 @@ _COMMENT = re.compile(r"\s# ")
 _RAISED = re.compile(r"\w(?:Error|Exception): |NCCL WARN")
 _MILD_WORDS = re.compile(
     r"(?i)warn|\binfo\b|retry|skipping|falling back|recover(?! this GPU)|ignor"
-    r"|-laio|-lcufile|nvidia-smi: .{0,80}not found"
+    r"|nvidia-smi: .{0,80}not found|will be disabled|fall back"
 )
 #: A warning or a note, as glog, c10d and TensorFlow mark one.
 _MILD_MARK = re.compile(r"(?:^|[\[\s])[WI](?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[(?:WARN|INFO)")
+#: Words that a person writes around a pasted error, and no program does.
+_REMARK = re.compile(r"(?:^|[\s,])(?:I|[Ii]'(?:m|ve)|[Mm]y|[Ww]e (?:got|get|tried))\s[a-z]")
+#: Said on every start, or by a build's trial of an optional library, and no sign of anything.
+_NOISE = re.compile(
+    r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile|compiler_compat/ld: warn"
+)
 _EXCEPTION = re.compile(
-    r"[\w.]*(?:Error|Exception|Interrupt|Iteration)(?::.*)?|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout): .*"
+    r"[\w.]*(?:Error|Exception|Interrupt|Iteration|NotFound)(?: ?:.*)?"
+    r"|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout):(?: .*)?"
+)
+_FAILURE = re.compile(
+    r"(?i)(?<!\bno )(?<!\b0 )(?<!without )\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)(?![\w/-])"
+    r"(?!\s*[:=]?\s*[\d.]+(?:[\s,%]|$)|\s(?:rate|count))"
+    r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
+    r"|^(?:could not|cannot|can't|unable to) |\bcancelled at\b"
 )
 _PASSES_ON = re.compile(
     r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException|Caught \w+ in"
+    r"|BackendCompilerFailed: backend=\S+ raised:$|See root cause above|look up to see its traceback"
 )
 
 
@@ -48,19 +63,29 @@ def is_quoted_code(before: str, rest: str) -> bool:
     """Whether a match is in a string or a comment. The line is `before` the match, then the `rest`."""
     if _RAISED.search(before):
         return False
-    in_string = '"' in before or "'" in before
+    in_string = before.count('"') % 2 or before.count("'") % 2
     return bool(_COMMENT.search(before) or (in_string and _CODE.match(without_prefixes(before + rest))))
 
 
 def is_mild(before: str, rest: str) -> bool:
     """Whether the line presents a match as something that the job survived."""
-    if _RAISED.search(before):
+    if _REMARK.search(before) and not is_exception(without_prefixes(before + rest)):
+        return True
+    if _RAISED.search(before) and "Warning" not in before:
         return False
     return bool(_MILD_MARK.search(before) or _MILD_WORDS.search(own_part(before) + rest[:200]))
 
 
+def is_noise(line: str) -> bool:
+    return bool(_NOISE.search(line)) and not is_exception(without_prefixes(line))
+
+
+def tells_of_failure(text: str) -> bool:
+    return bool(_FAILURE.search(text)) and not is_mild("", text) and not is_noise(text)
+
+
 def is_exception(text: str) -> bool:
-    return bool(_EXCEPTION.fullmatch(text))
+    return bool(_EXCEPTION.fullmatch(text)) and not text.startswith(("Error:", "Error :"))
 
 
 def only_passes_on(exception: str) -> bool:

@@ -1,7 +1,7 @@
-"""Finds phrases in text that may be 100 MB long, by first asking which words occur in it at all.
+"""Finds any of a great many phrases in a text, by first asking which words occur in it at all.
 
-A phrase is matched word by word, ignoring case, and punctuation other than `_`. In it, `*` stands for up to 300
-characters of the line, and `^` and `$` for the line's ends.
+A phrase is matched word by word, ignoring case, and punctuation other than `_` and a dot inside a word. In it, `*`
+stands for up to 300 characters of the line, `%` for a number, and `^` and `$` for the line's ends.
 """
 
 import functools
@@ -56,7 +56,8 @@ class Phrase:
     @functools.cached_property
     def pattern(self) -> re.Pattern[str]:
         """For lower-case text. It begins with plain letters, which makes the search fast."""
-        words = " ".join(re.findall(r"[\w*]+", self.text.lower()))
+        words = " ".join(re.findall(r"[\w*%]+(?:\.[\w*%]+)*", self.text.lower()))
+        words = words.replace(".", r"\.").replace("%", r"\d{1,9}")
         pattern, *rest = re.split(r"((?<= )\* |\*)", words)  # then a star, what follows it, a star, and so on
         for number, (star, literal) in enumerate(zip(rest[::2], rest[1::2], strict=True), start=1):
             step = (_ANY_TEXT if star == "*" else _ANY_WORDS) + literal

@@ -1,5 +1,6 @@
-"""Marks each cause confirmed, possible or ruled out, by what a check found."""
+"""Words each cause, and marks it confirmed, possible or ruled out by what a check found."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ..model.facts import Facts, Package
@@ -7,6 +8,7 @@ from ..model.report import Cause, Finding, Report
 from ..model.steps import IMPORT_TORCH
 from ..probes.plurals import count
 from . import catalog
+from .advice import Adviser
 from .catalog import KnownCause
 from .diagnosis import Diagnosis
 
@@ -17,34 +19,85 @@ _HARMLESS_AS_NOTES = ("library-shadowed", "nvcc-torch-mismatch")
 
 def weigh(diagnosis: Diagnosis, check: Report | None) -> Report:
     known = catalog.load()
-    library = diagnosis.error.library if diagnosis.error else None
-    suspect = library if library and known.is_a(library, "extension") else None
-    causes = [_weighed(name, known.causes[name], check, suspect) for name in diagnosis.causes]
-    if causes:
-        causes[0] = replace(causes[0], upstream=diagnosis.upstream)
+    adviser = _adviser(diagnosis, check)
+    suspect = diagnosis.suspect if known.is_a(diagnosis.suspect or "", "extension") else None
+    causes = [_weighed(cause, check, suspect) for cause in _worded(diagnosis, adviser)]
+    if check and not diagnosis.is_ordinary and not any(cause.state == "confirmed" for cause in causes):
+        causes += _found_in_the_package(diagnosis, causes, check)
     causes.sort(key=lambda cause: _STATES.index(cause.state))
+    signature = known.signatures.get(diagnosis.signature or "")
+    error = diagnosis.error
+    if error and not causes:
+        general = known.steps["ordinary" if diagnosis.is_ordinary else "not_recognised"]
+        error = replace(error, fix=adviser.words(signature.fix if signature else (), general))
+    mistake = adviser.words(signature.says) if signature else ""
     ending = f"This environment: {check.headline}" if check else "Only the text was read."
     return replace(
         check or Report(verdict="incomplete"),
         command="explain",
-        error=diagnosis.error,
-        causes=tuple(causes),
-        headline=f"{_headline(diagnosis, causes)} {ending}",
+        error=error,
+        causes=tuple(_each_fix_once(causes)),
+        headline=f"{_headline(diagnosis, causes, mistake)} {ending}",
     )
 
 
-def _weighed(name: str, known: KnownCause, check: Report | None, suspect: str | None) -> Cause:
-    """`suspect` is the extension that the frames show."""
-    cause = Cause(name, known.layer, "possible", known.summary, fix=known.advice)
+def _adviser(diagnosis: Diagnosis, check: Report | None) -> Adviser:
+    if not check or not check.facts:
+        return Adviser(diagnosis, diagnosis.setting, catalog.load())
+    return Adviser(
+        diagnosis, diagnosis.setting.completed_by(check.facts), catalog.load(), check.facts.python.executable
+    )
+
+
+def _worded(diagnosis: Diagnosis, adviser: Adviser) -> Iterator[Cause]:
+    """A signature's own words are for its own first cause, and the log's evidence is for the likeliest."""
+    known = catalog.load()
+    for place, name in enumerate(diagnosis.causes):
+        signature, general = known.signatures[diagnosis.signature or ""], known.causes[name]
+        says, fix = (signature.says, signature.fix) if name == signature.causes[0] else ((), ())
+        summary = adviser.words(says) or general.summary
+        cause = Cause(name, general.layer, "possible", summary, fix=adviser.words(fix, general.fix))
+        if place == 0:
+            evidence = tuple(filter(None, (*diagnosis.evidence, diagnosis.setting.describe())))
+            cause = replace(cause, evidence=evidence, upstream=signature.upstream)
+        yield cause
+
+
+def _weighed(cause: Cause, check: Report | None, suspect: str | None) -> Cause:
+    """`suspect` is the extension that the log points to."""
     if not check:
         return cause
+    known = catalog.load().causes[cause.id]
     proof = [finding for finding in check.findings if _confirms(finding, known, check.facts, suspect)]
     if proof:
         evidence = tuple(f"{finding.id}: {finding.summary}" for finding in proof)
-        return replace(cause, state="confirmed", evidence=evidence, fix=proof[0].fix or known.advice)
+        return replace(cause, state="confirmed", evidence=cause.evidence + evidence, fix=proof[0].fix or cause.fix)
     if _could_have_seen(check, known, suspect):
         return replace(cause, state="ruled-out", evidence=("the check found no sign of it here",), fix="")
     return cause
+
+
+def _found_in_the_package(diagnosis: Diagnosis, causes: list[Cause], check: Report) -> list[Cause]:
+    """The check's errors in the package that failed, where the log did not suggest them. They outrank its guesses."""
+    package = check.facts.package(diagnosis.suspect) if check.facts and diagnosis.suspect else None
+    if not package or not package.location or (causes and causes[0].layer in ("data", "memory")):
+        return []
+    errors = [each for each in check.findings if each.severity == "error" and each.package == package.name]
+    return [
+        Cause(each.id, each.layer, "confirmed", each.summary, each.evidence, each.fix)
+        for each in errors
+        if all(each.id != cause.id for cause in causes)
+    ]
+
+
+def _each_fix_once(causes: list[Cause]) -> Iterator[Cause]:
+    """A fix is left out if an earlier one has all of its commands, or is the same."""
+    said: set[str] = set()
+    for cause in causes:
+        lines = cause.fix.splitlines()
+        essence = {line for line in lines if line.startswith("  ")} or set(lines)
+        yield replace(cause, fix="") if essence <= said else cause
+        said.update(lines)
 
 
 def _confirms(finding: Finding, cause: KnownCause, facts: Facts | None, suspect: str | None) -> bool:
@@ -102,11 +155,16 @@ def _was_audited(package: Package | None) -> bool:
     return not any(binary.unknown for binary in package.binaries)
 
 
-def _headline(diagnosis: Diagnosis, causes: list[Cause]) -> str:
+def _headline(diagnosis: Diagnosis, causes: list[Cause], mistake: str) -> str:
+    """`mistake` is what a signature with no causes says of the user's program."""
     if not diagnosis.error:
         return "No error was found in this log."
+    if not causes and diagnosis.is_ordinary:
+        ordinary = "This is an ordinary Python error, with no sign of the machine, the install or invalid tensors."
+        return f"{ordinary} {mistake}".strip()
     if not causes:
-        return "This is an ordinary Python error, with no sign of the machine, the install or invalid tensors."
+        where = f" It came from {diagnosis.error.library}." if diagnosis.error.library else ""
+        return (mistake or "This error is not one that envdoctor recognises.") + where
     first = causes[0]
     if first.state == "ruled-out":
         return (

@@ -114,7 +114,8 @@ class LogError:
 
     line: int
     text: str
-    library: str | None = None  # that was running, by the frames
+    library: str | None = None  # that was running or being built
+    fix: str = ""  # the next step, where the error has no cause in the machine, the install or the data
 
 
 @dataclass(frozen=True)

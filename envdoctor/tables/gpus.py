@@ -43,6 +43,13 @@ def _words(name: str) -> set[str]:
     return set(re.findall(r"[a-z0-9]+", spaced)) - {"nvidia", "geforce", "tesla"}
 
 
+def named_in(text: str) -> list[str]:
+    """The cards whose every word is in the text, without those that a longer name there includes."""
+    words = _words(text)
+    within = [name for name in CARDS if _words(name) <= words]
+    return [name for name in within if not any(_words(name) < _words(other) for other in within)]
+
+
 def resolve(target: str) -> tuple[str, int]:
     """(label, sm) for a card's name, also as nvidia-smi prints it, or a capability: 9.0, sm_90 or 90."""
     number = re.fullmatch(r"(?:sm_?|compute_)?([3-9]|[12]\d)\.?(\d)a?", target.strip().lower())
@@ -54,8 +61,7 @@ def resolve(target: str) -> tuple[str, int]:
     matches = [name for name in CARDS if words == _words(name)]
     matches = matches or [name for name in CARDS if words and words <= _words(name)]
     if not matches:
-        within = [name for name in CARDS if _words(name) <= words]
-        matches = [name for name in within if not any(_words(name) < _words(other) for other in within)]
+        matches = named_in(target)
     if not matches:
         raise UsageError(f"no GPU is known as {target!r}; give its compute capability, such as 9.0")
     if len({CARDS[name] for name in matches}) > 1:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from ... import wording
 from ...model import codec, steps
 from ...model.facts import Driver, Facts, Gpu, System, Torch
-from ...model.report import Probe, Report
+from ...model.report import Finding, Probe, Report
 from ...model.routes import CORE_OPS, HARDWARE, NO_GPU, TOOLCHAINS
 from ...model.units import listing
 from .. import fixes
@@ -67,6 +68,12 @@ def tamed(report: Report) -> Report:
         return inert_fix(text) if field == "fix" else inert(text, field in _MULTILINE)
 
     return codec.map_text(report, tame)
+
+
+def findings_once(report: Report) -> list[Finding]:
+    """Without a fix that one of the causes already gives."""
+    given = {cause.fix for cause in report.causes}
+    return [replace(finding, fix="") if finding.fix in given else finding for finding in report.findings]
 
 
 def span(devices: list[str]) -> str:

@@ -91,9 +91,10 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"### envdoctor {report.command}: {report.verdict.upper()}\n\n{prose(report.headline)}"
     if report.error:
         yield f"First error, on line {report.error.line}:\n{fenced([report.error.text])}"
+        yield fenced(["Fix:", report.error.fix] if report.error.fix else [])
     for cause in report.causes:
         yield from _item(cause.state, cause)
-    for finding in report.findings:
+    for finding in common.findings_once(report):
         yield from _item(finding.severity, finding)
     facts = report.facts
     yield fenced([*_table(common.fact_rows(report, facts) if facts else ()), *common.remarks(report)])

@@ -100,6 +100,7 @@ def _log_error(page: Page, report: Report) -> Iterator[str]:
         where = f", in {report.error.library}" if report.error.library else ""
         yield page.paint(f"First error (line {report.error.line}{where})", "bold")
         yield from page.wrap(report.error.text, "  ")
+        yield from page.fix(report.error.fix, "  Next:")
 
 
 def _verdict(page: Page, report: Report) -> Iterator[str]:
@@ -119,7 +120,7 @@ def render(report: Report, width: int = 80, colour: bool = False) -> str:
     report, page = common.tamed(report), Page(width, colour)
     blocks = [_facts(page, report), _grid(page, report)]
     blocks.append(line for remark in common.remarks(report) for line in page.wrap(remark, rest="  "))
-    blocks += [page.item(finding.severity, finding) for finding in report.findings]
+    blocks += [page.item(finding.severity, finding) for finding in common.findings_once(report)]
     blocks.append(_log_error(page, report))
     blocks += [page.item(cause.state, cause, "Next") for cause in report.causes]
     blocks.append(_verdict(page, report))

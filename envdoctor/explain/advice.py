@@ -1,0 +1,145 @@
+"""Fills in the templates of the catalog from what a log shows, and words their commands for its platform.
+
+In a template, `{name}` stands for a value: a detail of the message, a fact of the setting, or one of the steps in
+steps.toml. An alternative that needs a value that is not known is passed over; a line that starts with `?` is only
+left out. Some values are empty, and so are mere conditions: `{windows}`, `{macos}`, `{linux}`, `{conda}` and `{arm}`.
+A line indented by two spaces is a command, written for a POSIX shell, with `pip` for the installer.
+"""
+
+import re
+import shlex
+from dataclasses import asdict
+
+from ..gather import manifests
+from ..model.units import dotted, numbers
+from ..probes.cuda.architectures import machine_code_runs
+from ..tables import cuda, wheels
+from .catalog import Catalog, Template
+from .diagnosis import Diagnosis
+from .setting import Setting
+
+_PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
+#: Text from a log goes into a command only if no shell could make anything else of it. < and > need quotes around them.
+_PLAIN = re.compile(r"(?!-)[\w.+=,/:@#*<>!-]*", re.ASCII)
+_ASSIGNMENT = re.compile(r"""([A-Z][A-Z_\d]*)=("[^"]*"|\S*)\s*""")
+
+
+class Adviser:
+    def __init__(self, diagnosis: Diagnosis, shown: Setting, known: Catalog, python: str = "python") -> None:
+        self._shown, self._python = shown, python
+        self._steps = dict(known.steps)
+        values = _of_setting(shown) | _of_package(diagnosis.suspect, shown, known) | dict(diagnosis.details)
+        self._values = {name: value for name, value in values.items() if value is not None}
+        if library := known.libraries.get(diagnosis.suspect or ""):
+            self._steps["build"] = library.build + self._steps["build"]
+            self._steps["install"] = (library.install or ("{build}",)) + self._steps["install"]
+
+    def words(self, *templates: Template) -> str:
+        """The first alternative that can be filled in."""
+        text = self._filled(sum(templates, ())) or ""
+        return "\n".join(line for each in text.split("\n") for line in self._for_platform(each))
+
+    def _filled(self, template: Template) -> str | None:
+        for alternative in template:
+            lines = [(line, self._line(line.removeprefix("?"))) for line in alternative.strip("\n").split("\n")]
+            if all(filled is not None or line.startswith("?") for line, filled in lines):
+                return "\n".join(filled for _, filled in lines if filled)
+        return None
+
+    def _line(self, line: str) -> str | None:
+        is_command = _PLACEHOLDER.sub("", line).startswith("  ")
+        values = {}
+        for name in _PLACEHOLDER.findall(line):
+            value = self._filled(self._steps[name]) if name in self._steps else self._values.get(name)
+            if value is None or (is_command and name not in self._steps and not _is_safe(value, name, line)):
+                return None
+            values[name] = value
+        return _PLACEHOLDER.sub(lambda found: values[found[1]], line)
+
+    def _for_platform(self, line: str) -> list[str]:
+        if not line.startswith("  "):
+            return [line]
+        installer = "uv pip" if self._shown.uv else f"{shlex.quote(self._python)} -m pip"
+        command = re.sub(r"(?<!\S)pip(?= (?:un)?install| check| cache)", lambda _: installer, line.strip())
+        if self._shown.uv:
+            command = command.replace("uninstall -y", "uninstall")
+        commands = _in_powershell(command) if self._shown.platform == "Windows" else [command]
+        return [f"  {each}" for each in commands]
+
+
+def _is_safe(value: str, name: str, line: str) -> bool:
+    is_quoted = line.partition(f"{{{name}}}")[0].count('"') % 2 == 1
+    return bool(_PLAIN.fullmatch(value)) and (is_quoted or not re.search(r"[<>*!]", value))
+
+
+def _in_powershell(command: str) -> list[str]:
+    if command.startswith("unset "):
+        return [f"$env:{name} = $null" for name in command.split()[1:]]
+    if command.startswith("rm -rf "):
+        return [f"Remove-Item -Recurse -Force -ErrorAction Ignore {', '.join(command.split()[2:])}"]
+    command = command.removeprefix("export ")
+    commands = []
+    while found := _ASSIGNMENT.match(command):
+        value = found[2].strip('"')
+        commands.append(f'$env:{found[1]} = "{value}"')
+        command = command[found.end() :]
+    return [*commands, command] if command else commands
+
+
+def _of_setting(shown: Setting) -> dict[str, str | None]:
+    values = {name: value for name, value in asdict(shown).items() if isinstance(value, str) and value}
+    conditions = {(shown.platform or "Linux").lower(): True, "conda": shown.conda, "arm": shown.arm}
+    version, build, nvcc = numbers(shown.torch), numbers(shown.torch_cuda), numbers(shown.nvcc)
+    published = {each for release in wheels.TORCH.values() for each in release.cuda}
+    for_nvcc = max((each for each in published if each[:1] == nvcc[:1] and each <= max(nvcc, (11, 6))), default=None)
+    for_gpu = _build_for_gpu(shown)
+    return {
+        **values,
+        **{name: "" for name, holds in conditions.items() if holds},
+        "sm": str(shown.sm) if shown.sm else None,
+        "torch_release": dotted(version) or None,
+        "torch_minor": dotted(version[:2]) or None,
+        "torch_tag": wheels.tag(build) if build else None,
+        "tag_for_gpu": wheels.tag(for_gpu) if for_gpu else None,
+        "tag_for_nvcc": wheels.tag(for_nvcc) if for_nvcc else None,
+        "cuda_for_gpu": dotted(cuda.FIRST_RELEASE.get(shown.sm or 0, ())) or None,
+    }
+
+
+def _build_for_gpu(shown: Setting) -> tuple[int, ...] | None:
+    """The CUDA of a published torch that fits the card, the driver and Python: the one that asks least of the driver,
+    among those that recent releases have."""
+    python, driver = numbers(shown.python), numbers(shown.driver_cuda)
+    fitting = set()
+    for version, release in wheels.TORCH.items():
+        if python and not release.python[0] <= python[1] <= release.python[1]:
+            continue
+        for build in release.cuda:
+            runs = not shown.sm or any(machine_code_runs(sm, shown.sm) for sm in wheels.torch_targets(version, build))
+            if runs and (not driver or build[0] <= driver[0]):
+                fitting.add(build)
+    recent = min(wheels.TORCH[max(wheels.TORCH)].cuda)
+    return min((build for build in fitting if build >= recent), default=max(fitting, default=None))
+
+
+def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str, str | None]:
+    """`source` is what pip needs in order to build it, where that is known and is not a folder of the user's."""
+    if not package:
+        return {}
+    manifest = manifests.everything().get(package)
+    source = known.distribution(package.replace("-", "_"))
+    values = {"package": package, "distribution": source}
+    if not manifest:
+        return values | {"source": source}
+    install = manifest.install
+    source = install.sources[-1].url.partition("@")[0] if install.sources else manifest.distribution
+    values |= {"distribution": manifest.distribution, "builds_at": install.builds_at, "build_note": install.build_note}
+    values["source"] = None if install.build_note else source
+    version, build = numbers(shown.torch), numbers(shown.torch_cuda)
+    if first := numbers(install.released_with_torch.get(dotted(version[:2]))):
+        values["release_for_torch"] = f"{dotted(first[:2])}.{first[2] + version[2] if len(version) > 2 else '*'}"
+    is_published = numbers(install.wheel_page_oldest_torch) <= version[:2] <= numbers(install.wheel_page_newest_torch)
+    if install.wheel_page and build and is_published:
+        minor = dotted(version[:2])
+        values["wheel_page"] = install.wheel_page.format(torch=f"{minor}.0", torch_minor=minor, cuda=wheels.tag(build))
+    return values

@@ -1,0 +1,170 @@
+"""Picks out every line of a log that could be its error, and chooses the first real one."""
+
+import bisect
+import functools
+import math
+from dataclasses import dataclass
+
+from . import changes, lines, tracebacks
+from .catalog import LEVELS, Catalog, Level, Signature
+from .frames import Frames
+from .logs import Log, Match
+from .phrases import Phrase
+from .tracebacks import Raised
+
+#: The signature of a missing name that the table of changes has. Its phrases only stand for the forms of changes.py.
+KNOWN_CHANGE = "known-change"
+#: An exception's message may go on for this many rows.
+MESSAGE_ROWS = 12
+#: A log "ends in a failure" if one of this many last rows tells of one.
+_ENDING_ROWS = 15
+#: Of the rows that one phrase matches, this many are kept.
+_MOST_TELLINGS = 4
+
+
+@dataclass(frozen=True)
+class Hit:
+    name: str | None  # the signature's id, or None for a failure as such
+    signature: Signature | None
+    phrase: str  # that matched, or the whole text of a failure as such
+    level: Level
+    row: int
+    at: int
+    raised: Raised | None  # the exception whose message or traceback it is part of
+    frames: Frames
+    depth: float = math.inf  # of the library that the signature is only for
+
+
+class Hits:
+    def __init__(self, log: Log, building: str | None, known: Catalog) -> None:
+        self._log, self._building, self._known = log, building, known
+        self._exceptions = tracebacks.exceptions(log)
+        self._exception_rows = [each.row for each in self._exceptions]
+        self._frames = functools.cache(self._frames_of)
+        #: By row, and on one row by the precedence that Signature describes.
+        self.all = _in_order([*self._of_signatures(), *map(self._of_exception, self._exceptions)])
+
+    def _raised_around(self, row: int) -> Raised | None:
+        following = bisect.bisect_left(self._exception_rows, row)
+        if following < len(self._exceptions) and self._exceptions[following].first_row <= row:
+            return self._exceptions[following]
+        if following and row - self._exception_rows[following - 1] <= MESSAGE_ROWS:
+            return self._exceptions[following - 1]
+        return None
+
+    def _frames_of(self, row: int, is_mild: bool) -> Frames:
+        """A kernel or a compiler prints its error before the traceback that it leads to."""
+        raised = self._raised_around(row)
+        message = self._log.rows[row].text
+        if raised and raised.row == row and message.endswith(":"):
+            message = self._log.between(row, row + 3)
+        if is_mild and not (raised and raised.row == row):
+            return Frames(message, (), None, self._known)
+        nearby = [each for each in self._exceptions if each.frames and -MESSAGE_ROWS <= each.row - row]
+        told = raised if raised and raised.frames else next(iter(nearby), None)
+        return Frames(message, told.frames if told else (), self._building, self._known)
+
+    def _of_signatures(self) -> list[Hit]:
+        hits: list[Hit] = []
+        for name, signature in self._known.signatures.items():
+            for phrase in self._known.phrases(signature):
+                fitting = (self._hit(name, phrase, match) for match in self._log.find(_phrase(phrase)))
+                tellings = sorted(filter(None, fitting), key=lambda hit: LEVELS.index(hit.level))
+                hits += tellings[:_MOST_TELLINGS]
+        return hits
+
+    def _hit(self, name: str, phrase: str, match: Match) -> Hit | None:
+        signature = self._known.signatures[name]
+        if name == KNOWN_CHANGE and not changes.find(self._log.rows[match.row].raw, self._known):
+            return None
+        if signature.only_with and not any(self._log.has(_phrase(each)) for each in signature.only_with):
+            return None
+        raised = self._raised_around(match.row)
+        is_raised = raised is not None and raised.row == match.row and bool(raised.frames)
+        level = "warning" if match.is_mild and not is_raised else signature.level
+        frames = self._frames(match.row, level == "warning")
+        depth = frames.depth_of(signature.only_in) if signature.only_in else math.inf
+        if depth is None:
+            return None
+        return Hit(name, signature, phrase, level, match.row, match.at, raised, frames, depth)
+
+    def _of_exception(self, raised: Raised) -> Hit:
+        ignored = "Exception ignored" in self._log.between(raised.first_row - 1, raised.first_row)
+        level: Level = "warning" if ignored or lines.only_passes_on(raised.text) else "vague"
+        return Hit(None, None, raised.text, level, raised.row, raised.at, raised, self._frames(raised.row, False))
+
+    def first_real(self) -> Hit | None:
+        """An error beats whatever came before it: a log often has warnings, and tracebacks that were handled."""
+        serious = [hit for hit in self.all if hit.level != "warning"]
+        if not serious:
+            warned = (hit for hit in self.all if hit.signature)
+            return next(warned, None) or next(iter(self.all), None) or self._failure_at_the_end()
+        last_row = max(hit.row for hit in serious)
+        unhandled = [hit for hit in serious if not (_was_a_trial(hit) and hit.row + 2 < last_row)] or serious
+        gravest = min((hit.level for hit in unhandled), key=LEVELS.index)
+        first, *later = (hit for hit in unhandled if hit.level == gravest)
+        if not first.signature:
+            first = next((hit for hit in later if hit.signature and _continues(first, hit, self._log)), first)
+        return self._fullest_telling(first, later)
+
+    def _fullest_telling(self, first: Hit, later: list[Hit]) -> Hit:
+        """In an issue pasted whole, the title or a sentence repeats the error with no frames, or only a part of it."""
+        if first.raised and first.raised.frames:
+            return first
+        words = self._log.rows[first.row].raw[first.at :].strip(" .`'\"")
+        for hit in later:
+            says_more = words in self._log.rows[hit.row].raw and len(self._log.rows[hit.row].text) > len(words) + 20
+            has_frames = bool(hit.raised and hit.raised.frames)
+            is_a_title = first.row == 0 and (says_more or (has_frames and first.level == "vague" and not first.name))
+            if hit.row > first.row and (is_a_title or (has_frames and hit.phrase == first.phrase)):
+                return next(other for other in later if other.row == hit.row)
+        return first
+
+    def _failure_at_the_end(self) -> Hit | None:
+        rows = self._log.rows
+        ending = range(max(0, len(rows) - _ENDING_ROWS), len(rows))
+        told = [row for row in ending if lines.tells_of_failure(rows[row].text)]
+        cut_short = [row for row in ending if 'File "' in rows[row].raw or "most recent call" in rows[row].raw]
+        for row in told[:1] + cut_short[-1:]:
+            return Hit(None, None, rows[row].text, "vague", row, 0, None, self._frames(row, False))
+        return None
+
+
+@functools.cache
+def _phrase(text: str) -> Phrase:
+    return Phrase(text)
+
+
+def _continues(exception: Hit, hit: Hit, log: Log) -> bool:
+    """Whether a hit is in the rest of an exception's message, which has only begun on its own row."""
+    message = log.rows[exception.row].text.partition(":")[2].strip()
+    return hit.raised is exception.raised and (
+        not message or message.endswith(":") or log.rows[hit.row].raw[0] in " \t"
+    )
+
+
+def _was_a_trial(hit: Hit) -> bool:
+    """Code tries one thing, such as an import, catches the failure, and goes on to its second choice."""
+    if not hit.raised or not hit.raised.handled or hit.row < hit.raised.row:
+        return False
+    is_absence = "No module named" in hit.raised.text or "cannot import name" in hit.raised.text
+    return is_absence and bool(hit.signature and hit.signature.symptom) or (hit.level == "vague" and not hit.signature)
+
+
+def _in_order(hits: list[Hit]) -> list[Hit]:
+    overridden = {
+        (hit.row, hit.level, loser)
+        for hit in hits
+        if hit.signature
+        for loser in (*hit.signature.overrides, hit.signature.refines)
+    }
+
+    def place(hit: Hit) -> tuple[float, ...]:
+        if not hit.signature:
+            return hit.row, LEVELS.index(hit.level), 2
+        gives_way = hit.signature.catch_all or (hit.row, hit.level, hit.name) in overridden
+        own_level = LEVELS.index(hit.signature.level)
+        specific = (own_level, hit.depth, not hit.signature.only_with, -len(hit.phrase))
+        return hit.row, LEVELS.index(hit.level), gives_way, *specific
+
+    return sorted(hits, key=place)

@@ -1,0 +1,176 @@
+"""What a log shows of the machine and the install that wrote it: the platform, versions, the card, and what was built."""
+
+import re
+from dataclasses import dataclass, fields, replace
+
+from ..model.facts import Facts
+from ..model.units import dotted, listing, numbers
+from ..tables import cuda, gpus
+
+_VERSION = r"(\d\.\d{1,2}(?:\.\d{1,2})?(?:\+(?:cu\d{2,3}|cpu|rocm[\d.]{1,6}))?)"
+_CUDA = r"(\d{1,2}\.\d)\b"
+_NAME = r"([A-Za-z][\w.-]{1,60}\w)"
+
+#: For each fact, patterns with one group, the surest first. Each begins with plain letters, which makes it fast.
+_PATTERNS = {
+    "torch": (
+        rf"with CUDA \w+ \(you have {_VERSION}",
+        rf"torch\.__version__ {{1,3}}= {_VERSION}",
+        rf"orch(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
+        r"torch[-=]=?(\d\.\d{1,2}\.\d\+c\w{2,5})",
+        rf"libgraphbolt_pytorch_{_VERSION}",
+        r"whl/torch-(\d\.\d{1,2}\.\d)",
+    ),
+    "torch_cuda": (
+        rf"used to compile\s{{1,30}}PyTorch \({_CUDA}",
+        rf"PyTorch has CUDA [Vv]ersion[ =]{_CUDA}",
+        rf"torch was compiled with {_CUDA}",
+        rf"binaries were compiled with Cuda {_CUDA}",
+        rf"CUDA used to build PyTorch: {_CUDA}",
+    ),
+    "nvcc": (
+        rf"detected CUDA version \({_CUDA}",
+        rf"Installed CUDA version {_CUDA}",
+        rf"Cuda compilation tools, release {_CUDA}",
+        rf"required version by CUDA {_CUDA}",
+        rf"/cuda-{_CUDA}",
+        rf"CUDA[/\\]{{1,2}}v{_CUDA}",
+    ),
+    "driver_cuda": (rf"Driver Version: [\d.]{{1,12}} {{1,12}}CUDA Version: {_CUDA}",),
+    "python": (
+        r"lib(?:64)?/python(3\.\d{1,2})\b",
+        r"cpython-(3\d{1,2})",
+        r"-cp(3\d{1,2})-",
+        r"Python(3\d{1,2})\b",
+        r"Python(?: version)?[:-]? ?(3\.\d{1,2})\b",
+    ),
+    "capability": (
+        r"with CUDA capability sm_(\d{2,3})",
+        r"of cuda capability (\d{1,2}\.\d)",
+        r"GPU has (?:compute )?capability \(?(\d{1,2}[.,] ?\d)",
+        r"for compute capability (\d{2,3})\b",
+        r"Unsupported gpu architecture .compute_(8[069]|90|1\d\d)",
+    ),
+    "building": (
+        rf"Failed building (?:wheel|editable) for {_NAME}",
+        rf"Failed to build `?(?!installable){_NAME}",
+        rf"Building (?:wheel|editable) for {_NAME} \([\w.]+\)[^\n]{{0,30}}(?:error|did not run)",
+        rf"Running setup.py (?:install|develop) for {_NAME}",
+        r"pip-install-\w{1,20}[/\\]([A-Za-z][\w.-]{1,60}?)_[0-9a-f]{8}",
+        r"building '(\w{2,60})[\w.]{0,100}' extension",
+    ),
+}
+#: What pip was last busy with, which counts only where a setup.py then failed.
+_COLLECTED = re.compile(r"(?:Collecting|Processing|Obtaining) (?:\S{0,200}[/\\])?([A-Za-z][\w-]{1,60})")
+_BUILD_FAILED = re.compile(r"did not run successfully|errored out with exit status")
+_PLATFORMS = {
+    "Windows": re.compile(
+        r"\b[A-Za-z]:\\{1,2}\w|\\site-packages|win[_-]amd64|WinError|DLL load failed|cl\.exe|[A-Z]:/Users"
+    ),
+    "macOS": re.compile(r"\.dylib|macosx[_-]|-darwin|/opt/homebrew|/Library/Frameworks|[\"' ]/Users/"),
+    "Linux": re.compile(r"/home/|/usr/|/opt/|linux|\.so\b"),
+}
+_CARD = re.compile(r"(?:RTX|GTX|Tesla|NVIDIA|TITAN|Quadro)(?:[ -]?[A-Z\d]\w{0,8}){1,4}|\b[AHVB][128]00\b")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """None where the log does not say."""
+
+    platform: str | None = None
+    python: str | None = None
+    torch: str | None = None
+    torch_cuda: str | None = None
+    nvcc: str | None = None
+    driver_cuda: str | None = None
+    card: str | None = None
+    capability: str | None = None
+    building: str | None = None  # the package whose build failed
+    conda: bool = False
+    arm: bool = False
+    uv: bool = False
+
+    @property
+    def sm(self) -> int | None:
+        return int(self.capability.replace(".", "")) if self.capability else None
+
+    def describe(self) -> str | None:
+        """None where there is no more to say than the platform and Python."""
+        parts = {
+            "torch {}": self.torch,
+            "a torch for CUDA {}": None if "+" in (self.torch or "") else self.torch_cuda,
+            "CUDA toolkit {}": self.nvcc,
+            "a driver for CUDA {}": self.driver_cuda,
+            f"{self.card or 'a GPU'} of capability {{}}": self.capability,
+        }
+        shown = [words.format(value) for words, value in parts.items() if value]
+        if not shown:
+            return None
+        python = f"Python {self.python}" if self.python else None
+        return f"The log shows {listing(list(filter(None, [self.platform, python, *shown])))}."
+
+    def completed_by(self, facts: Facts) -> "Setting":
+        """With what a check found, where the log is silent."""
+        here = Setting(
+            python=dotted(numbers(facts.python.version)[:2]),
+            torch=facts.torch.version if facts.torch else None,
+            torch_cuda=facts.torch.cuda if facts.torch else None,
+            driver_cuda=facts.driver.cuda,
+            capability=next((gpu.capability for gpu in facts.gpus), None),
+            conda=bool(facts.python.conda),
+            uv=facts.python.installer == "uv",
+        )
+        missing = [field.name for field in fields(self) if not getattr(self, field.name)]
+        return replace(self, **{name: getattr(here, name) for name in missing})
+
+
+def read(text: str) -> Setting:
+    found = {fact: _first(patterns, text) for fact, patterns in _PATTERNS.items()}
+    card = _card(text)
+    capability = _with_dot(found["capability"], -1) or (gpus.capability(gpus.CARDS[card]) if card else None)
+    return Setting(
+        platform=next((name for name, pattern in _PLATFORMS.items() if pattern.search(text)), None),
+        python=_with_dot(found["python"], 1),
+        torch=found["torch"],
+        torch_cuda=found["torch_cuda"] or _with_dot((found["torch"] or "").partition("+cu")[2], -1),
+        nvcc=found["nvcc"],
+        driver_cuda=found["driver_cuda"] or _driver_cuda(text),
+        card=card,
+        capability=capability,
+        building=found["building"] or _last_collected(text),
+        conda="conda" in text or "/envs/" in text or "miniforge" in text,
+        arm="aarch64" in text,
+        uv="uv pip " in text or "/uv/builds" in text,
+    )
+
+
+def _first(patterns: tuple[str, ...], text: str) -> str | None:
+    return next((found[1] for pattern in patterns if (found := re.search(pattern, text))), None)
+
+
+def _with_dot(version: str | None, at: int) -> str | None:
+    """3.10 for 310, or 12.0 for 120, where the dot goes `at` that place."""
+    if not version:
+        return None
+    return f"{version[:at]}.{version[at:]}" if version.isdecimal() else version.replace(" ", "").replace(",", ".")
+
+
+def _card(text: str) -> str | None:
+    for mention in list(dict.fromkeys(_CARD.findall(text)))[:20]:
+        if names := gpus.named_in(mention):
+            return names[0]
+    return None
+
+
+def _driver_cuda(text: str) -> str | None:
+    if found := re.search(r"too old \(found version (\d{4,5})\)", text):
+        return f"{int(found[1]) // 1000}.{int(found[1]) % 1000 // 10}"
+    found = re.search(r"[Dd]river [Vv]ersion:? (\d{3})\.\d", text)
+    release = cuda.cuda_of_driver(found[1]) if found else None
+    return dotted(release) if release else None
+
+
+def _last_collected(text: str) -> str | None:
+    failed = _BUILD_FAILED.search(text)
+    names = _COLLECTED.findall(text[max(0, failed.start() - 5000) : failed.start()]) if failed else []
+    return re.sub(r"-\d.*", "", names[-1]) if names else None

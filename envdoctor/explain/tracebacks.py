@@ -1,0 +1,102 @@
+"""Finds the Python exceptions in a log, each with its frames, as Python, IPython, rich and pytest print them."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import lines
+from .logs import Log
+
+_HEADER = "most recent call last"
+_FRAME = re.compile(
+    r"""File \\?["“]([^"”]{1,400}?)\\?["”], line \d"""
+    r"|^File (\S.{0,400}?):\d+"
+    r"|^(\S[^:]?:?[^:]{0,400}?\.pyx?)(?::\d+:? in | in [\w<])"
+    r"|^(Cell In|Input In|<ipython-input)"
+)
+#: After an unknown prefix.
+_EXCEPTION_FURTHER_ON = re.compile(r"(?<=[\s\"])[A-Za-z_][\w.]{0,80}(?:Error|Exception): ")
+#: Frames belong to an exception no further down than this many rows.
+_REACH = 40
+_MOST_EXCEPTIONS = 200
+_INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]+(?:[^/\\\s]{1,100}\.egg[/\\]+)?(\w+)")
+_OF_PYTHON = re.compile(r"(?i)^<frozen|[/\\]lib(?:64)?[/\\]+(?:python[\d.]*[/\\]+)?(?:\w+[/\\]+){0,2}\w+\.py$")
+_IN_PYTHON = re.compile(r"(?i)^<frozen|python|conda|envs")
+
+
+def installed_package(path: str) -> str | None:
+    """The folder or file of site-packages that a path leads into."""
+    found = _INSTALLED.findall(path)
+    return found[-1] if found else None
+
+
+class Frame(NamedTuple):
+    path: str
+    code: str  # the row below it
+
+    @property
+    def package(self) -> str | None:
+        return installed_package(self.path)
+
+    @property
+    def is_standard_library(self) -> bool:
+        return not self.package and bool(_OF_PYTHON.search(self.path) and _IN_PYTHON.search(self.path))
+
+
+@dataclass
+class Raised:
+    row: int
+    at: int  # in the row
+    text: str
+    frames: tuple[Frame, ...]  # the outermost first
+    first_row: int  # of its traceback
+    handled: bool = False  # the code caught it, and then failed in another way
+
+    @property
+    def name(self) -> str:
+        return self.text.partition(":")[0].strip().rpartition(".")[2]
+
+
+def exceptions(log: Log) -> list[Raised]:
+    """In order. Where the same one is told again with as many frames, as by each rank, only the first is given."""
+    found: dict[tuple[str, int], Raised] = {}
+    latest: Raised | None = None
+    frames: list[Frame] = []
+    first_row = last_frame_row = margin = 0
+    for number, row in enumerate(log.rows):
+        if len(row.raw) < 8:
+            continue
+        if frames and number - last_frame_row > _REACH:
+            frames = []
+        text = row.text
+        if _HEADER in text:
+            frames, first_row = [], number
+            margin = max(0, row.raw.find("Traceback"))  # what stands before it may well stand before the exception too
+        elif "During handling of the above" in text and latest:
+            latest.handled = True
+        elif frame := _FRAME.search(text):
+            if not frames and number - first_row > _REACH:
+                first_row = number
+            frames.append(Frame(next(filter(None, frame.groups())), log.between(number + 1, number + 2)))
+            last_frame_row = number
+        elif (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
+            told = lines.without_prefixes(row.raw[at:])
+            latest = Raised(number, at, told, tuple(frames), first_row if frames else number)
+            if len(found) < _MOST_EXCEPTIONS or (frames and len(found) < 2 * _MOST_EXCEPTIONS):
+                latest = found.setdefault((told, len(frames)), latest)
+            frames = []
+    return list(found.values())
+
+
+def _exception_at(raw: str, text: str, margin: int | None) -> int | None:
+    """`margin` is None outside a traceback."""
+    if lines.is_exception(text):
+        return max(0, raw.find(text))
+    if margin is None:
+        return None
+    if lines.is_exception(raw[margin:].rstrip()):
+        return margin
+    further = _EXCEPTION_FURTHER_ON.search(raw)
+    if further and not lines.is_quoted_code(raw[: further.start()], raw[further.start() :]) and "except " not in raw:
+        return further.start()
+    return None
