@@ -34,6 +34,8 @@ def folder_in(place):
 
 
 def logs_with(example, signature):
+    if signature.only_in == ("own-checkout",):
+        return [trace(example).replace("train.py", "kaolin/module.py")]
     if signature.only_in:
         return [trace(example, f"{folder_in(place)}/module.py") for place in signature.only_in]
     if signature.level == "error" and re.match(r"[\w.]+Error: ", example):

@@ -99,7 +99,7 @@ def _of_setting(shown: Setting) -> dict[str, str | None]:
         "sm": str(shown.sm) if shown.sm else None,
         "torch_release": dotted(version) or None,
         "torch_minor": dotted(version[:2]) or None,
-        "torch_tag": wheels.tag(build) if build else None,
+        "torch_tag": wheels.tag(build) if build in published or (build and version) else None,
         "tag_for_gpu": wheels.tag(for_gpu) if for_gpu else None,
         "tag_for_nvcc": wheels.tag(for_nvcc) if for_nvcc else None,
         "cuda_for_gpu": dotted(cuda.FIRST_RELEASE.get(shown.sm or 0, ())) or None,

@@ -33,6 +33,8 @@ Kind = Literal[
 Place = Literal[
     "installed-package",  # the code that failed is any installed package's
     "installed-module",  # the module that the message names is an installed one, and not the user's own
+    "package-itself",  # the module that the message names is a part of the installed package that failed
+    "own-checkout",  # the same, where that package runs from its source folder
     "missing-submodule",  # the message says that a package is there, and a module in it is not
     "compiled-library",  # the innermost frame is an extension's, and no framework's
     "compiled-code",  # the frames look as if there were some
@@ -84,6 +86,17 @@ class Signature:
 
 
 @dataclass(frozen=True)
+class Guess:
+    """[[guesses]]: what the words of an error suggest, where no signature knows it."""
+
+    words: str  # a regular expression for the message
+    says: Template
+    fix: Template
+    example: str
+    only_in: tuple[Place, ...] = ()
+
+
+@dataclass(frozen=True)
 class Change:
     """[[changes]]: names that only some versions of a distribution have. changes.py has their forms."""
 
@@ -125,6 +138,7 @@ class Catalog(NamedTuple):
     #: A library's name, by each of its names and aliases in lower case.
     spellings: dict[str, str]
     changes: dict[str, Change]  # by each of their names
+    guesses: list[Guess]
     steps: dict[str, Template]  # parts that several templates share
     distributions: dict[str, str]  # by import name
 
@@ -150,10 +164,10 @@ class Catalog(NamedTuple):
 @functools.cache
 def load() -> Catalog:
     """Raises CatalogError for an unknown key, a value of the wrong type, or a name that nothing defines."""
-    catalog = Catalog({}, {}, {}, {}, {}, {}, {})
+    catalog = Catalog({}, {}, {}, {}, {}, [], {}, {})
     _add_packages(catalog, os.path.join(FOLDER, "packages.toml"))
     topics = os.path.join(FOLDER, "signatures")
-    general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "steps.toml")]
+    general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "guesses.toml", "steps.toml")]
     general += [os.path.join(topics, name) for name in sorted(os.listdir(topics)) if name.endswith(".toml")]
     for path in general:
         _add_tables(catalog, toml.read(path), path)
@@ -185,7 +199,7 @@ def _add_packages(catalog: Catalog, path: str) -> None:
         catalog.libraries[name] = _typed(Library, table, f"{path}: {name}")
 
 
-Table = TypeVar("Table", Signature, KnownCause, Library, Change)
+Table = TypeVar("Table", Signature, KnownCause, Library, Change, Guess)
 
 
 def _listed(template: Any) -> Any:
@@ -201,7 +215,8 @@ def _typed(kind: type[Table], table: dict[str, Any], where: str) -> Table:
 
 
 def _add_tables(catalog: Catalog, tables: dict[str, Any], path: str) -> None:
-    _require_known(tables, ("signatures", "causes", "changes", "steps"), "table", path)
+    _require_known(tables, ("signatures", "causes", "changes", "guesses", "steps"), "table", path)
+    catalog.guesses.extend(_typed(Guess, table, path) for table in tables.get("guesses", []))
     _add_each(catalog.signatures, Signature, tables.get("signatures", {}), path)
     _add_each(catalog.causes, KnownCause, tables.get("causes", {}), path)
     catalog.steps.update({name: tuple(_listed(step)) for name, step in tables.get("steps", {}).items()})

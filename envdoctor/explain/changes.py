@@ -15,7 +15,7 @@ _MEMBERS = [
     re.compile(pattern)
     for pattern in (
         rf"cannot import name {_NAME} from (?:partially initialized module )?{_OWNER}",
-        rf"(?:module|type object) {_OWNER} has no attribute {_NAME}",
+        rf"(?:module|type object):? {_OWNER} has no attribute {_NAME}",
         rf"(?<![\w.]){_OWNER} object has no attribute {_NAME}",
         rf"`np\.(?P<name>\w+)` was removed in the (?P<owner>NumPy)",
     )

@@ -3,14 +3,16 @@
 import re
 from typing import NamedTuple
 
+from ..gather import manifests
 from ..model.report import LogError
-from ..model.units import numbers
+from ..model.secrets import shorten
+from ..model.units import listing, numbers
 from ..probes.cuda.architectures import machine_code_runs
 from ..tables import wheels
 from . import catalog, changes, setting, sizes
-from .catalog import Catalog, Signature
+from .catalog import Catalog, Guess, Signature
 from .hits import KNOWN_CHANGE, MESSAGE_ROWS, Hit, Hits
-from .logs import Log
+from .logs import LONGEST_QUOTE, Log
 from .setting import Setting
 
 #: What a program raises of itself, when it has a mistake in it.
@@ -21,6 +23,8 @@ _PROGRAMMING_ERRORS = re.compile(
 _LACKS_SOMETHING = re.compile(
     r"NoneType|not defined|has no attribute|ImportError|ModuleNotFound|NotImplemented|AssertionError|not (?:available|found)"
 )
+_ADVICE = re.compile(r"(?<=[.,:!;] )(?:[Pp]lease (?!report|open|file)|Try |Consider |Make sure |Set |Use |Pass |You (?:can|need|should) ).*")
+_SETTING = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
 #: A signature's `reads` also looks at this many rows before the message.
 _ROWS_BEFORE = 60
 
@@ -29,6 +33,7 @@ class Diagnosis(NamedTuple):
     error: LogError | None = None
     causes: tuple[str, ...] = ()
     signature: str | None = None  # the id of the one that won
+    guess: Guess | None = None  # where there is none
     suspect: str | None = None  # the package that a fault of the install would be in
     is_ordinary: bool = False  # there is evidence that it is a mistake in the user's own program
     evidence: tuple[str, ...] = ()  # earlier lines that bear on it
@@ -63,8 +68,12 @@ def diagnose(log: Log) -> Diagnosis:
         is_ordinary = not causes and not first.frames.caller and not telling.signature.symptom
     else:
         is_ordinary = in_own_code and bool(first.raised and _PROGRAMMING_ERRORS.fullmatch(first.raised.name))
+    quote = _quote(first, log)
+    if not telling.signature:
+        details |= _own_advice(quote)
     return Diagnosis(
-        error=LogError(row.line, _quote(first, log), library),
+        error=LogError(row.line, quote, library),
+        guess=None if telling.signature else _guess(first, quote, known),
         causes=_singled_out_first(causes, [hit for hit in hits.all if hit.row != telling.row]),
         signature=telling.name,
         suspect=suspect,
@@ -75,12 +84,29 @@ def diagnose(log: Log) -> Diagnosis:
     )
 
 
+def _guess(hit: Hit, message: str, known: Catalog) -> Guess | None:
+    for guess in known.guesses:
+        if re.search(guess.words, message) and (not guess.only_in or hit.frames.depth_of(guess.only_in) is not None):
+            return guess
+    return None
+
+
+def _own_advice(message: str) -> dict[str, str]:
+    """What a message itself tells the user to do, and the settings that it names."""
+    details = {}
+    if advice := _ADVICE.search(message):
+        details["its_advice"] = advice[0].rstrip(". ")
+    if settings := list(dict.fromkeys(_SETTING.findall(message))):
+        details["settings"] = listing(settings, 5)
+    return details
+
+
 def _quote(hit: Hit, log: Log) -> str:
     row = log.rows[hit.row]
     if hit.raised and hit.raised.row == hit.row and not hit.signature:
         row = row._replace(raw=row.raw[hit.at :], starts_a_line=True)  # without a prefix of an unknown kind
         below = log.rows[hit.row + 1 : hit.row + 2] if row.text.endswith(":") else []
-        return " ".join(each.quote() for each in (row, *below))
+        return shorten(" ".join(each.quote() for each in (row, *below) if each.starts_a_line), LONGEST_QUOTE)
     return row.quote(hit.at)
 
 
@@ -124,11 +150,15 @@ def _details(hit: Hit, log: Log, known: Catalog) -> dict[str, str]:
         details["provider"] = module.partition(".")[0]
         details["provider_distribution"] = known.distribution(module.partition(".")[0])
     details["caller_distribution"] = known.distribution(hit.frames.caller or "")
+    if hit.frames.binary_is_in_a_checkout:
+        details["checkout"] = ""
     if hit.name == KNOWN_CHANGE and (changed := changes.find(log.rows[hit.row].raw, known)):
         name, change = changed
         kind = "removed" if change.versions.startswith("<") else "added"
         details.update(name=name, changed=change.distribution, versions=change.versions, instead=change.instead or None)
         details.update({kind: change.versions.lstrip("<>="), f"of_{change.distribution}": ""})
+        if (manifest := manifests.named(change.distribution)) and (manifest.install.sources and not manifest.install.released_with_torch):
+            details["not_published"] = ""
     return {name: value for name, value in details.items() if value is not None}
 
 

@@ -19,20 +19,26 @@ _KERNEL_FOLDER = re.compile(r"[/\\](?:ops|layers|extension|_extension|ext_loader
 #: What goes with the failed import of a compiled module that was never built.
 _SIGNS_OF_COMPILED_CODE = re.compile(r"\bops\b|unknown location|circular import|\w_cuda\.")
 _NAMED_MODULE = re.compile(r"""(?:module named|\bmodule|\bfrom) ['"‘]?([A-Za-z_][\w.]{0,200})""")
+#: A package in a list of versions.
+_LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
 #: These run other people's code, or raise on its behalf.
 _GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython"}
 
 
+def _is_a_checkouts(binary: str) -> bool:
+    return "/" in binary and not installed_package(binary) and not re.search(r"/lib[^/]*$", binary)
+
+
 class Frames:
-    def __init__(self, message: str, frames: tuple[Frame, ...], building: str | None, known: Catalog) -> None:
-        """`building` is the package whose build the log shows."""
+    def __init__(
+        self, message: str, frames: tuple[Frame, ...], building: str | None, known: Catalog, around: str = ""
+    ) -> None:
+        """`building` is the package whose build the log shows, and `around` the text near the message."""
         self._message = message
+        self._around = around
         self._frames = [frame for frame in frames if not frame.is_standard_library]
         self._building = building
         self._known = known
-
-    def __len__(self) -> int:
-        return len(self._frames)
 
     def _named_in(self, text: str) -> list[str]:
         # Only what follows site-packages counts: an environment or a project may be named after a library.
@@ -46,7 +52,10 @@ class Frames:
         names = self._named_in(self._message)
         for frame in reversed(self._frames[-60:]):
             names += self._named_in(frame.path) if re.search(r"[/\\]", frame.path) else []
-        return list(dict.fromkeys(names + self._named_in(self._building or "")))
+        names += self._named_in(self._building or "")
+        if not names:
+            names = self._named_in(self._frames[-1].code if self._frames else _LISTED.sub("", self._around))
+        return list(dict.fromkeys(names))
 
     @property
     def extensions(self) -> list[str]:
@@ -101,6 +110,10 @@ class Frames:
             return bool(self.libraries or _SIGNS_OF_COMPILED_CODE.search(self._last(3) + self._message))
         if place == "installed-module":
             return self._module_is_installed()
+        if place == "own-checkout":
+            return self._is_within_module() and not self.raised_in
+        if place == "package-itself":
+            return self._is_within_module() and bool(self.raised_in)
         if place == "missing-submodule":
             return "." in (self.module or "")
         if place == "compiled-library" and self._calling_frame:
@@ -110,13 +123,27 @@ class Frames:
             )
         return False
 
+    def _is_within_module(self) -> bool:
+        """Whether the code that failed belongs to the very package that the message finds fault with."""
+        if not self.module or not self._frames:
+            return False
+        top = self.module.partition(".")[0]
+        if self.raised_in:
+            return self.raised_in == top
+        is_known = top.lower() in self._known.spellings or self._known.distribution(top)
+        return bool(is_known or "No module named" in self._message) and top in re.split(r"[/\\]", self._frames[-1].path)
+
+    @property
+    def binary_is_in_a_checkout(self) -> bool:
+        return any(_is_a_checkouts(each) for each in _BINARY.findall(self._message)[:1])
+
     def _module_is_installed(self) -> bool:
         if not self.module:
             return False
         if self.module == "torch":  # its names seldom go, and the table of changes has those that came
             return bool(self.caller)
         top = self.module.partition(".")[0]
-        return bool(self.caller or installed_package(self._message) or self._known.distribution(top))
+        return bool(self.caller or installed_package(self._message) or self._known.distribution(top) or self._named_in(top))
 
     def _last(self, number: int) -> str:
         outside_torch = [frame for frame in self._frames if not re.search(r"[/\\]torch[/\\]", frame.path)]

@@ -18,6 +18,8 @@ KNOWN_CHANGE = "known-change"
 MESSAGE_ROWS = 12
 #: A log "ends in a failure" if one of this many last rows tells of one.
 _ENDING_ROWS = 15
+#: With no frames to go by, a library that is named this near to the error is taken to be the one that ran.
+_NEARBY_ROWS, _NEARBY_TEXT = 8, 3000
 #: Of the rows that one phrase matches, this many are kept.
 _MOST_TELLINGS = 4
 
@@ -62,7 +64,8 @@ class Hits:
             return Frames(message, (), None, self._known)
         nearby = [each for each in self._exceptions if each.frames and -MESSAGE_ROWS <= each.row - row]
         told = raised if raised and raised.frames else next(iter(nearby), None)
-        return Frames(message, told.frames if told else (), self._building, self._known)
+        around = self._log.between(row - _NEARBY_ROWS, row + _NEARBY_ROWS)[:_NEARBY_TEXT]
+        return Frames(message, told.frames if told else (), self._building, self._known, around)
 
     def _of_signatures(self) -> list[Hit]:
         hits: list[Hit] = []
@@ -97,14 +100,18 @@ class Hits:
         """An error beats whatever came before it: a log often has warnings, and tracebacks that were handled."""
         serious = [hit for hit in self.all if hit.level != "warning"]
         if not serious:
-            warned = (hit for hit in self.all if hit.signature)
+            warned = iter(sorted((hit for hit in self.all if hit.signature), key=_own_level))
             return next(warned, None) or next(iter(self.all), None) or self._failure_at_the_end()
+        if any(hit.raised and hit.raised.frames for hit in serious):  # then what a person says of it matters less
+            serious = [hit for hit in serious if not lines.is_remark(self._log.rows[hit.row].raw)] or serious
         last_row = max(hit.row for hit in serious)
         unhandled = [hit for hit in serious if not (_was_a_trial(hit) and hit.row + 2 < last_row)] or serious
         gravest = min((hit.level for hit in unhandled), key=LEVELS.index)
         first, *later = (hit for hit in unhandled if hit.level == gravest)
         if not first.signature:
             first = next((hit for hit in later if hit.signature and _continues(first, hit, self._log)), first)
+        if not first.signature and not (first.raised and first.raised.frames):
+            first = next((hit for hit in later if hit.signature and not hit.signature.catch_all), first)
         return self._fullest_telling(first, later)
 
     def _fullest_telling(self, first: Hit, later: list[Hit]) -> Hit:
@@ -115,7 +122,7 @@ class Hits:
         for hit in later:
             says_more = words in self._log.rows[hit.row].raw and len(self._log.rows[hit.row].text) > len(words) + 20
             has_frames = bool(hit.raised and hit.raised.frames)
-            is_a_title = first.row == 0 and (says_more or (has_frames and first.level == "vague" and not first.name))
+            is_a_title = first.row == 0 and (says_more or (has_frames and _says_little(first)))
             if hit.row > first.row and (is_a_title or (has_frames and hit.phrase == first.phrase)):
                 return next(other for other in later if other.row == hit.row)
         return first
@@ -124,6 +131,8 @@ class Hits:
         rows = self._log.rows
         ending = range(max(0, len(rows) - _ENDING_ROWS), len(rows))
         told = [row for row in ending if lines.tells_of_failure(rows[row].text)]
+        # A person's sentence, or one that only announces the error, is the last resort.
+        told.sort(key=lambda row: lines.is_remark(rows[row].raw) or rows[row].text.endswith(":"))
         cut_short = [row for row in ending if 'File "' in rows[row].raw or "most recent call" in rows[row].raw]
         for row in told[:1] + cut_short[-1:]:
             return Hit(None, None, rows[row].text, "vague", row, 0, None, self._frames(row, False))
@@ -133,6 +142,15 @@ class Hits:
 @functools.cache
 def _phrase(text: str) -> Phrase:
     return Phrase(text)
+
+
+def _says_little(hit: Hit) -> bool:
+    return not hit.signature or hit.signature.symptom or hit.signature.catch_all
+
+
+def _own_level(hit: Hit) -> int:
+    """Whether or not its row makes it a mere warning."""
+    return LEVELS.index(hit.signature.level if hit.signature else "vague")
 
 
 def _continues(exception: Hit, hit: Hit, log: Log) -> bool:
@@ -163,8 +181,7 @@ def _in_order(hits: list[Hit]) -> list[Hit]:
         if not hit.signature:
             return hit.row, LEVELS.index(hit.level), 2
         gives_way = hit.signature.catch_all or (hit.row, hit.level, hit.name) in overridden
-        own_level = LEVELS.index(hit.signature.level)
-        specific = (own_level, hit.depth, not hit.signature.only_with, -len(hit.phrase))
+        specific = (_own_level(hit), hit.depth, not hit.signature.only_with, -len(hit.phrase))
         return hit.row, LEVELS.index(hit.level), gives_way, *specific
 
     return sorted(hits, key=place)

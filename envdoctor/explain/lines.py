@@ -63,17 +63,21 @@ def is_quoted_code(before: str, rest: str) -> bool:
     """Whether a match is in a string or a comment. The line is `before` the match, then the `rest`."""
     if _RAISED.search(before):
         return False
+    if _REMARK.search(before):
+        return False
     in_string = before.count('"') % 2 or before.count("'") % 2
     return bool(_COMMENT.search(before) or (in_string and _CODE.match(without_prefixes(before + rest))))
 
 
 def is_mild(before: str, rest: str) -> bool:
     """Whether the line presents a match as something that the job survived."""
-    if _REMARK.search(before) and not is_exception(without_prefixes(before + rest)):
-        return True
     if _RAISED.search(before) and "Warning" not in before:
         return False
     return bool(_MILD_MARK.search(before) or _MILD_WORDS.search(own_part(before) + rest[:200]))
+
+
+def is_remark(line: str) -> bool:
+    return bool(_REMARK.search(line)) and not is_exception(without_prefixes(line))
 
 
 def is_noise(line: str) -> bool:

@@ -17,7 +17,7 @@ _PATTERNS = {
         rf"with CUDA \w+ \(you have {_VERSION}",
         rf"torch\.__version__ {{1,3}}= {_VERSION}",
         rf"orch(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
-        r"torch[-=]=?(\d\.\d{1,2}\.\d\+c\w{2,5})",
+        r"torch[-=]=?['\"]?(\d\.\d{1,2}\.\d\+c\w{2,5})",
         rf"libgraphbolt_pytorch_{_VERSION}",
         r"whl/torch-(\d\.\d{1,2}\.\d)",
     ),

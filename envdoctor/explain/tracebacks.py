@@ -9,13 +9,13 @@ from .logs import Log
 
 _HEADER = "most recent call last"
 _FRAME = re.compile(
-    r"""File \\?["“]([^"”]{1,400}?)\\?["”], line \d"""
+    r"""File \\?["“]?([^"”]{1,400}?)\\?["”]?, line \d|^([^"]{1,400}\.py)", line \d"""
     r"|^File (\S.{0,400}?):\d+"
     r"|^(\S[^:]?:?[^:]{0,400}?\.pyx?)(?::\d+:? in | in [\w<])"
     r"|^(Cell In|Input In|<ipython-input)"
 )
-#: After an unknown prefix.
-_EXCEPTION_FURTHER_ON = re.compile(r"(?<=[\s\"])[A-Za-z_][\w.]{0,80}(?:Error|Exception): ")
+#: After an unknown prefix, or in a sentence.
+_EXCEPTION_FURTHER_ON = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception): ")
 #: Frames belong to an exception no further down than this many rows.
 _REACH = 40
 _MOST_EXCEPTIONS = 200
@@ -74,17 +74,19 @@ def exceptions(log: Log) -> list[Raised]:
             margin = max(0, row.raw.find("Traceback"))  # what stands before it may well stand before the exception too
         elif "During handling of the above" in text and latest:
             latest.handled = True
-        elif frame := _FRAME.search(text):
+        for frame in _FRAME.finditer(text):  # there are several where a paste has lost its line ends
             if not frames and number - first_row > _REACH:
                 first_row = number
             frames.append(Frame(next(filter(None, frame.groups())), log.between(number + 1, number + 2)))
             last_frame_row = number
-        elif (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
+        if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
             told = lines.without_prefixes(row.raw[at:])
             latest = Raised(number, at, told, tuple(frames), first_row if frames else number)
             if len(found) < _MOST_EXCEPTIONS or (frames and len(found) < 2 * _MOST_EXCEPTIONS):
                 latest = found.setdefault((told, len(frames)), latest)
             frames = []
+    if frames and latest and not latest.frames:  # TorchScript prints its place below its message
+        latest.frames = tuple(frames)
     return list(found.values())
 
 
@@ -92,11 +94,12 @@ def _exception_at(raw: str, text: str, margin: int | None) -> int | None:
     """`margin` is None outside a traceback."""
     if lines.is_exception(text):
         return max(0, raw.find(text))
-    if margin is None:
-        return None
-    if lines.is_exception(raw[margin:].rstrip()):
+    if margin and lines.is_exception(raw[margin:].rstrip()):
         return margin
-    further = _EXCEPTION_FURTHER_ON.search(raw)
-    if further and not lines.is_quoted_code(raw[: further.start()], raw[further.start() :]) and "except " not in raw:
-        return further.start()
-    return None
+    further = _EXCEPTION_FURTHER_ON.search(raw) if "Error: " in raw or "Exception: " in raw else None
+    if not further or "except " in raw or lines.is_noise(raw):
+        return None
+    before, rest = raw[: further.start()], raw[further.start() :]
+    if lines.is_quoted_code(before, rest) or (margin is None and lines.is_mild(before, "")):
+        return None
+    return further.start()

@@ -25,12 +25,15 @@ def weigh(diagnosis: Diagnosis, check: Report | None) -> Report:
     if check and not diagnosis.is_ordinary and not any(cause.state == "confirmed" for cause in causes):
         causes += _found_in_the_package(diagnosis, causes, check)
     causes.sort(key=lambda cause: _STATES.index(cause.state))
-    signature = known.signatures.get(diagnosis.signature or "")
+    reading = known.signatures[diagnosis.signature] if diagnosis.signature else diagnosis.guess
     error = diagnosis.error
     if error and not causes:
         general = known.steps["ordinary" if diagnosis.is_ordinary else "not_recognised"]
-        error = replace(error, fix=adviser.words(signature.fix if signature else (), general))
-    mistake = adviser.words(signature.says) if signature else ""
+        parts = [adviser.words(known.steps["its_own_advice"]), adviser.words(reading.fix if reading else (), general)]
+        if diagnosis.signature:
+            parts.append(adviser.words(known.steps["or_its_bug"]))
+        error = replace(error, fix="\n".join(filter(None, parts)))
+    mistake = adviser.words(reading.says) if reading else ""
     ending = f"This environment: {check.headline}" if check else "Only the text was read."
     return replace(
         check or Report(verdict="incomplete"),
@@ -156,7 +159,7 @@ def _was_audited(package: Package | None) -> bool:
 
 
 def _headline(diagnosis: Diagnosis, causes: list[Cause], mistake: str) -> str:
-    """`mistake` is what a signature with no causes says of the user's program."""
+    """`mistake` is what is said of an error that has no causes."""
     if not diagnosis.error:
         return "No error was found in this log."
     if not causes and diagnosis.is_ordinary:
@@ -164,7 +167,9 @@ def _headline(diagnosis: Diagnosis, causes: list[Cause], mistake: str) -> str:
         return f"{ordinary} {mistake}".strip()
     if not causes:
         where = f" It came from {diagnosis.error.library}." if diagnosis.error.library else ""
-        return (mistake or "This error is not one that envdoctor recognises.") + where
+        if diagnosis.signature:
+            return mistake + where
+        return f"This error is not one that envdoctor recognises.{where} {mistake}".strip()
     first = causes[0]
     if first.state == "ruled-out":
         return (
