@@ -119,7 +119,7 @@ def _message(hit: Hit, log: Log) -> str:
 
 
 def _warning_behind(error: Hit, hits: list[Hit], log: Log, known: Catalog) -> Hit | None:
-    """An earlier warning that tells why the error came: about the library that failed, or about the machine."""
+    """A warning elsewhere in the log that tells why the error came: about the library that failed, or about the machine."""
     if error.level == "warning":
         return None
     causes = error.signature.causes if error.signature else ()
@@ -127,7 +127,7 @@ def _warning_behind(error: Hit, hits: list[Hit], log: Log, known: Catalog) -> Hi
     layers = {known.causes[cause].layer for cause in causes}
     failing = {*error.frames.libraries[:2], error.signature.package if error.signature else None}
     for hit in hits:
-        if hit.level != "warning" or hit.row >= error.row or not hit.signature or not hit.signature.causes:
+        if hit.level != "warning" or hit.row == error.row or not hit.signature or not hit.signature.causes:
             continue
         cause = hit.signature.causes[0]
         about = {*hit.frames.libraries, hit.signature.package} - {None}

@@ -78,7 +78,8 @@ class Log:
             number = bisect.bisect_right(self._starts, found.start()) - 1
             raw, at = self.rows[number].raw, found.start() - self._starts[number]
             before, rest = raw[:at], raw[at:]
-            if lines.is_quoted_code(before, rest) or lines.is_noise(raw):
+            is_cut_short = number == len(self.rows) - 1 and "raise " in before  # so this is all there is of the error
+            if (lines.is_quoted_code(before, rest) and not is_cut_short) or lines.is_noise(raw):
                 continue
             if phrase.may_follow(lines.own_part(before)):
                 yield Match(number, at, lines.is_mild(before, rest))

@@ -65,7 +65,7 @@ _COLLECTED = re.compile(r"(?:Collecting|Processing|Obtaining) (?:\S{0,200}[/\\])
 _BUILD_FAILED = re.compile(r"did not run successfully|errored out with exit status")
 _PLATFORMS = {
     "Windows": re.compile(
-        r"\b[A-Za-z]:\\{1,2}\w|\\site-packages|win[_-]amd64|WinError|DLL load failed|cl\.exe|[A-Z]:/Users"
+        r"\b[A-Za-z]:\\{1,2}\w|\\site-packages|win[_-]amd64|WinError|DLL load failed|cl\.exe|[A-Z]:/Users|Visual Studio [v2]|Visual C\+\+|error (?:C|D|LNK)\d{4}|Windows ?1[01]|\.pyd\b"
     ),
     "macOS": re.compile(r"\.dylib|macosx[_-]|-darwin|/opt/homebrew|/Library/Frameworks|[\"' ]/Users/"),
     "Linux": re.compile(r"/home/|/usr/|/opt/|linux|\.so\b"),

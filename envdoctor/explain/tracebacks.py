@@ -63,14 +63,15 @@ def exceptions(log: Log) -> list[Raised]:
     latest: Raised | None = None
     frames: list[Frame] = []
     first_row = last_frame_row = margin = 0
+    has_header = False
     for number, row in enumerate(log.rows):
         if len(row.raw) < 8:
             continue
         if frames and number - last_frame_row > _REACH:
             frames = []
-        text = row.text
+        text = row.text.replace("Exception has occurred: ", "")
         if _HEADER in text:
-            frames, first_row = [], number
+            frames, first_row, has_header = [], number, True
             margin = max(0, row.raw.find("Traceback"))  # what stands before it may well stand before the exception too
         elif "During handling of the above" in text and latest:
             latest.handled = True
@@ -84,8 +85,8 @@ def exceptions(log: Log) -> list[Raised]:
             latest = Raised(number, at, told, tuple(frames), first_row if frames else number)
             if len(found) < _MOST_EXCEPTIONS or (frames and len(found) < 2 * _MOST_EXCEPTIONS):
                 latest = found.setdefault((told, len(frames)), latest)
-            frames = []
-    if frames and latest and not latest.frames:  # TorchScript prints its place below its message
+            frames, has_header = [], False
+    if frames and latest and not latest.frames and not has_header:  # TorchScript and debuggers print the message first
         latest.frames = tuple(frames)
     return list(found.values())
 
