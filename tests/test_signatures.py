@@ -2,13 +2,14 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 import pytest
 
 from envdoctor.explain import catalog
-from envdoctor.explain.catalog import ANY_EXTENSION, CatalogError, Place
+from envdoctor.explain.catalog import CatalogError, Place
 from envdoctor.explain.hits import Hits
 from envdoctor.explain.weighing import weigh
 from envdoctor.judge import KINDS
@@ -55,9 +56,9 @@ def problems(name):
                 yield f"{first and first.name} wins: {example}"
             elif first.level != signature.level and not re.search("(?i)warning|nvidia-smi: command", example):
                 yield f"taken for a mere warning: {example}"
-    yield from (
-        f"no example: {each}" for each in signature.phrases if each not in matched and ANY_EXTENSION not in each
-    )
+    for phrase in signature.phrases:
+        if not matched.intersection(KNOWN.phrases(replace(signature, phrases=(phrase,), refines=None))):
+            yield f"no example: {phrase}"
 
 
 @pytest.mark.parametrize("name", KNOWN.signatures)

@@ -41,6 +41,9 @@ Place = Literal[
 ]
 #: In a phrase: the name of any extension.
 ANY_EXTENSION = "{extension}"
+#: At the start of a phrase: that what follows is a header that gcc, clang or MSVC does not find.
+MISSING_HEADER = "{header} "
+_HEADER_ERRORS = ("error: {}: No such file", "error: {} file not found", "Cannot open include file: {}")
 
 #: Alternatives, of which the first that can be filled in is taken. In a file, a single one needs no list.
 Template = tuple[str, ...]
@@ -150,12 +153,14 @@ class Catalog(NamedTuple):
         return library in self.libraries and kind in self.libraries[library].kinds
 
     def phrases(self, signature: Signature) -> list[str]:
-        """Its own and those that it refines, with a phrase for each extension in place of ANY_EXTENSION."""
+        """Its own and those that it refines, with ANY_EXTENSION and MISSING_HEADER written out."""
         phrases = self.phrases(self.signatures[signature.refines]) if signature.refines else []
         for phrase in signature.phrases:
             if ANY_EXTENSION in phrase:
                 names = [spelling for spelling, name in self.spellings.items() if self.is_a(name, "extension")]
                 phrases += [phrase.replace(ANY_EXTENSION, name) for name in names]
+            elif phrase.startswith(MISSING_HEADER):
+                phrases += [form.format(phrase.removeprefix(MISSING_HEADER)) for form in _HEADER_ERRORS]
             else:
                 phrases.append(phrase)
         return phrases

@@ -69,11 +69,15 @@ def diagnose(log: Log) -> Diagnosis:
     else:
         is_ordinary = in_own_code and bool(first.raised and _PROGRAMMING_ERRORS.fullmatch(first.raised.name))
     quote = _quote(first, log)
+    said = quote
+    if first.raised and first.raised.statement.startswith("assert "):
+        details["assertion"] = shorten(first.raised.statement, 200)
+        said += f" {details['assertion']}"
     if not telling.signature:
         details |= _own_advice(quote)
     return Diagnosis(
         error=LogError(row.line, quote, library),
-        guess=None if telling.signature else _guess(first, quote, known),
+        guess=None if telling.signature else _guess(first, said, known),
         causes=_singled_out_first(causes, [hit for hit in hits.all if hit.row != telling.row]),
         signature=telling.name,
         suspect=suspect,

@@ -65,6 +65,8 @@ class Frames:
     def module(self) -> str | None:
         """The one that the message finds fault with, as in: cannot import name 'x' from 'module'."""
         found = _NAMED_MODULE.search(self._message)
+        if not found and self._frames and "cannot import name" in self._message:  # before 3.7, Python does not say
+            found = re.search(r"\bfrom ([A-Za-z_][\w.]{0,200}) import", self._frames[-1].code)
         return found[1] if found else None
 
     @functools.cached_property
@@ -111,7 +113,8 @@ class Frames:
         if place == "installed-module":
             return self._module_is_installed()
         if place == "own-checkout":
-            return self._is_within_module() and not self.raised_in
+            is_whole_package = "No module named" in self._message and "." not in (self.module or "")
+            return self._is_within_module() and not self.raised_in and not is_whole_package
         if place == "package-itself":
             return self._is_within_module() and bool(self.raised_in)
         if place == "missing-submodule":

@@ -104,7 +104,7 @@ class Hits:
             return next(warned, None) or next(iter(self.all), None) or self._failure_at_the_end()
         if any(hit.raised and hit.raised.frames for hit in serious):  # then what a person says of it matters less
             serious = [hit for hit in serious if not lines.is_remark(self._log.rows[hit.row].raw)] or serious
-        last_row = max(hit.row for hit in serious)
+        last_row = max((hit.row for hit in serious if hit.signature), default=0)
         unhandled = [hit for hit in serious if not (_was_a_trial(hit) and hit.row + 2 < last_row)] or serious
         gravest = min((hit.level for hit in unhandled), key=LEVELS.index)
         first, *later = (hit for hit in unhandled if hit.level == gravest)
@@ -122,7 +122,7 @@ class Hits:
         for hit in later:
             says_more = words in self._log.rows[hit.row].raw and len(self._log.rows[hit.row].text) > len(words) + 20
             has_frames = bool(hit.raised and hit.raised.frames)
-            is_a_title = first.row == 0 and (says_more or (has_frames and _says_little(first)))
+            is_a_title = first.row == 0 and (says_more or (has_frames and (hit.signature or _says_little(first))))
             if hit.row > first.row and (is_a_title or (has_frames and hit.phrase == first.phrase)):
                 return next(other for other in later if other.row == hit.row)
         return first
@@ -134,7 +134,8 @@ class Hits:
         # A person's sentence, or one that only announces the error, is the last resort.
         told.sort(key=lambda row: lines.is_remark(rows[row].raw) or rows[row].text.endswith(":"))
         cut_short = [row for row in ending if 'File "' in rows[row].raw or "most recent call" in rows[row].raw]
-        for row in told[:1] + cut_short[-1:]:
+        complaints = [row for row in ending[-2:] if lines.complains(rows[row].text)]
+        for row in told[:1] + cut_short[-1:] + complaints:
             return Hit(None, None, rows[row].text, "vague", row, 0, None, self._frames(row, False))
         return None
 
@@ -166,7 +167,7 @@ def _was_a_trial(hit: Hit) -> bool:
     if not hit.raised or not hit.raised.handled or hit.row < hit.raised.row:
         return False
     is_absence = "No module named" in hit.raised.text or "cannot import name" in hit.raised.text
-    return is_absence and bool(hit.signature and hit.signature.symptom) or (hit.level == "vague" and not hit.signature)
+    return is_absence or (hit.level == "vague" and hit.raised.name in ("KeyError", "AttributeError", "ImportError"))
 
 
 def _in_order(hits: list[Hit]) -> list[Hit]:

@@ -44,6 +44,10 @@ _FAILURE = re.compile(
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
     r"|^(?:could not|cannot|can't|unable to) |\bcancelled at\b"
 )
+_COMPLAINT = re.compile(
+    r"(?i)\bnot (?:a valid|available|found|supported|installed|defined|exist)|\b(?:cannot|can't|could not|unable to|invalid) "
+    r"|out of (?:bounds|range)"
+)
 _PASSES_ON = re.compile(
     r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException|Caught \w+ in"
     r"|BackendCompilerFailed: backend=\S+ raised:$|See root cause above|look up to see its traceback"
@@ -86,6 +90,11 @@ def is_noise(line: str) -> bool:
 
 def tells_of_failure(text: str) -> bool:
     return bool(_FAILURE.search(text)) and not is_mild("", text) and not is_noise(text)
+
+
+def complains(text: str) -> bool:
+    """In words that are too common to mean a failure, unless they are a log's last."""
+    return bool(_COMPLAINT.search(text)) and not is_mild("", text) and not is_noise(text)
 
 
 def is_exception(text: str) -> bool:

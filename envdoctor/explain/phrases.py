@@ -1,7 +1,8 @@
 """Finds any of a great many phrases in a text, by first asking which words occur in it at all.
 
 A phrase is matched word by word, ignoring case, and punctuation other than `_` and a dot inside a word. In it, `*`
-stands for up to 300 characters of the line, `%` for a number, and `^` and `$` for the line's ends.
+stands for up to 300 characters of the line, `%` for a number, and `^` and `$` for the line's ends. A closing quote
+will also do for `$`.
 """
 
 import functools
@@ -65,7 +66,7 @@ class Phrase:
                 # Keep the first match, as an atomic group would. Else the work is multiplied by every further star.
                 step = rf"(?=({step}))(?:\{number})"
             pattern += step
-        ending = r"[^a-z0-9\n]*$" if self.text.endswith("$") else r"(?![a-z0-9])"
+        ending = r"(?:['\"]|[^a-z0-9\n]*$)" if self.text.endswith("$") else r"(?![a-z0-9])"
         return re.compile(pattern.replace(" ", _BETWEEN_WORDS) + ending, re.MULTILINE)
 
     def may_follow(self, before: str) -> bool:

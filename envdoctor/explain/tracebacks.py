@@ -16,6 +16,7 @@ _FRAME = re.compile(
 )
 #: After an unknown prefix, or in a sentence.
 _EXCEPTION_FURTHER_ON = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception): ")
+_MARKED = re.compile(r"(?m)^(?:-{0,9}>|❱) ?\d+[ │]+(.*)")
 #: Frames belong to an exception no further down than this many rows.
 _REACH = 40
 _MOST_EXCEPTIONS = 200
@@ -50,6 +51,7 @@ class Raised:
     text: str
     frames: tuple[Frame, ...]  # the outermost first
     first_row: int  # of its traceback
+    statement: str  # the code that raised it, if the traceback shows that
     handled: bool = False  # the code caught it, and then failed in another way
 
     @property
@@ -82,13 +84,21 @@ def exceptions(log: Log) -> list[Raised]:
             last_frame_row = number
         if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
             told = lines.without_prefixes(row.raw[at:])
-            latest = Raised(number, at, told, tuple(frames), first_row if frames else number)
+            latest = Raised(number, at, told, tuple(frames), first_row if frames else number, "")
+            if frames:
+                latest.statement = _statement(log.between(last_frame_row + 1, number))
             if len(found) < _MOST_EXCEPTIONS or (frames and len(found) < 2 * _MOST_EXCEPTIONS):
                 latest = found.setdefault((told, len(frames)), latest)
             frames, has_header = [], False
     if frames and latest and not latest.frames and not has_header:  # TorchScript and debuggers print the message first
         latest.frames = tuple(frames)
     return list(found.values())
+
+
+def _statement(code: str) -> str:
+    """Of the rows below the last frame: the one that IPython or rich marks, or else the first."""
+    marked = _MARKED.search(code)
+    return marked[1].strip() if marked else code.partition("\n")[0]
 
 
 def _exception_at(raw: str, text: str, margin: int | None) -> int | None:
