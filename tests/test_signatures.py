@@ -7,14 +7,20 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
-from envdoctor.explain import catalog
+from envdoctor.explain import catalog, changes
+from envdoctor.explain.advice import Adviser
 from envdoctor.explain.catalog import CatalogError, Place
+from envdoctor.explain.diagnosis import Diagnosis
 from envdoctor.explain.hits import Hits
+from envdoctor.explain.setting import Setting
 from envdoctor.explain.weighing import weigh
 from envdoctor.judge import KINDS
 from envdoctor.model.report import Finding, Report
 from envdoctor.probes import libraries
+from envdoctor.report.fixes import is_command, is_whole
+from envdoctor.tables import toml
 
 from .explain_logs import diagnosed, scanned, trace
 
@@ -72,6 +78,66 @@ def test_a_signature_for_some_libraries_stays_quiet_in_the_users_own_code(name):
         found = diagnosed(trace(example))
         line_shows_it = found.error.library or re.search(r"\bops\b|timm", example)
         assert found.signature != name or line_shows_it, example
+
+
+def adviser(platform=None, **details):
+    found = Diagnosis(suspect=details.pop("suspect", None), details=tuple(details.items()))
+    return Adviser(found, Setting(platform=platform), KNOWN)
+
+
+def test_every_fix_can_be_worded_from_a_log_that_shows_nothing_else():
+    for platform in (None, "Windows", "macOS"):
+        for name, cause in KNOWN.causes.items():
+            for suspect in (None, "unheard_of", *(KNOWN.libraries if name.startswith("extension-") else ())):
+                fix = adviser(platform, suspect=suspect).words(cause.fix)
+                assert fix and not re.search(r"\{[a-z_]+\}|\bNAME\b", fix), (name, suspect)
+                assert all(is_whole(line) for line in fix.split("\n") if is_command(line)), fix
+
+
+def test_every_placeholder_is_a_value_that_something_gives():
+    code = "".join(path.read_text() for path in Path(catalog.FOLDER).glob("*.py"))
+    given = {*KNOWN.steps, *re.findall(r'"(\w+)"|\b(\w+)[=:]', code), "linux", "macos", "windows"}
+    given = {name for each in given for name in ([each] if isinstance(each, str) else each)}
+    given |= {f"of_{change.distribution}" for change in KNOWN.changes.values()}
+    tables = [*KNOWN.signatures.values(), *KNOWN.causes.values(), *KNOWN.libraries.values(), *KNOWN.guesses]
+    for table in tables:
+        read = {name for pattern in getattr(table, "reads", ()) for name in re.compile(pattern).groupindex}
+        texts = [text for key in ("says", "fix", "install", "build") for text in getattr(table, key, ())]
+        assert set(re.findall(r"\{([a-z_]+)\}", "".join(texts))) - given - read == set(), table
+
+
+@pytest.mark.parametrize("name", [name for name, signature in KNOWN.signatures.items() if not signature.causes])
+def test_a_mistake_in_the_program_is_named_and_has_a_next_step(name):
+    signature = KNOWN.signatures[name]
+    report = weigh(diagnosed(logs_with(signature.examples[0], signature)[0]), None)
+    assert report.causes == () and report.error.fix
+    assert any(re.split(r"\{", says)[0] in report.headline for says in signature.says)
+
+
+@pytest.mark.parametrize("guess", KNOWN.guesses, ids=lambda guess: guess.example)
+def test_an_unknown_error_is_read_by_its_words(guess):
+    unknown = diagnosed(trace(guess.example, "somepackage/module.py") if guess.only_in else guess.example)
+    assert (unknown.signature, unknown.guess) == (None, guess)
+
+
+def test_every_changed_name_is_found_in_the_error_that_python_gives_for_it():
+    for name, change in KNOWN.changes.items():
+        owner, _, member = name.rpartition(".")
+        if keyword := re.fullmatch(r"(\w*)\((\w+)\)", name):
+            message = f"TypeError: {keyword[1] or 'f'}() got an unexpected keyword argument '{keyword[2]}'"
+        elif owner:
+            message = f"AttributeError: module '{owner}' has no attribute '{member}'"
+        else:
+            message = f"ModuleNotFoundError: No module named '{name}.part'"
+        assert changes.find(message, KNOWN)[1] == change, name
+        SpecifierSet(change.versions)
+    assert changes.find("AttributeError: module 'numpy' has no attribute 'floot'", KNOWN) is None
+
+
+def test_every_library_with_a_manifest_has_messages_of_its_own():
+    for name in libraries.having("manifest.toml"):
+        tables = toml.read(libraries.having("signatures.toml")[name])
+        assert tables.get("signatures") or tables.get("changes"), name
 
 
 def test_any_extension_may_be_the_missing_module():

@@ -59,12 +59,17 @@ class Adviser:
     def _for_platform(self, line: str) -> list[str]:
         if not line.startswith("  "):
             return [line]
-        installer = "uv pip" if self._shown.uv else f"{shlex.quote(self._python)} -m pip"
+        installer = "uv pip" if self._shown.uv else f"{self._interpreter()} -m pip"
         command = re.sub(r"(?<!\S)pip(?= (?:un)?install| check| cache)", lambda _: installer, line.strip())
         if self._shown.uv:
             command = command.replace("uninstall -y", "uninstall")
         commands = _in_powershell(command) if self._shown.platform == "Windows" else [command]
         return [f"  {each}" for each in commands]
+
+    def _interpreter(self) -> str:
+        if self._shown.platform == "Windows" and self._python != "python":
+            return "& '" + self._python.replace("'", "''") + "'"
+        return shlex.quote(self._python)
 
 
 def _is_safe(value: str, name: str, line: str) -> bool:

@@ -14,7 +14,8 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args
 from ..model import codec
 from ..model.report import Layer
 from ..probes import libraries as library_folders
-from ..tables import projects, toml
+from ..tables import modules, toml
+from .phrases import Phrase
 
 FOLDER = os.path.dirname(__file__)
 
@@ -85,7 +86,7 @@ class Signature:
     says: Template = ()  # in place of the first cause's summary
     fix: Template = ()  # in place of the first cause's fix
     package: str | None = None  # the one at fault; by default, the extension in whose folder the signature is
-    symptom: bool = False  # it is often just the effect of something that an earlier warning tells of
+    symptom: bool = False  # it is often an effect of something else: a warning may tell of what, and it is not ordinary
 
 
 @dataclass(frozen=True)
@@ -142,6 +143,7 @@ class Catalog(NamedTuple):
     spellings: dict[str, str]
     changes: dict[str, Change]  # by each of their names
     guesses: list[Guess]
+    searches: list[tuple[str, Phrase]]  # every phrase, with the id of its signature
     steps: dict[str, Template]  # parts that several templates share
     distributions: dict[str, str]  # by import name
 
@@ -169,7 +171,7 @@ class Catalog(NamedTuple):
 @functools.cache
 def load() -> Catalog:
     """Raises CatalogError for an unknown key, a value of the wrong type, or a name that nothing defines."""
-    catalog = Catalog({}, {}, {}, {}, {}, [], {}, {})
+    catalog = Catalog({}, {}, {}, {}, {}, [], [], {}, {})
     _add_packages(catalog, os.path.join(FOLDER, "packages.toml"))
     topics = os.path.join(FOLDER, "signatures")
     general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "guesses.toml", "steps.toml")]
@@ -192,14 +194,15 @@ def load() -> Catalog:
         for cause_id, findings in library.confirms.items():
             cause = catalog.causes[cause_id]
             catalog.causes[cause_id] = replace(cause, confirmed_by=cause.confirmed_by + findings)
+    for name, signature in catalog.signatures.items():
+        catalog.searches.extend((name, Phrase(text)) for text in catalog.phrases(signature))
     return catalog
 
 
 def _add_packages(catalog: Catalog, path: str) -> None:
     tables = toml.read(path)
     catalog.distributions.update({module: module.replace("_", "-") for module in tables["published"]})
-    catalog.distributions.update({module: name for name, module in projects.MODULES.items()})
-    catalog.distributions.update(tables["distributions"])
+    catalog.distributions.update(modules.DISTRIBUTIONS | tables["distributions"])
     for name, table in tables["libraries"].items():
         catalog.libraries[name] = _typed(Library, table, f"{path}: {name}")
 

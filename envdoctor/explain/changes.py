@@ -8,7 +8,7 @@ import re
 
 from .catalog import Catalog, Change
 
-_QUOTE = "['\"‘’`]?"
+_QUOTE = "['\"`]?"
 _OWNER = rf"{_QUOTE}(?P<owner>[\w.]{{1,200}}){_QUOTE}"
 _NAME = rf"{_QUOTE}(?P<name>\w{{1,100}}){_QUOTE}"
 _MEMBERS = [
@@ -17,7 +17,7 @@ _MEMBERS = [
         rf"cannot import name {_NAME} from (?:partially initialized module )?{_OWNER}",
         rf"(?:module|type object):? {_OWNER} has no attribute {_NAME}",
         rf"(?<![\w.]){_OWNER} object has no attribute {_NAME}",
-        rf"`np\.(?P<name>\w+)` was removed in the (?P<owner>NumPy)",
+        r"`np\.(?P<name>\w+)` was removed in the (?P<owner>NumPy)",
     )
 ]
 _MODULE = re.compile(rf"No module named {_OWNER}")

@@ -3,15 +3,14 @@
 import re
 from typing import NamedTuple
 
-from ..gather import manifests
 from ..model.report import LogError
 from ..model.secrets import shorten
-from ..model.units import listing, numbers
+from ..model.units import numbers
 from ..probes.cuda.architectures import machine_code_runs
 from ..tables import wheels
-from . import catalog, changes, setting, sizes
+from . import catalog, details, setting, sizes
 from .catalog import Catalog, Guess, Signature
-from .hits import KNOWN_CHANGE, MESSAGE_ROWS, Hit, Hits
+from .hits import Hit, Hits
 from .logs import LONGEST_QUOTE, Log
 from .setting import Setting
 
@@ -21,12 +20,8 @@ _PROGRAMMING_ERRORS = re.compile(
 )
 #: What code raises when it goes on without a part that failed to load.
 _LACKS_SOMETHING = re.compile(
-    r"NoneType|not defined|has no attribute|ImportError|ModuleNotFound|NotImplemented|AssertionError|not (?:available|found)"
+    r"NoneType|not (?:defined|available|found)|has no attribute|ImportError|ModuleNotFound|NotImplemented"
 )
-_ADVICE = re.compile(r"(?<=[.,:!;] )(?:[Pp]lease (?!report|open|file)|Try |Consider |Make sure |Set |Use |Pass |You (?:can|need|should) ).*")
-_SETTING = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
-#: A signature's `reads` also looks at this many rows before the message.
-_ROWS_BEFORE = 60
 
 
 class Diagnosis(NamedTuple):
@@ -56,36 +51,29 @@ def diagnose(log: Log) -> Diagnosis:
     first = hits.first_real()
     if not first:
         return Diagnosis()
-    warning = _warning_behind(first, hits.all, log, known)
-    telling = warning or first
-    details = _details(telling, log, known)
-    suspect = _suspect(telling, details, known) or first.frames.suspect
-    row = log.rows[first.row]
-    in_own_code = first.frames.in_own_code and not first.frames.raised_in
-    library = first.frames.suspect or first.frames.raised_in
-    causes = _causes(telling, log, shown)
-    if telling.signature:
-        is_ordinary = not causes and not first.frames.caller and not telling.signature.symptom
-    else:
-        is_ordinary = in_own_code and bool(first.raised and _PROGRAMMING_ERRORS.fullmatch(first.raised.name))
     quote = _quote(first, log)
-    said = quote
-    if first.raised and first.raised.statement.startswith("assert "):
-        details["assertion"] = shorten(first.raised.statement, 200)
-        said += f" {details['assertion']}"
-    if not telling.signature:
-        details |= _own_advice(quote)
+    warning = _warning_behind(first, hits.all, known)
+    telling = warning or first
+    read = details.read(telling, quote, log, known)
+    causes = _causes(telling, log, shown)
     return Diagnosis(
-        error=LogError(row.line, quote, library),
-        guess=None if telling.signature else _guess(first, said, known),
+        error=LogError(log.rows[first.row].line, quote, first.frames.suspect or first.frames.raised_in),
         causes=_singled_out_first(causes, [hit for hit in hits.all if hit.row != telling.row]),
         signature=telling.name,
-        suspect=suspect,
-        is_ordinary=is_ordinary,
-        evidence=_earlier_lines(warning, log),
+        guess=None if telling.signature else _guess(first, f"{quote} {read.get('assertion', '')}", known),
+        suspect=_suspect(telling, read, known) or first.frames.suspect,
+        is_ordinary=_is_ordinary(telling),
+        evidence=(f"line {log.rows[warning.row].line}: {_quote(warning, log)}",) if warning else (),
         setting=shown,
-        details=tuple(details.items()),
+        details=tuple(read.items()),
     )
+
+
+def _is_ordinary(hit: Hit) -> bool:
+    if hit.signature:
+        return not (hit.signature.causes or hit.signature.symptom or hit.frames.caller)
+    is_own = hit.frames.in_own_code and not hit.frames.raised_in
+    return is_own and bool(hit.raised and _PROGRAMMING_ERRORS.fullmatch(hit.raised.name))
 
 
 def _guess(hit: Hit, message: str, known: Catalog) -> Guess | None:
@@ -93,16 +81,6 @@ def _guess(hit: Hit, message: str, known: Catalog) -> Guess | None:
         if re.search(guess.words, message) and (not guess.only_in or hit.frames.depth_of(guess.only_in) is not None):
             return guess
     return None
-
-
-def _own_advice(message: str) -> dict[str, str]:
-    """What a message itself tells the user to do, and the settings that it names."""
-    details = {}
-    if advice := _ADVICE.search(message):
-        details["its_advice"] = advice[0].rstrip(". ")
-    if settings := list(dict.fromkeys(_SETTING.findall(message))):
-        details["settings"] = listing(settings, 5)
-    return details
 
 
 def _quote(hit: Hit, log: Log) -> str:
@@ -114,16 +92,8 @@ def _quote(hit: Hit, log: Log) -> str:
     return row.quote(hit.at)
 
 
-def _earlier_lines(warning: Hit | None, log: Log) -> tuple[str, ...]:
-    return (f"line {log.rows[warning.row].line}: {_quote(warning, log)}",) if warning else ()
-
-
-def _message(hit: Hit, log: Log) -> str:
-    return log.between(hit.row, hit.row + MESSAGE_ROWS)
-
-
-def _warning_behind(error: Hit, hits: list[Hit], log: Log, known: Catalog) -> Hit | None:
-    """A warning elsewhere in the log that tells why the error came: about the library that failed, or about the machine."""
+def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:
+    """A warning that tells why the error came: one about the library that failed, or about the machine."""
     if error.level == "warning":
         return None
     causes = error.signature.causes if error.signature else ()
@@ -135,39 +105,17 @@ def _warning_behind(error: Hit, hits: list[Hit], log: Log, known: Catalog) -> Hi
             continue
         cause = hit.signature.causes[0]
         about = {*hit.frames.libraries, hit.signature.package} - {None}
-        if about:
-            if is_symptom and about & failing:
-                return hit
-        elif known.causes[cause].layer != "extension" and not hit.signature.catch_all:
-            if cause in causes or (is_symptom and known.causes[cause].layer in layers):
-                return hit
+        layer = known.causes[cause].layer
+        is_about_the_machine = not about and layer != "extension" and not hit.signature.catch_all
+        if is_symptom and about & failing:
+            return hit
+        if is_about_the_machine and (cause in causes or (is_symptom and layer in layers)):
+            return hit
     return None
 
 
-def _details(hit: Hit, log: Log, known: Catalog) -> dict[str, str]:
-    details = {"caller": hit.frames.caller, "module": hit.frames.module}
-    texts = (_message(hit, log), log.between(hit.row - _ROWS_BEFORE, hit.row))
-    for pattern in reversed(hit.signature.reads if hit.signature else ()):
-        if found := next(filter(None, (re.search(pattern, text) for text in texts)), None):
-            details.update({name: value for name, value in found.groupdict().items() if value is not None})
-    if module := details["module"]:
-        details["provider"] = module.partition(".")[0]
-        details["provider_distribution"] = known.distribution(module.partition(".")[0])
-    details["caller_distribution"] = known.distribution(hit.frames.caller or "")
-    if hit.frames.binary_is_in_a_checkout:
-        details["checkout"] = ""
-    if hit.name == KNOWN_CHANGE and (changed := changes.find(log.rows[hit.row].raw, known)):
-        name, change = changed
-        kind = "removed" if change.versions.startswith("<") else "added"
-        details.update(name=name, changed=change.distribution, versions=change.versions, instead=change.instead or None)
-        details.update({kind: change.versions.lstrip("<>="), f"of_{change.distribution}": ""})
-        if (manifest := manifests.named(change.distribution)) and (manifest.install.sources and not manifest.install.released_with_torch):
-            details["not_published"] = ""
-    return {name: value for name, value in details.items() if value is not None}
-
-
-def _suspect(hit: Hit, details: dict[str, str], known: Catalog) -> str | None:
-    name = details.get("package") or (hit.signature.package if hit.signature else None) or hit.frames.suspect
+def _suspect(hit: Hit, read: dict[str, str], known: Catalog) -> str | None:
+    name = read.get("package") or (hit.signature.package if hit.signature else None) or hit.frames.suspect
     return known.spellings.get(name.lower().replace("-", "_"), name) if name else None
 
 

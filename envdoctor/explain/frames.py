@@ -18,7 +18,7 @@ _OWN_KERNEL = re.compile(
 _KERNEL_FOLDER = re.compile(r"[/\\](?:ops|layers|extension|_extension|ext_loader|_custom_ops)\b|\.so\b")
 #: What goes with the failed import of a compiled module that was never built.
 _SIGNS_OF_COMPILED_CODE = re.compile(r"\bops\b|unknown location|circular import|\w_cuda\.")
-_NAMED_MODULE = re.compile(r"""(?:module named|\bmodule|\bfrom) ['"‘]?([A-Za-z_][\w.]{0,200})""")
+_NAMED_MODULE = re.compile(r"""(?:module named|\bmodule|\bfrom) ['"]?([A-Za-z_][\w.]{0,200})""")
 #: A package in a list of versions.
 _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
 #: These run other people's code, or raise on its behalf.
@@ -146,7 +146,9 @@ class Frames:
         if self.module == "torch":  # its names seldom go, and the table of changes has those that came
             return bool(self.caller)
         top = self.module.partition(".")[0]
-        return bool(self.caller or installed_package(self._message) or self._known.distribution(top) or self._named_in(top))
+        return bool(
+            self.caller or installed_package(self._message) or self._known.distribution(top) or self._named_in(top)
+        )
 
     def _last(self, number: int) -> str:
         outside_torch = [frame for frame in self._frames if not re.search(r"[/\\]torch[/\\]", frame.path)]

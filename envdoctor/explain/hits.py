@@ -62,16 +62,16 @@ class Hits:
             message = self._log.between(row, row + 3)
         if is_mild and not (raised and raised.row == row):
             return Frames(message, (), None, self._known)
-        nearby = [each for each in self._exceptions if each.frames and -MESSAGE_ROWS <= each.row - row]
+        nearby = [each for each in self._exceptions if each.frames and each.row - row >= -MESSAGE_ROWS]
         told = raised if raised and raised.frames else next(iter(nearby), None)
         around = self._log.between(row - _NEARBY_ROWS, row + _NEARBY_ROWS)[:_NEARBY_TEXT]
         return Frames(message, told.frames if told else (), self._building, self._known, around)
 
     def _of_signatures(self) -> list[Hit]:
         hits: list[Hit] = []
-        for name, signature in self._known.signatures.items():
-            for phrase in self._known.phrases(signature):
-                fitting = (self._hit(name, phrase, match) for match in self._log.find(_phrase(phrase)))
+        for name, phrase in self._known.searches:
+            if self._log.may_have(phrase):
+                fitting = (self._hit(name, phrase.text, match) for match in self._log.find(phrase))
                 tellings = sorted(filter(None, fitting), key=lambda hit: LEVELS.index(hit.level))
                 hits += tellings[:_MOST_TELLINGS]
         return hits
@@ -80,7 +80,7 @@ class Hits:
         signature = self._known.signatures[name]
         if name == KNOWN_CHANGE and not changes.find(self._log.rows[match.row].raw, self._known):
             return None
-        if signature.only_with and not any(self._log.has(_phrase(each)) for each in signature.only_with):
+        if signature.only_with and not any(self._log.has(Phrase(each)) for each in signature.only_with):
             return None
         raised = self._raised_around(match.row)
         is_raised = raised is not None and raised.row == match.row and bool(raised.frames)
@@ -138,11 +138,6 @@ class Hits:
         for row in told[:1] + cut_short[-1:] + complaints:
             return Hit(None, None, rows[row].text, "vague", row, 0, None, self._frames(row, False))
         return None
-
-
-@functools.cache
-def _phrase(text: str) -> Phrase:
-    return Phrase(text)
 
 
 def _says_little(hit: Hit) -> bool:

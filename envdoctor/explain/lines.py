@@ -31,9 +31,7 @@ _MILD_MARK = re.compile(r"(?:^|[\[\s])[WI](?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[(?:
 #: Words that a person writes around a pasted error, and no program does.
 _REMARK = re.compile(r"(?:^|[\s,])(?:I|[Ii]'(?:m|ve)|[Mm]y|[Ww]e (?:got|get|tried))\s[a-z]")
 #: Said on every start, or by a build's trial of an optional library, and no sign of anything.
-_NOISE = re.compile(
-    r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile|compiler_compat/ld: warn"
-)
+_NOISE = re.compile(r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile")
 _EXCEPTION = re.compile(
     r"[\w.]*(?:Error|Exception|Interrupt|Iteration|NotFound)(?: ?:.*)?"
     r"|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout):(?: .*)?"
@@ -41,12 +39,13 @@ _EXCEPTION = re.compile(
 _FAILURE = re.compile(
     r"(?i)(?<!\bno )(?<!\b0 )(?<!without )\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)(?![\w/-])"
     r"(?!\s*[:=]?\s*[\d.]+(?:[\s,%]|$)|\s(?:rate|count))"
+    r"|\*\*\* .{0,200}Error \d"
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
     r"|^(?:could not|cannot|can't|unable to) |\bcancelled at\b"
 )
 _COMPLAINT = re.compile(
-    r"(?i)\bnot (?:a valid|available|found|supported|installed|defined|exist)|\b(?:cannot|can't|could not|unable to|invalid) "
-    r"|out of (?:bounds|range)"
+    r"(?i)\bnot (?:a valid|available|found|supported|installed|defined|exist)"
+    r"|\b(?:cannot|can't|could not|unable to|invalid) |out of (?:bounds|range)"
 )
 _PASSES_ON = re.compile(
     r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException|Caught \w+ in"

@@ -68,12 +68,14 @@ class Log:
         """These rows, without their prefixes."""
         return "\n".join(row.text for row in self.rows[max(0, start) : end])
 
+    def may_have(self, phrase: Phrase) -> bool:
+        """Much faster than a search."""
+        return self._words.allows(phrase)
+
     def has(self, phrase: Phrase) -> bool:
-        return self._words.allows(phrase) and bool(phrase.pattern.search(self._lower))
+        return self.may_have(phrase) and bool(phrase.pattern.search(self._lower))
 
     def find(self, phrase: Phrase) -> Iterator[Match]:
-        if not self._words.allows(phrase):
-            return
         for found in itertools.islice(phrase.pattern.finditer(self._lower), MOST_TRIES):
             number = bisect.bisect_right(self._starts, found.start()) - 1
             raw, at = self.rows[number].raw, found.start() - self._starts[number]

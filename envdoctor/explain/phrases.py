@@ -10,7 +10,10 @@ import re
 import string
 
 _DIGITS = string.digits.encode()
+#: A message may be wrapped at a plain space. Where a phrase has punctuation, the line goes on.
 _BETWEEN_WORDS = r"[^a-z0-9]{1,12}"
+_WITHIN_A_LINE = r"[^a-z0-9\n]{1,12}"
+_PUNCTUATION = re.compile(r" ?(?:[^\w*%. ]|(?<![\w*%])\.|\.(?![\w*%]))[^\w*%]*")
 #: A star inside a word or at its edge, and a star that stands for whole words, or for none.
 _ANY_TEXT = r"[^\n]{0,300}?"
 _ANY_WORDS = r"(?:[^\n]{0,300}?[^a-z0-9])??"
@@ -57,9 +60,10 @@ class Phrase:
     @functools.cached_property
     def pattern(self) -> re.Pattern[str]:
         """For lower-case text. It begins with plain letters, which makes the search fast."""
-        words = " ".join(re.findall(r"[\w*%]+(?:\.[\w*%]+)*", self.text.lower()))
+        words = _PUNCTUATION.sub("\t", self.text.lower()).strip(" \t")
+        words = re.sub(r"\*[ \t]+", "* ", words)
         words = words.replace(".", r"\.").replace("%", r"\d{1,9}")
-        pattern, *rest = re.split(r"((?<= )\* |\*)", words)  # then a star, what follows it, a star, and so on
+        pattern, *rest = re.split(r"((?<=[ \t])\* |\*)", words)  # then a star, what follows it, a star, and so on
         for number, (star, literal) in enumerate(zip(rest[::2], rest[1::2], strict=True), start=1):
             step = (_ANY_TEXT if star == "*" else _ANY_WORDS) + literal
             if number < len(rest) // 2:
@@ -67,7 +71,8 @@ class Phrase:
                 step = rf"(?=({step}))(?:\{number})"
             pattern += step
         ending = r"(?:['\"]|[^a-z0-9\n]*$)" if self.text.endswith("$") else r"(?![a-z0-9])"
-        return re.compile(pattern.replace(" ", _BETWEEN_WORDS) + ending, re.MULTILINE)
+        pattern = pattern.replace(" ", _BETWEEN_WORDS).replace("\t", _WITHIN_A_LINE)
+        return re.compile(pattern + ending, re.MULTILINE)
 
     def may_follow(self, before: str) -> bool:
         """`before` is the line up to a match, without its prefixes."""

@@ -37,6 +37,8 @@ _NOT_TEXT = (b"\x1f\x8b", b"PK\x03", b"\xfd7z", b"BZh9", b"\x28\xb5\x2f", b"\x7f
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 #: The escape character, as a notebook's JSON, a pager or a web page spells it.
 _ESCAPES = ("\\u001b[", "\\x1b[", "\\033[", "^[[", "\u241b[", "\ufffd[")
+#: As copied from a web page or a chat, or as gcc quotes a name.
+_TYPOGRAPHIC = {"\N{NO-BREAK SPACE}": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
 _HTML_ENTITY = re.compile("&(?:lt|gt|amp|quot|apos|nbsp|#3[49]|#x27);")
 
 
@@ -167,4 +169,6 @@ def _plain(text: str) -> str:
         text = _HTML_ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")  # a terminal adds a CR to a CRLF
-    return text.replace("\N{NO-BREAK SPACE}", " ")  # as copied from a web page or a chat
+    for typographic, plain in _TYPOGRAPHIC.items():
+        text = text.replace(typographic, plain)
+    return text

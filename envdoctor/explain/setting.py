@@ -1,6 +1,7 @@
-"""What a log shows of the machine and the install that wrote it: the platform, versions, the card, and what was built."""
+"""What a log shows of where it was written: the platform, versions, the card, and what was being built."""
 
 import re
+import sys
 from dataclasses import dataclass, fields, replace
 
 from ..model.facts import Facts
@@ -65,11 +66,13 @@ _COLLECTED = re.compile(r"(?:Collecting|Processing|Obtaining) (?:\S{0,200}[/\\])
 _BUILD_FAILED = re.compile(r"did not run successfully|errored out with exit status")
 _PLATFORMS = {
     "Windows": re.compile(
-        r"\b[A-Za-z]:\\{1,2}\w|\\site-packages|win[_-]amd64|WinError|DLL load failed|cl\.exe|[A-Z]:/Users|Visual Studio [v2]|Visual C\+\+|error (?:C|D|LNK)\d{4}|Windows ?1[01]|\.pyd\b"
+        r"\b[A-Za-z]:\\{1,2}\w|\\site-packages|win[_-]amd64|WinError|DLL load failed|cl\.exe|[A-Z]:/Users"
+        r"|Visual Studio [v2]|Visual C\+\+|error (?:C|D|LNK)\d{4}|Windows ?1[01]|\.pyd\b"
     ),
     "macOS": re.compile(r"\.dylib|macosx[_-]|-darwin|/opt/homebrew|/Library/Frameworks|[\"' ]/Users/"),
     "Linux": re.compile(r"/home/|/usr/|/opt/|linux|\.so\b"),
 }
+THIS_PLATFORM = {"win32": "Windows", "darwin": "macOS"}.get(sys.platform, "Linux")
 _CARD = re.compile(r"(?:RTX|GTX|Tesla|NVIDIA|TITAN|Quadro)(?:[ -]?[A-Z\d]\w{0,8}){1,4}|\b[AHVB][128]00\b")
 
 
@@ -112,6 +115,7 @@ class Setting:
     def completed_by(self, facts: Facts) -> "Setting":
         """With what a check found, where the log is silent."""
         here = Setting(
+            platform=THIS_PLATFORM,
             python=dotted(numbers(facts.python.version)[:2]),
             torch=facts.torch.version if facts.torch else None,
             torch_cuda=facts.torch.cuda if facts.torch else None,

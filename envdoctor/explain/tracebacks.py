@@ -9,7 +9,7 @@ from .logs import Log
 
 _HEADER = "most recent call last"
 _FRAME = re.compile(
-    r"""File \\?["“]?([^"”]{1,400}?)\\?["”]?, line \d|^([^"]{1,400}\.py)", line \d"""
+    r"""File \\?"?([^"]{1,400}?)\\?"?, line \d|^([^"]{1,400}\.py)", line \d"""
     r"|^File (\S.{0,400}?):\d+"
     r"|^(\S[^:]?:?[^:]{0,400}?\.pyx?)(?::\d+:? in | in [\w<])"
     r"|^(Cell In|Input In|<ipython-input)"

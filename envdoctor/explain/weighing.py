@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..model.facts import Facts, Package
+from ..model.facts import Facts, Package, canonical
 from ..model.report import Cause, Finding, Report
 from ..model.steps import IMPORT_TORCH
 from ..probes.plurals import count
@@ -11,6 +11,7 @@ from . import catalog
 from .advice import Adviser
 from .catalog import KnownCause
 from .diagnosis import Diagnosis
+from .setting import THIS_PLATFORM
 
 _STATES = ("confirmed", "possible", "ruled-out")
 #: As notes, these findings describe something that does no harm.
@@ -34,18 +35,28 @@ def weigh(diagnosis: Diagnosis, check: Report | None) -> Report:
             parts.append(adviser.words(known.steps["or_its_bug"]))
         error = replace(error, fix="\n".join(filter(None, parts)))
     mistake = adviser.words(reading.says) if reading else ""
-    ending = f"This environment: {check.headline}" if check else "Only the text was read."
     return replace(
         check or Report(verdict="incomplete"),
         command="explain",
         error=error,
         causes=tuple(_each_fix_once(causes)),
-        headline=f"{_headline(diagnosis, causes, mistake)} {ending}",
+        headline=f"{_headline(diagnosis, causes, mistake)} {_what_was_checked(diagnosis, check)}",
     )
 
 
+def _what_was_checked(diagnosis: Diagnosis, check: Report | None) -> str:
+    if not check:
+        return "Only the text was read."
+    absent = {canonical(each.package or "") for each in check.findings if each.id == "package-missing"}
+    caller = dict(diagnosis.details).get("caller")
+    if caller and canonical(caller) in absent:
+        return f"{caller} is not installed here, so the log is from another environment: name that with --python."
+    return f"This environment: {check.headline}"
+
+
 def _adviser(diagnosis: Diagnosis, check: Report | None) -> Adviser:
-    if not check or not check.facts:
+    """What is known of this environment helps, unless the log is from another kind of machine."""
+    if not check or not check.facts or diagnosis.setting.platform not in (None, THIS_PLATFORM):
         return Adviser(diagnosis, diagnosis.setting, catalog.load())
     return Adviser(
         diagnosis, diagnosis.setting.completed_by(check.facts), catalog.load(), check.facts.python.executable
@@ -116,13 +127,15 @@ def _confirms(finding: Finding, cause: KnownCause, facts: Facts | None, suspect:
         return True
     # A fault in some other package confirms nothing, unless that is a library that runs the kernels of others.
     package = facts.package(suspect) if facts else None
-    return (package is not None and finding.package == package.name) or _is_front_end(finding.package)
+    return canonical(finding.package) == canonical(package.name if package else suspect) or _is_front_end(
+        finding.package
+    )
 
 
 def _is_front_end(distribution: str) -> bool:
     known = catalog.load()
     module = distribution.replace("-", "_")
-    return module in known.libraries and not known.is_a(module, "extension")
+    return known.is_a(module, "graph-library") and not known.is_a(module, "extension")
 
 
 def _could_have_seen(check: Report, cause: KnownCause, suspect: str | None) -> bool:

@@ -1,0 +1,72 @@
+"""Reads from an error's message the values that the templates of the catalog use."""
+
+import re
+
+from ..gather import manifests
+from ..model.secrets import shorten
+from ..model.units import listing
+from . import changes
+from .catalog import Catalog
+from .hits import KNOWN_CHANGE, MESSAGE_ROWS, Hit
+from .logs import Log
+
+#: A signature's `reads` also looks at this many rows before the message.
+_ROWS_BEFORE = 60
+_ADVICE = re.compile(
+    r"(?<=[.,:!;] )(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Use|Pass|You (?:can|need|should)) .*"
+)
+_OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
+
+
+def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
+    details = {"caller": hit.frames.caller, "module": hit.frames.module}
+    details |= _by_patterns(hit, log) if hit.signature else _of_an_unknown_error(hit, quote)
+    provider = (details["module"] or "").partition(".")[0]
+    details |= {
+        "provider": provider or None,
+        "provider_distribution": known.distribution(provider),
+        "caller_distribution": known.distribution(hit.frames.caller or ""),
+        "checkout": "" if hit.frames.binary_is_in_a_checkout else None,
+    }
+    if hit.name == KNOWN_CHANGE:
+        details |= _of_a_change(log.rows[hit.row].raw, known)
+    return {name: value for name, value in details.items() if value is not None}
+
+
+def _by_patterns(hit: Hit, log: Log) -> dict[str, str | None]:
+    """Where two patterns have a group of one name, the first wins."""
+    texts = (log.between(hit.row, hit.row + MESSAGE_ROWS), log.between(hit.row - _ROWS_BEFORE, hit.row))
+    details: dict[str, str | None] = {}
+    for pattern in reversed(hit.signature.reads if hit.signature else ()):
+        if found := re.search(pattern, texts[0]) or re.search(pattern, texts[1]):
+            details |= {name: value for name, value in found.groupdict().items() if value is not None}
+    return details
+
+
+def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:
+    """What the message itself tells the user to do, the options that it names, and the assert that raised it."""
+    advice = _ADVICE.search(message)
+    statement = hit.raised.statement if hit.raised else ""
+    return {
+        "its_advice": advice[0].rstrip(". ") if advice else None,
+        "settings": listing(list(dict.fromkeys(_OPTION.findall(message))), 5) or None,
+        "assertion": shorten(statement, 200) if statement.startswith("assert ") else None,
+    }
+
+
+def _of_a_change(message: str, known: Catalog) -> dict[str, str | None]:
+    changed = changes.find(message, known)
+    if not changed:
+        return {}
+    name, change = changed
+    manifest = manifests.named(change.distribution)
+    is_only_source = manifest and manifest.install.sources and not manifest.install.released_with_torch
+    return {
+        "name": name,
+        "changed": change.distribution,
+        "versions": change.versions,
+        "instead": change.instead or None,
+        "removed": change.versions.removeprefix("<") if change.versions.startswith("<") else None,
+        "not_published": "" if is_only_source else None,
+        f"of_{change.distribution}": "",
+    }
