@@ -116,7 +116,16 @@ def test_a_mistake_in_the_program_is_named_and_has_a_next_step(name):
 
 @pytest.mark.parametrize("guess", KNOWN.guesses, ids=lambda guess: guess.example)
 def test_an_unknown_error_is_read_by_its_words(guess):
-    unknown = diagnosed(trace(guess.example, "somepackage/module.py") if guess.only_in else guess.example)
+    log = trace(guess.example, "somepackage/module.py")
+    unknown = diagnosed(
+        {
+            (): guess.example,
+            ("installed-package",): log,
+            ("being-imported",): log.replace("in forward", "in <module>"),
+            ("data-loading",): log.replace("module.py", "dataset.py"),
+            ("setup-script",): log.replace("module.py", "setup.py"),
+        }[guess.only_in]
+    )
     assert (unknown.signature, unknown.guess) == (None, guess)
 
 

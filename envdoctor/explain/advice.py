@@ -138,7 +138,8 @@ def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str
         return values | {"source": source}
     install = manifest.install
     source = install.sources[-1].url.partition("@")[0] if install.sources else manifest.distribution
-    values |= {"distribution": manifest.distribution, "builds_at": install.builds_at, "build_note": install.build_note}
+    builds_at = install.builds_at or (install.wheel_page or "").rpartition("/")[0] or None
+    values |= {"distribution": manifest.distribution, "builds_at": builds_at, "build_note": install.build_note}
     values["source"] = None if install.build_note or not (manifest.binaries or install.sources) else source
     version, build = numbers(shown.torch), numbers(shown.torch_cuda)
     if first := numbers(install.released_with_torch.get(dotted(version[:2]))):

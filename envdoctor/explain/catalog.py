@@ -38,6 +38,9 @@ Place = Literal[
     "own-checkout",  # the same, where that package runs from its source folder
     "missing-submodule",  # the message says that a package is there, and a module in it is not
     "compiled-library",  # the innermost frame is an extension's, and no framework's
+    "being-imported",  # an installed package failed while it was imported
+    "data-loading",  # the code that failed reads or prepares a data set
+    "setup-script",
     "compiled-code",  # the frames look as if there were some
 ]
 #: In a phrase: the name of any extension.
@@ -129,6 +132,7 @@ class Library:
     kinds: tuple[Kind, ...]
     published_as: str | None = None  # its name on PyPI, where plain `pip install` gives a working copy
     aliases: tuple[str, ...] = ()  # other names that its frames show
+    reads: tuple[str, ...] = ()  # regular expressions for the whole log, whose named groups fill the templates
     install: Template = ()  # how to get a sound build for the installed torch; by default, `build`
     build: Template = ()  # how to compile it there; by default, the step of that name
     #: Findings about this library that confirm a general cause, by the id of that cause.

@@ -33,6 +33,12 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
     return {name: value for name, value in details.items() if value is not None}
 
 
+def of_library(name: str | None, log: Log, known: Catalog) -> dict[str, str]:
+    patterns = known.libraries[name].reads if name in known.libraries else ()
+    matches = filter(None, (re.search(pattern, log.text) for pattern in patterns))
+    return {group: value for found in matches for group, value in found.groupdict().items()}
+
+
 def _by_patterns(hit: Hit, log: Log) -> dict[str, str | None]:
     """Where two patterns have a group of one name, the first wins."""
     texts = (log.between(hit.row, hit.row + MESSAGE_ROWS), log.between(hit.row - _ROWS_BEFORE, hit.row))

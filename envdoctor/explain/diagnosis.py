@@ -55,13 +55,15 @@ def diagnose(log: Log) -> Diagnosis:
     warning = _warning_behind(first, hits.all, known)
     telling = warning or first
     read = details.read(telling, quote, log, known)
+    suspect = _suspect(telling, read, known) or first.frames.suspect
+    read |= details.of_library(suspect, log, known)
     causes = _causes(telling, log, shown)
     return Diagnosis(
         error=LogError(log.rows[first.row].line, quote, first.frames.suspect or first.frames.raised_in),
         causes=_singled_out_first(causes, [hit for hit in hits.all if hit.row != telling.row]),
         signature=telling.name,
         guess=None if telling.signature else _guess(first, f"{quote} {read.get('assertion', '')}", known),
-        suspect=_suspect(telling, read, known) or first.frames.suspect,
+        suspect=suspect,
         is_ordinary=_is_ordinary(telling),
         evidence=(f"line {log.rows[warning.row].line}: {_quote(warning, log)}",) if warning else (),
         setting=shown,
@@ -72,7 +74,7 @@ def diagnose(log: Log) -> Diagnosis:
 def _is_ordinary(hit: Hit) -> bool:
     if hit.signature:
         return not (hit.signature.causes or hit.signature.symptom or hit.frames.caller)
-    is_own = hit.frames.in_own_code and not hit.frames.raised_in
+    is_own = hit.frames.in_own_code and not hit.frames.raised_in and hit.frames.depth_of(("setup-script",)) is None
     return is_own and bool(hit.raised and _PROGRAMMING_ERRORS.fullmatch(hit.raised.name))
 
 

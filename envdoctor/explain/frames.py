@@ -21,6 +21,7 @@ _SIGNS_OF_COMPILED_CODE = re.compile(r"\bops\b|unknown location|circular import|
 _NAMED_MODULE = re.compile(r"""(?:module named|\bmodule|\bfrom) ['"]?([A-Za-z_][\w.]{0,200})""")
 #: A package in a list of versions.
 _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
+_DATA_CODE = re.compile(r"(?i)datasets?[/\\.]|loader|loading|create_data|convert|preprocess|_data_utils|pipelines[/\\]")
 #: These run other people's code, or raise on its behalf.
 _GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython"}
 
@@ -106,24 +107,30 @@ class Frames:
         return len(self.libraries) if any(self._is_in(place) for place in places) else None
 
     def _is_in(self, place: Place | str) -> bool:
-        if place == "installed-package":  # in the user's own code, the same message is more likely a typing mistake
-            return bool(self.caller)
-        if place == "compiled-code":
-            return bool(self.libraries or _SIGNS_OF_COMPILED_CODE.search(self._last(3) + self._message))
-        if place == "installed-module":
-            return self._module_is_installed()
-        if place == "own-checkout":
-            is_whole_package = "No module named" in self._message and "." not in (self.module or "")
-            return self._is_within_module() and not self.raised_in and not is_whole_package
-        if place == "package-itself":
-            return self._is_within_module() and bool(self.raised_in)
-        if place == "missing-submodule":
-            return "." in (self.module or "")
-        if place == "compiled-library" and self._calling_frame:
-            names = self._named_in(self._calling_frame.path)
-            return any(
-                self._known.is_a(name, "extension") and not self._known.is_a(name, "framework") for name in names
-            )
+        calling = self._calling_frame or Frame("", "", is_import=False)
+        match place:
+            case "installed-package":  # in the user's own code, the same message is more likely a typing mistake
+                return bool(self.caller)
+            case "installed-module":
+                return self._module_is_installed()
+            case "package-itself":
+                return self._is_within_module() and bool(self.raised_in)
+            case "own-checkout":
+                is_whole_package = "No module named" in self._message and "." not in (self.module or "")
+                return self._is_within_module() and not self.raised_in and not is_whole_package
+            case "missing-submodule":
+                return "." in (self.module or "")
+            case "compiled-library":
+                kinds = [self._known.libraries[name].kinds for name in self._named_in(calling.path)]
+                return any("extension" in each and "framework" not in each for each in kinds)
+            case "compiled-code":
+                return bool(self.libraries or _SIGNS_OF_COMPILED_CODE.search(self._last(3) + self._message))
+            case "being-imported":
+                return any(each.is_import and each.package for each in self._frames[-4:])
+            case "data-loading":
+                return bool(_DATA_CODE.search(_UP_TO_PACKAGES.sub("", calling.path)[-60:]))
+            case "setup-script":
+                return bool(self._building) or calling.path.endswith("setup.py")
         return False
 
     def _is_within_module(self) -> bool:

@@ -20,6 +20,7 @@ MESSAGE_ROWS = 12
 _ENDING_ROWS = 15
 #: With no frames to go by, a library that is named this near to the error is taken to be the one that ran.
 _NEARBY_ROWS, _NEARBY_TEXT = 8, 3000
+_RAISED_BY_TRIALS = ("KeyError", "AttributeError", "ImportError", "HTTPError")
 #: Of the rows that one phrase matches, this many are kept.
 _MOST_TELLINGS = 4
 
@@ -162,7 +163,7 @@ def _was_a_trial(hit: Hit) -> bool:
     if not hit.raised or not hit.raised.handled or hit.row < hit.raised.row:
         return False
     is_absence = "No module named" in hit.raised.text or "cannot import name" in hit.raised.text
-    return is_absence or (hit.level == "vague" and hit.raised.name in ("KeyError", "AttributeError", "ImportError"))
+    return is_absence or (hit.level == "vague" and hit.raised.name in _RAISED_BY_TRIALS)
 
 
 def _in_order(hits: list[Hit]) -> list[Hit]:

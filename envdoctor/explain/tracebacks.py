@@ -34,6 +34,7 @@ def installed_package(path: str) -> str | None:
 class Frame(NamedTuple):
     path: str
     code: str  # the row below it
+    is_import: bool  # it is a module's top level
 
     @property
     def package(self) -> str | None:
@@ -80,7 +81,8 @@ def exceptions(log: Log) -> list[Raised]:
         for frame in _FRAME.finditer(text):  # there are several where a paste has lost its line ends
             if not frames and number - first_row > _REACH:
                 first_row = number
-            frames.append(Frame(next(filter(None, frame.groups())), log.between(number + 1, number + 2)))
+            path = next(filter(None, frame.groups()))
+            frames.append(Frame(path, log.between(number + 1, number + 2), is_import="<module>" in text))
             last_frame_row = number
         if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
             told = lines.without_prefixes(row.raw[at:])

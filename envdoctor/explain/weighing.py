@@ -71,6 +71,8 @@ def _worded(diagnosis: Diagnosis, adviser: Adviser) -> Iterator[Cause]:
         says, fix = (signature.says, signature.fix) if name == signature.causes[0] else ((), ())
         summary = adviser.words(says) or general.summary
         cause = Cause(name, general.layer, "possible", summary, fix=adviser.words(fix, general.fix))
+        if place == 0 and general.layer == "toolkit" and "wheel" not in cause.fix:
+            cause = replace(cause, fix=f"{cause.fix}\n{adviser.words(known.steps['or_a_wheel'])}".rstrip())
         if place == 0:
             evidence = tuple(filter(None, (*diagnosis.evidence, diagnosis.setting.describe())))
             cause = replace(cause, evidence=evidence, upstream=signature.upstream)
