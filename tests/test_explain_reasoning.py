@@ -149,6 +149,21 @@ def test_the_fullest_telling_wins(title):
     assert report.error.line > 5
 
 
+def test_what_a_job_got_over_gives_way_to_a_traceback():
+    complaint = "job.sh: line 2: module: command not found\n"
+    assert explained(complaint).causes[0].id == "tool-missing"
+    assert explained(complaint + trace("KeyError: 'lr'")).error.text == "KeyError: 'lr'"
+
+
+def test_a_phrase_does_not_run_on_into_the_next_line():
+    assert diagnosed("cat: a.txt: No such file or directory\nninja: no work to do.\n").signature is None
+
+
+def test_a_fault_of_the_toolchain_also_points_to_the_wheels():
+    log = "error: Microsoft Visual C++ 14.0 or greater is required.\nERROR: Failed building wheel for torch-scatter\n"
+    assert "https://data.pyg.org/whl" in explained(log).causes[0].fix
+
+
 def test_an_error_in_a_sentence():
     assert (
         explained("When I run it I get **ModuleNotFoundError: No module named 'torch'**, why?").causes[0].id

@@ -141,16 +141,12 @@ def _by_setting(causes: tuple[str, ...], shown: Setting) -> tuple[str, ...]:
     may_be_default = shown.platform in ("Windows", "macOS") and not shown.torch_cuda
     if may_be_default or (shown.torch or "").endswith("+cpu"):
         causes = _first("torch-cpu-only", causes)
-    if (
-        shown.sm
-        and shown.torch
-        and shown.torch_cuda
-        and causes[:1] in (("torch-missing-arch",), ("extension-missing-arch",))
-    ):
-        targets = wheels.torch_targets(numbers(shown.torch)[:2], numbers(shown.torch_cuda))
-        is_covered = any(machine_code_runs(target, shown.sm) for target in targets)
-        causes = _first("extension-missing-arch" if is_covered else "torch-missing-arch", causes)
-    return causes
+    if not (shown.sm and shown.torch and shown.torch_cuda and causes and causes[0].endswith("-missing-arch")):
+        return causes
+    targets = wheels.torch_targets(numbers(shown.torch)[:2], numbers(shown.torch_cuda))
+    if any(machine_code_runs(target, shown.sm) for target in targets):
+        return tuple(sorted(causes, key=lambda cause: cause == "torch-missing-arch"))
+    return _first("torch-missing-arch", causes)
 
 
 def _singled_out_first(causes: tuple[str, ...], elsewhere: list[Hit]) -> tuple[str, ...]:

@@ -37,6 +37,10 @@ class Hit:
     frames: Frames
     depth: float = math.inf  # of the library that the signature is only for
 
+    @property
+    def has_frames(self) -> bool:
+        return bool(self.raised and self.raised.frames)
+
 
 class Hits:
     def __init__(self, log: Log, building: str | None, known: Catalog) -> None:
@@ -101,30 +105,48 @@ class Hits:
         """An error beats whatever came before it: a log often has warnings, and tracebacks that were handled."""
         serious = [hit for hit in self.all if hit.level != "warning"]
         if not serious:
-            warned = iter(sorted((hit for hit in self.all if hit.signature), key=_own_level))
-            return next(warned, None) or next(iter(self.all), None) or self._failure_at_the_end()
-        if any(hit.raised and hit.raised.frames for hit in serious):  # then what a person says of it matters less
-            serious = [hit for hit in serious if not lines.is_remark(self._log.rows[hit.row].raw)] or serious
-        last_row = max((hit.row for hit in serious if hit.signature), default=0)
-        unhandled = [hit for hit in serious if not (_was_a_trial(hit) and hit.row + 2 < last_row)] or serious
-        gravest = min((hit.level for hit in unhandled), key=LEVELS.index)
-        first, *later = (hit for hit in unhandled if hit.level == gravest)
+            return min(self.all, key=_own_level, default=None) or self._failure_at_the_end()
+        serious = self._without_asides(serious) or serious
+        gravest = min((hit.level for hit in serious), key=LEVELS.index)
+        first, *later = (hit for hit in serious if hit.level == gravest)
         if not first.signature:
-            first = next((hit for hit in later if hit.signature and _continues(first, hit, self._log)), first)
-        if not first.signature and not (first.raised and first.raised.frames):
-            first = next((hit for hit in later if hit.signature and not hit.signature.catch_all), first)
+            first = next((hit for hit in later if hit.signature and self._tells_more(first, hit)), first)
         return self._fullest_telling(first, later)
+
+    def _without_asides(self, hits: list[Hit]) -> list[Hit]:
+        """Without what the job got over, and what a person says beside a traceback."""
+        last_known = max((hit.row for hit in hits if hit.signature), default=0)
+        last_traceback = max((hit.row for hit in hits if hit.has_frames), default=None)
+
+        def is_aside(hit: Hit) -> bool:
+            if _was_a_trial(hit) and hit.row + 2 < last_known:
+                return True
+            if hit.has_frames or last_traceback is None:
+                return False
+            was_survived = hit.signature is not None and hit.signature.survivable and hit.row < last_traceback
+            return was_survived or lines.is_remark(self._log.rows[hit.row].raw)
+
+        return [hit for hit in hits if not is_aside(hit)]
+
+    def _tells_more(self, unknown: Hit, known: Hit) -> bool:
+        """A known error counts for more than an unknown one with no frames, and a message may go on below its name."""
+        if not unknown.has_frames and known.signature and not known.signature.catch_all:
+            return True
+        message = self._log.rows[unknown.row].text.partition(":")[2].strip()
+        goes_on = not message or message.endswith(":") or self._log.rows[known.row].raw[0] in " \t"
+        return known.raised is unknown.raised and goes_on
 
     def _fullest_telling(self, first: Hit, later: list[Hit]) -> Hit:
         """In an issue pasted whole, the title or a sentence repeats the error with no frames, or only a part of it."""
-        if first.raised and first.raised.frames:
+        if first.has_frames:
             return first
         words = self._log.rows[first.row].raw[first.at :].strip(" .`'\"")
         for hit in later:
-            says_more = words in self._log.rows[hit.row].raw and len(self._log.rows[hit.row].text) > len(words) + 20
-            has_frames = bool(hit.raised and hit.raised.frames)
-            is_a_title = first.row == 0 and (says_more or (has_frames and (hit.signature or _says_little(first))))
-            if hit.row > first.row and (is_a_title or (has_frames and hit.phrase == first.phrase)):
+            text = self._log.rows[hit.row].text
+            repeats_it = hit.has_frames and hit.phrase == first.phrase
+            says_more = words in text and len(text) > len(words) + 20
+            outranks_a_title = says_more or (hit.has_frames and (hit.signature or _says_little(first)))
+            if hit.row > first.row and (repeats_it or (first.row == 0 and outranks_a_title)):
                 return next(other for other in later if other.row == hit.row)
         return first
 
@@ -146,16 +168,8 @@ def _says_little(hit: Hit) -> bool:
 
 
 def _own_level(hit: Hit) -> int:
-    """Whether or not its row makes it a mere warning."""
-    return LEVELS.index(hit.signature.level if hit.signature else "vague")
-
-
-def _continues(exception: Hit, hit: Hit, log: Log) -> bool:
-    """Whether a hit is in the rest of an exception's message, which has only begun on its own row."""
-    message = log.rows[exception.row].text.partition(":")[2].strip()
-    return hit.raised is exception.raised and (
-        not message or message.endswith(":") or log.rows[hit.row].raw[0] in " \t"
-    )
+    """That of its signature, whether or not its row makes it a mere warning. With none, it comes last."""
+    return LEVELS.index(hit.signature.level) if hit.signature else len(LEVELS)
 
 
 def _was_a_trial(hit: Hit) -> bool:
