@@ -207,7 +207,7 @@ def hang_guard():
     "unit",
     [
         *"aA7_/\\.- \t[(|>#'&:\r\né",
-        "QUJD/+9x", "a/", "a.", "a.py/", "/torch/", "-packages", "_cuda", "Error", "pid=", "1%|", "&#1", "\x1b[1",
+        "QUJD/+9x", "File ", 'File "a.py', "I a", "aError: ", "RTX 1", "a/", "a.", "a.py/", "/torch/", "-packages", "_cuda", "Error", "pid=", "1%|", "&#1", "\x1b[1",
     ],
 )  # fmt: skip
 def test_a_long_run_inside_a_traceback(unit, hang_guard):

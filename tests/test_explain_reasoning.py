@@ -155,6 +155,18 @@ def test_what_a_job_got_over_gives_way_to_a_traceback():
     assert explained(complaint + trace("KeyError: 'lr'")).error.text == "KeyError: 'lr'"
 
 
+def test_a_workers_own_traceback_counts():
+    caught = trace("KeyError: Caught KeyError in DataLoader worker process 0.", "torch/_utils.py")
+    assert explained(caught + "Original " + trace("KeyError: 'points'")).error.text == "KeyError: 'points'"
+    assert "Caught KeyError" in explained(caught).error.text
+
+
+@pytest.mark.parametrize(("pin", "nearest"), [("==0.9", "0.16.0"), ("==0.17.1", "0.18.0"), ("==2.0", "0.18.0")])
+def test_the_nearest_published_version_is_offered(pin, nearest):
+    log = f"ERROR: Could not find a version that satisfies the requirement decord{pin} (from versions: 0.16.0, 0.18.0)"
+    assert f'"decord=={nearest}"' in explained(log).causes[0].fix
+
+
 def test_a_phrase_does_not_run_on_into_the_next_line():
     assert diagnosed("cat: a.txt: No such file or directory\nninja: no work to do.\n").signature is None
 

@@ -4,7 +4,7 @@ import re
 
 from ..gather import manifests
 from ..model.secrets import shorten
-from ..model.units import listing
+from ..model.units import listing, numbers
 from . import changes
 from .catalog import Catalog
 from .hits import KNOWN_CHANGE, MESSAGE_ROWS, Hit
@@ -28,6 +28,8 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "caller_distribution": known.distribution(hit.frames.caller or ""),
         "checkout": "" if hit.frames.binary_is_in_a_checkout else None,
     }
+    if listed := details.get("listed"):
+        details["nearest"] = _nearest(details.get("pin") or "", listed.split(", "))
     if hit.name == KNOWN_CHANGE:
         details |= _of_a_change(log.rows[hit.row].raw, known)
     return {name: value for name, value in details.items() if value is not None}
@@ -47,6 +49,12 @@ def _by_patterns(hit: Hit, log: Log) -> dict[str, str | None]:
         if found := re.search(pattern, texts[0]) or re.search(pattern, texts[1]):
             details |= {name: value for name, value in found.groupdict().items() if value is not None}
     return details
+
+
+def _nearest(pin: str, versions: list[str]) -> str:
+    """The first version that is no older than an exact pin, or else the newest. pip lists them in order."""
+    later = [each for each in versions if pin.startswith("==") and numbers(each) >= numbers(pin[2:])]
+    return later[0] if later else versions[-1]
 
 
 def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:

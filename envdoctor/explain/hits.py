@@ -89,7 +89,8 @@ class Hits:
             return None
         raised = self._raised_around(match.row)
         is_raised = raised is not None and raised.row == match.row and bool(raised.frames)
-        level = "warning" if match.is_mild and not is_raised else signature.level
+        is_mild = (match.is_mild and not is_raised) or lines.announces_a_workers_error(self._log.rows[match.row].raw)
+        level = "warning" if is_mild else signature.level
         frames = self._frames(match.row, level == "warning")
         depth = frames.depth_of(signature.only_in) if signature.only_in else math.inf
         if depth is None:

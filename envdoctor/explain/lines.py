@@ -47,8 +47,9 @@ _COMPLAINT = re.compile(
     r"(?i)\bnot (?:a valid|available|found|supported|installed|defined|exist)"
     r"|\b(?:cannot|can't|could not|unable to|invalid) |out of (?:bounds|range)"
 )
+_FROM_A_WORKER = re.compile(r"Caught \w+ in .{0,60}$")
 _PASSES_ON = re.compile(
-    r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException|Caught \w+ in"
+    r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException"
     r"|BackendCompilerFailed: backend=\S+ raised:$|See root cause above|look up to see its traceback"
 )
 
@@ -64,9 +65,7 @@ def own_part(before: str) -> str:
 
 def is_quoted_code(before: str, rest: str) -> bool:
     """Whether a match is in a string or a comment. The line is `before` the match, then the `rest`."""
-    if _RAISED.search(before):
-        return False
-    if _REMARK.search(before):
+    if _RAISED.search(before) or _REMARK.search(before):
         return False
     in_string = before.count('"') % 2 or before.count("'") % 2
     return bool(_COMMENT.search(before) or (in_string and _CODE.match(without_prefixes(before + rest))))
@@ -102,4 +101,9 @@ def is_exception(text: str) -> bool:
 
 def only_passes_on(exception: str) -> bool:
     """Whether it was raised only to say that something else failed."""
-    return bool(_PASSES_ON.search(exception))
+    return bool(_PASSES_ON.search(exception)) or announces_a_workers_error(exception)
+
+
+def announces_a_workers_error(line: str) -> bool:
+    """It has the name of the real exception, which follows with its own traceback."""
+    return bool(_FROM_A_WORKER.search(line))

@@ -9,11 +9,12 @@ from .logs import Log
 
 _HEADER = "most recent call last"
 _FRAME = re.compile(
-    r"""File \\?"?([^"]{1,400}?)\\?"?, line \d|^([^"]{1,400}\.py)", line \d"""
+    r"""File \\?"?((?:(?!File )[^"]){1,400}?)\\?"?, line \d|^([^"]{1,400}\.py)", line \d"""
     r"|^File (\S.{0,400}?):\d+"
     r"|^(\S[^:]?:?[^:]{0,400}?\.pyx?)(?::\d+:? in | in [\w<])"
     r"|^(Cell In|Input In|<ipython-input)"
 )
+_SIGN_OF_A_FRAME = re.compile(r", line \d|\.py| In|<ipython")
 #: After an unknown prefix, or in a sentence.
 _EXCEPTION_FURTHER_ON = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception): ")
 _MARKED = re.compile(r"(?m)^(?:-{0,9}>|❱) ?\d+[ │]+(.*)")
@@ -78,7 +79,8 @@ def exceptions(log: Log) -> list[Raised]:
             margin = max(0, row.raw.find("Traceback"))  # what stands before it may well stand before the exception too
         elif "During handling of the above" in text and latest:
             latest.handled = True
-        for frame in _FRAME.finditer(text):  # there are several where a paste has lost its line ends
+        # A row has several frames where a paste has lost its line ends.
+        for frame in _FRAME.finditer(text) if _SIGN_OF_A_FRAME.search(text) else ():
             if not frames and number - first_row > _REACH:
                 first_row = number
             path = next(filter(None, frame.groups()))
