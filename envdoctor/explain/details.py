@@ -80,7 +80,7 @@ def _of_a_change(message: str, known: Catalog) -> dict[str, str | None]:
         "changed": change.distribution,
         "versions": change.versions,
         "instead": change.instead or None,
-        "removed": change.versions.removeprefix("<") if change.versions.startswith("<") else None,
+        "removed": "" if change.versions.startswith("<") else None,
         "not_published": "" if is_only_source else None,
         f"of_{change.distribution}": "",
     }
