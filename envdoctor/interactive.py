@@ -3,10 +3,8 @@
 import contextlib
 import os
 import sys
-import tempfile
 import time
 import traceback
-from pathlib import Path
 
 from .model.errors import UsageError
 from .model.report import Report
@@ -74,13 +72,9 @@ def explain(
     error = _last_exception() if error is None else error
     if isinstance(error, BaseException):
         error = "".join(traceback.format_exception(error))
-    with tempfile.TemporaryDirectory(prefix="envdoctor-") as folder:
-        if isinstance(error, str) and not os.path.isfile(error):
-            log = Path(folder, "log")
-            log.write_bytes(error.encode(errors="replace"))
-            error = log
-        found = diagnosis.diagnose(logs.scan(os.fspath(error)))
-    checked = run_check(python=python, redact=False) if check else None
+    is_text = isinstance(error, str) and not os.path.isfile(error)
+    found = diagnosis.diagnose(logs.scan_text(str(error)) if is_text else logs.scan(os.fspath(error)))
+    checked = run_check(python=python, require=found.to_check, redact=False) if check else None
     return _finished(weighing.weigh(found, checked), started, redact)
 
 

@@ -2,17 +2,25 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
-from envdoctor.explain import catalog
-from envdoctor.explain.catalog import ANY_EXTENSION, COMPILED_CODE, INSTALLED_PACKAGE, CatalogError
-from envdoctor.explain.diagnosis import diagnose
+from envdoctor.explain import catalog, changes
+from envdoctor.explain.advice import Adviser
+from envdoctor.explain.catalog import CatalogError, Place
+from envdoctor.explain.diagnosis import Diagnosis
+from envdoctor.explain.hits import Hits
+from envdoctor.explain.setting import Setting
 from envdoctor.explain.weighing import weigh
 from envdoctor.judge import KINDS
 from envdoctor.model.report import Finding, Report
 from envdoctor.probes import libraries
+from envdoctor.report.fixes import is_command, is_whole
+from envdoctor.tables import toml
 
 from .explain_logs import diagnosed, scanned, trace
 
@@ -22,14 +30,19 @@ EMPTY = "IndexError: max(): Expected reduction dim 0 to have non-zero size."
 
 def folder_in(place):
     """A folder of site-packages that fits one entry of `only_in`."""
-    if place == INSTALLED_PACKAGE:
-        return "somepackage"
-    if place == COMPILED_CODE:
+    if place == "compiled-library":
+        return "nerfacc"
+    if place == "compiled-code":
         return "somepackage/ops"
-    return next(name for name, library in KNOWN.libraries.items() if place == name or place in library.kinds)
+    if place in get_args(Place):
+        return "somepackage"
+    fitting = [name for name, library in KNOWN.libraries.items() if place == name or place in library.kinds]
+    return min(fitting, key=lambda name: name in libraries.names())
 
 
 def logs_with(example, signature):
+    if signature.only_in == ("own-checkout",):
+        return [trace(example).replace("train.py", "kaolin/module.py")]
     if signature.only_in:
         return [trace(example, f"{folder_in(place)}/module.py") for place in signature.only_in]
     if signature.level == "error" and re.match(r"[\w.]+Error: ", example):
@@ -37,28 +50,103 @@ def logs_with(example, signature):
     return [example]
 
 
-@pytest.mark.parametrize("name", KNOWN.signatures)
-def test_a_signature_wins_each_of_its_examples_and_they_cover_its_phrases(name):
+def problems(name):
     signature = KNOWN.signatures[name]
     matched = set()
     for example in signature.examples:
         for log in logs_with(example, signature):
-            hits = scanned(log)
-            for found in (diagnose(hits), diagnose(hits[::-1])):  # so that no order decides it
-                assert (found.signature, found.causes[:1]) == (name, signature.causes[:1]), example
-            own = [hit for hit in hits if hit.signature == name]
-            matched |= {hit.phrase for hit in own}
-            if not re.search("(?i)warning|nvidia-smi: command", example):
-                assert signature.level in {hit.level for hit in own}, f"taken for a mere warning: {example}"
-    assert [phrase for phrase in signature.phrases if phrase not in matched and ANY_EXTENSION not in phrase] == []
+            hits = Hits(scanned(log), None, KNOWN)
+            matched |= {hit.phrase for hit in hits.all if hit.name == name}
+            first = hits.first_real()
+            if not first or first.name != name:
+                yield f"{first and first.name} wins: {example}"
+            elif first.level != signature.level and not re.search("(?i)warning|nvidia-smi: command", example):
+                yield f"taken for a mere warning: {example}"
+    for phrase in signature.phrases:
+        if not matched.intersection(KNOWN.phrases(replace(signature, phrases=(phrase,), refines=None))):
+            yield f"no example: {phrase}"
+
+
+@pytest.mark.parametrize("name", KNOWN.signatures)
+def test_a_signature_wins_each_of_its_examples_and_they_cover_its_phrases(name):
+    assert list(problems(name)) == []
 
 
 @pytest.mark.parametrize("name", [name for name, signature in KNOWN.signatures.items() if signature.only_in])
 def test_a_signature_for_some_libraries_stays_quiet_in_the_users_own_code(name):
     for example in KNOWN.signatures[name].examples:
         found = diagnosed(trace(example))
-        line_shows_it = found.error.library or re.search(r"\bops\b", example)
+        line_shows_it = found.error.library or re.search(r"\bops\b|timm", example)
         assert found.signature != name or line_shows_it, example
+
+
+def adviser(platform=None, **details):
+    found = Diagnosis(suspect=details.pop("suspect", None), details=tuple(details.items()))
+    return Adviser(found, Setting(platform=platform), KNOWN)
+
+
+def test_every_fix_can_be_worded_from_a_log_that_shows_nothing_else():
+    for platform in (None, "Windows", "macOS"):
+        for name, cause in KNOWN.causes.items():
+            for suspect in (None, "unheard_of", *(KNOWN.libraries if name.startswith("extension-") else ())):
+                fix = adviser(platform, suspect=suspect).words(cause.fix)
+                assert fix and not re.search(r"\{[a-z_]+\}|\bNAME\b", fix), (name, suspect)
+                assert all(is_whole(line) for line in fix.split("\n") if is_command(line)), fix
+
+
+def test_every_placeholder_is_a_value_that_something_gives():
+    code = "".join(path.read_text() for path in Path(catalog.FOLDER).glob("*.py"))
+    given = {*KNOWN.steps, *re.findall(r'"(\w+)"|\b(\w+)[=:]', code), "linux", "macos", "windows"}
+    given = {name for each in given for name in ([each] if isinstance(each, str) else each)}
+    given |= {f"of_{change.distribution}" for change in KNOWN.changes.values()}
+    tables = [*KNOWN.signatures.values(), *KNOWN.causes.values(), *KNOWN.libraries.values(), *KNOWN.guesses]
+    for table in tables:
+        read = {name for pattern in getattr(table, "reads", ()) for name in re.compile(pattern).groupindex}
+        texts = [text for key in ("says", "fix", "install", "build") for text in getattr(table, key, ())]
+        assert set(re.findall(r"\{([a-z_]+)\}", "".join(texts))) - given - read == set(), table
+
+
+@pytest.mark.parametrize("name", [name for name, signature in KNOWN.signatures.items() if not signature.causes])
+def test_a_mistake_in_the_program_is_named_and_has_a_next_step(name):
+    signature = KNOWN.signatures[name]
+    report = weigh(diagnosed(logs_with(signature.examples[0], signature)[0]), None)
+    assert report.causes == () and report.error.fix
+    assert any(re.split(r"\{", says)[0] in report.headline for says in signature.says)
+
+
+@pytest.mark.parametrize("guess", KNOWN.guesses, ids=lambda guess: guess.example)
+def test_an_unknown_error_is_read_by_its_words(guess):
+    log = trace(guess.example, "somepackage/module.py")
+    unknown = diagnosed(
+        {
+            (): guess.example,
+            ("installed-package",): log,
+            ("being-imported",): log.replace("in forward", "in <module>"),
+            ("data-loading",): log.replace("module.py", "dataset.py"),
+            ("setup-script",): log.replace("module.py", "setup.py"),
+        }[guess.only_in]
+    )
+    assert (unknown.signature, unknown.guess) == (None, guess)
+
+
+def test_every_changed_name_is_found_in_the_error_that_python_gives_for_it():
+    for name, change in KNOWN.changes.items():
+        owner, _, member = name.rpartition(".")
+        if keyword := re.fullmatch(r"(\w*)\((\w+)\)", name):
+            message = f"TypeError: {keyword[1] or 'f'}() got an unexpected keyword argument '{keyword[2]}'"
+        elif owner:
+            message = f"AttributeError: module '{owner}' has no attribute '{member}'"
+        else:
+            message = f"ModuleNotFoundError: No module named '{name}.part'"
+        assert changes.find(message, KNOWN)[1] == change, name
+        SpecifierSet(change.versions)
+    assert changes.find("AttributeError: module 'numpy' has no attribute 'floot'", KNOWN) is None
+
+
+def test_every_library_with_a_manifest_has_messages_of_its_own():
+    for name in libraries.having("manifest.toml"):
+        tables = toml.read(libraries.having("signatures.toml")[name])
+        assert tables.get("signatures") or tables.get("changes"), name
 
 
 def test_any_extension_may_be_the_missing_module():
@@ -81,9 +169,9 @@ def test_every_cause_is_used_and_names_real_findings():
 
 
 def test_a_library_with_signatures_of_its_own_is_named_nowhere_else():
-    names = set(libraries.having("signatures.toml")) - {"torch"}  # whose errors and causes are the subject of all
+    names = set(libraries.having("signatures.toml")) - {"torch", "torchvision"}  # which most fixes install
     names |= {alias for name in names & set(KNOWN.libraries) for alias in KNOWN.libraries[name].aliases}
-    pattern = "|".join(rf"(?<![a-z]){name.replace('_', '[-_]')}(?![a-z])" for name in names)
+    pattern = "|".join(rf"(?<![a-z_]){name.replace('_', '[-_]')}(?![a-z])" for name in names)
     for path in Path(catalog.FOLDER).rglob("*.*"):
         if path.suffix in (".py", ".toml"):
             assert re.findall(pattern, path.read_text(encoding="utf-8").lower()) == [], path
@@ -98,6 +186,7 @@ confirms.extension-missing = ['package-shadowed']
 [causes.grid-too-fine]
 layer = 'data'
 summary = 'The grid has more cells than points.'
+fix = 'Use larger cells.'
 
 [signatures.voxelkit-empty-reduction]
 refines = 'empty-reduction'

@@ -1,7 +1,8 @@
-"""Finds phrases in text that may be 100 MB long, by first asking which words occur in it at all.
+"""Finds any of a great many phrases in a text, by first asking which words occur in it at all.
 
-A phrase is matched word by word, ignoring case, and punctuation other than `_`. In it, `*` stands for up to 300
-characters of the line, and `^` and `$` for the line's ends.
+A phrase is matched word by word, ignoring case, and punctuation other than `_` and a dot inside a word. In it, `*`
+stands for up to 300 characters of the line, `%` for a number, and `^` and `$` for the line's ends. A closing quote
+will also do for `$`.
 """
 
 import functools
@@ -9,7 +10,10 @@ import re
 import string
 
 _DIGITS = string.digits.encode()
+#: A message may be wrapped at a plain space. Where a phrase has punctuation, the line goes on.
 _BETWEEN_WORDS = r"[^a-z0-9]{1,12}"
+_WITHIN_A_LINE = r"[^a-z0-9\n]{1,12}"
+_PUNCTUATION = re.compile(r" ?(?:[^\w*%. ]|(?<![\w*%])\.|\.(?![\w*%]))[^\w*%]*")
 #: A star inside a word or at its edge, and a star that stands for whole words, or for none.
 _ANY_TEXT = r"[^\n]{0,300}?"
 _ANY_WORDS = r"(?:[^\n]{0,300}?[^a-z0-9])??"
@@ -56,16 +60,19 @@ class Phrase:
     @functools.cached_property
     def pattern(self) -> re.Pattern[str]:
         """For lower-case text. It begins with plain letters, which makes the search fast."""
-        words = " ".join(re.findall(r"[\w*]+", self.text.lower()))
-        pattern, *rest = re.split(r"((?<= )\* |\*)", words)  # then a star, what follows it, a star, and so on
+        words = _PUNCTUATION.sub("\t", self.text.lower()).strip(" \t")
+        words = re.sub(r"\*[ \t]+", "* ", words)
+        words = words.replace(".", r"\.").replace("%", r"\d{1,9}")
+        pattern, *rest = re.split(r"((?<=[ \t])\* |\*)", words)  # then a star, what follows it, a star, and so on
         for number, (star, literal) in enumerate(zip(rest[::2], rest[1::2], strict=True), start=1):
             step = (_ANY_TEXT if star == "*" else _ANY_WORDS) + literal
             if number < len(rest) // 2:
                 # Keep the first match, as an atomic group would. Else the work is multiplied by every further star.
                 step = rf"(?=({step}))(?:\{number})"
             pattern += step
-        ending = r"[^a-z0-9\n]*$" if self.text.endswith("$") else r"(?![a-z0-9])"
-        return re.compile(pattern.replace(" ", _BETWEEN_WORDS) + ending, re.MULTILINE)
+        ending = r"(?:['\"]|[^a-z0-9\n]*$)" if self.text.endswith("$") else r"(?![a-z0-9])"
+        pattern = pattern.replace(" ", _BETWEEN_WORDS).replace("\t", _WITHIN_A_LINE)
+        return re.compile(pattern + ending, re.MULTILINE)
 
     def may_follow(self, before: str) -> bool:
         """`before` is the line up to a match, without its prefixes."""

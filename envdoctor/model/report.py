@@ -11,6 +11,8 @@ from .plan import Plan
 from .steps import FAILED, Status, Step
 
 SCHEMA = 1
+#: In a text of these fields, a line that is indented by two spaces is a shell command.
+FIELDS_WITH_COMMANDS = ("fix", "passed_over", "problem")
 
 Severity = Literal["error", "warning", "info"]
 Layer = Literal["driver", "gpu", "memory", "toolkit", "torch", "extension", "project", "system", "data"]
@@ -117,7 +119,8 @@ class LogError:
 
     line: int
     text: str
-    library: str | None = None  # that was running, by the frames
+    library: str | None = None  # that was running or being built
+    fix: str = ""  # the next step, where the error has no cause in the machine, the install or the data
 
 
 @dataclass(frozen=True)

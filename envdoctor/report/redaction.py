@@ -15,7 +15,7 @@ from ..model.install import Provider
 from ..model.needs import Need
 from ..model.options import Options
 from ..model.project import Demand, LocalPackage, Project
-from ..model.report import Cause, Finding, LogError, Mismatch, Probe, Rank, Report
+from ..model.report import FIELDS_WITH_COMMANDS, Cause, Finding, LogError, Mismatch, Probe, Rank, Report
 from ..model.steps import Step
 from .fixes import redacted_fix
 from .names import HOST, SECRET, Identity, Redactor, people_in
@@ -121,7 +121,7 @@ def redacted(report: Report, keep_node: bool = False, who: Identity | None = Non
         if owner is Job and field == "id":
             return redact.label(text)
         # Escapes go first, since a colour code beside a name would keep it from being recognised.
-        if field == "fix":
+        if field in FIELDS_WITH_COMMANDS:
             return redacted_fix(inert_fix(text), redact, to_paste)
         return redact(without_escapes(text))
 

@@ -32,6 +32,7 @@ def explained(package: str, failure: ToolFailed) -> BuildFailed:
         file.write(failure.log)
     report = weighing.weigh(diagnosis.diagnose(logs.scan(path)), None)
     if report.error:
-        return BuildFailed(package, report.error.text, report.causes[:_MOST_CAUSES], path)
+        error = lines(report.error.text, None if report.causes else report.error.fix)
+        return BuildFailed(package, error, report.causes[:_MOST_CAUSES], path)
     last = failure.log.strip().rpartition("\n")[2]
     return BuildFailed(package, shorten(last, logs.LONGEST_QUOTE) or f"{failure}.", log=path)

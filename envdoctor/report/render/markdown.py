@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ...model import codec
 from ...model.facts import Facts
-from ...model.report import Cause, Finding, Report
+from ...model.report import FIELDS_WITH_COMMANDS, Cause, Finding, Report
 from ...model.secrets import shorten
 from ...model.units import size
 from ..store import PACKED
@@ -91,9 +91,10 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"### envdoctor {report.command}: {report.verdict.upper()}\n\n{prose(report.headline)}"
     if report.error:
         yield f"First error, on line {report.error.line}:\n{fenced([report.error.text])}"
+        yield fenced(["Fix:", report.error.fix] if report.error.fix else [])
     for cause in report.causes:
         yield from _item(cause.state, cause)
-    for finding in report.findings:
+    for finding in common.findings_once(report):
         yield from _item(finding.severity, finding)
     for section in plan.sections(report.plan):
         yield f"**{section.title}**"
@@ -124,7 +125,7 @@ def _shortened(report: Report, limit: int) -> Report:
     def cut(field: str, text: str) -> str:
         if len(text) <= limit:
             return text
-        return "Left out for its length." if field == "fix" else shorten(text, limit - 4) + " ..."
+        return "Left out for its length." if field in FIELDS_WITH_COMMANDS else shorten(text, limit - 4) + " ..."
 
     return codec.map_text(report, cut)
 

@@ -54,11 +54,14 @@ class Page:
             yield self.paint(heading, "bold")
         else:
             yield from self.wrap(lines.pop(0), f"{heading} ", "  ", "bold")
+        yield from self.commands_and_prose(lines, "  ")
+
+    def commands_and_prose(self, lines: list[str], indent: str) -> Iterator[str]:
         for line in lines:
             if line.startswith("  "):
-                yield "  " + self.paint(line, "cyan")
+                yield indent + self.paint(line, "cyan")
             else:
-                yield from self.wrap(line, "  ")
+                yield from self.wrap(line, indent)
 
 
 def _facts(page: Page, report: Report) -> Iterator[str]:
@@ -101,6 +104,7 @@ def _log_error(page: Page, report: Report) -> Iterator[str]:
         where = f", in {report.error.library}" if report.error.library else ""
         yield page.paint(f"First error (line {report.error.line}{where})", "bold")
         yield from page.wrap(report.error.text, "  ")
+        yield from page.fix(report.error.fix, "  Next:")
 
 
 def _fix_can_mend(finding: Finding) -> bool:
@@ -113,13 +117,11 @@ def _section(page: Page, section: plan.Section) -> Iterator[str]:
         yield from page.wrap(step.summary, f"{number}. ", style="bold")
         if step.reason:
             yield from page.wrap(step.reason, "   Why: ", "   ", "dim")
-        for line in step.fix.splitlines():
-            yield from ["   " + page.paint(line, "cyan")] if line.startswith("  ") else page.wrap(line, "   ")
+        yield from page.commands_and_prose(step.fix.splitlines(), "   ")
     for text in section.lines:
         first, *rest = text.splitlines() or [""]
         yield from page.wrap(first, "- ")
-        for line in rest:
-            yield from ["  " + page.paint(line, "cyan")] if line.startswith("  ") else page.wrap(line, "  ")
+        yield from page.commands_and_prose(rest, "  ")
 
 
 def _verdict(page: Page, report: Report) -> Iterator[str]:
@@ -139,7 +141,7 @@ def render(report: Report, width: int = 80, colour: bool = False) -> str:
     report, page = common.tamed(report), Page(width, colour)
     blocks = [_facts(page, report), _grid(page, report)]
     blocks.append(line for remark in common.remarks(report) for line in page.wrap(remark, rest="  "))
-    blocks += [page.item(finding.severity, finding) for finding in report.findings]
+    blocks += [page.item(finding.severity, finding) for finding in common.findings_once(report)]
     if report.command == "check" and any(map(_fix_can_mend, report.findings)):
         blocks.append(page.wrap("`envdoctor fix`, with the same options, verifies such repairs and can apply them."))
     blocks.append(_log_error(page, report))

@@ -1,0 +1,199 @@
+"""Picks out every line of a log that could be its error, and chooses the first real one."""
+
+import bisect
+import functools
+import math
+from dataclasses import dataclass
+
+from . import changes, lines, tracebacks
+from .catalog import LEVELS, Catalog, Level, Signature
+from .frames import Frames
+from .logs import Log, Match
+from .phrases import Phrase
+from .tracebacks import Raised
+
+#: The signature of a missing name that the table of changes has. Its phrases only stand for the forms of changes.py.
+KNOWN_CHANGE = "known-change"
+#: An exception's message may go on for this many rows.
+MESSAGE_ROWS = 12
+#: A log "ends in a failure" if one of this many last rows tells of one.
+_ENDING_ROWS = 15
+#: With no frames to go by, a library that is named this near to the error is taken to be the one that ran.
+_NEARBY_ROWS, _NEARBY_TEXT = 8, 3000
+_RAISED_BY_TRIALS = ("KeyError", "AttributeError", "ImportError", "HTTPError")
+#: Of the rows that one phrase matches, this many are kept.
+_MOST_TELLINGS = 4
+
+
+@dataclass(frozen=True)
+class Hit:
+    name: str | None  # the signature's id, or None for a failure as such
+    signature: Signature | None
+    phrase: str  # that matched, or the whole text of a failure as such
+    level: Level
+    row: int
+    at: int
+    raised: Raised | None  # the exception whose message or traceback it is part of
+    frames: Frames
+    depth: float = math.inf  # of the library that the signature is only for
+
+    @property
+    def has_frames(self) -> bool:
+        return bool(self.raised and self.raised.frames)
+
+
+class Hits:
+    def __init__(self, log: Log, building: str | None, known: Catalog) -> None:
+        self._log, self._building, self._known = log, building, known
+        self._exceptions = tracebacks.exceptions(log)
+        self._exception_rows = [each.row for each in self._exceptions]
+        self._frames = functools.cache(self._frames_of)
+        #: By row, and on one row by the precedence that Signature describes.
+        self.all = _in_order([*self._of_signatures(), *map(self._of_exception, self._exceptions)])
+
+    def _raised_around(self, row: int) -> Raised | None:
+        following = bisect.bisect_left(self._exception_rows, row)
+        if following < len(self._exceptions) and self._exceptions[following].first_row <= row:
+            return self._exceptions[following]
+        if following and row - self._exception_rows[following - 1] <= MESSAGE_ROWS:
+            return self._exceptions[following - 1]
+        return None
+
+    def _frames_of(self, row: int, is_mild: bool) -> Frames:
+        """A kernel or a compiler prints its error before the traceback that it leads to."""
+        raised = self._raised_around(row)
+        message = self._log.rows[row].text
+        if raised and raised.row == row and message.endswith(":"):
+            message = self._log.between(row, row + 3)
+        if is_mild and not (raised and raised.row == row):
+            return Frames(message, (), None, self._known)
+        nearby = [each for each in self._exceptions if each.frames and each.row - row >= -MESSAGE_ROWS]
+        told = raised if raised and raised.frames else next(iter(nearby), None)
+        around = self._log.between(row - _NEARBY_ROWS, row + _NEARBY_ROWS)[:_NEARBY_TEXT]
+        return Frames(message, told.frames if told else (), self._building, self._known, around)
+
+    def _of_signatures(self) -> list[Hit]:
+        hits: list[Hit] = []
+        for name, phrase in self._known.searches:
+            if self._log.may_have(phrase):
+                fitting = (self._hit(name, phrase.text, match) for match in self._log.find(phrase))
+                tellings = sorted(filter(None, fitting), key=lambda hit: LEVELS.index(hit.level))
+                hits += tellings[:_MOST_TELLINGS]
+        return hits
+
+    def _hit(self, name: str, phrase: str, match: Match) -> Hit | None:
+        signature = self._known.signatures[name]
+        if name == KNOWN_CHANGE and not changes.find(self._log.rows[match.row].raw, self._known):
+            return None
+        if signature.only_with and not any(self._log.has(Phrase(each)) for each in signature.only_with):
+            return None
+        raised = self._raised_around(match.row)
+        is_raised = raised is not None and raised.row == match.row and bool(raised.frames)
+        is_mild = (match.is_mild and not is_raised) or lines.announces_a_workers_error(self._log.rows[match.row].raw)
+        level = "warning" if is_mild else signature.level
+        frames = self._frames(match.row, level == "warning")
+        depth = frames.depth_of(signature.only_in) if signature.only_in else math.inf
+        if depth is None:
+            return None
+        return Hit(name, signature, phrase, level, match.row, match.at, raised, frames, depth)
+
+    def _of_exception(self, raised: Raised) -> Hit:
+        ignored = "Exception ignored" in self._log.between(raised.first_row - 1, raised.first_row)
+        level: Level = "warning" if ignored or lines.only_passes_on(raised.text) else "vague"
+        return Hit(None, None, raised.text, level, raised.row, raised.at, raised, self._frames(raised.row, False))
+
+    def first_real(self) -> Hit | None:
+        """An error beats whatever came before it: a log often has warnings, and tracebacks that were handled."""
+        serious = [hit for hit in self.all if hit.level != "warning"]
+        if not serious:
+            return min(self.all, key=_own_level, default=None) or self._failure_at_the_end()
+        serious = self._without_asides(serious) or serious
+        gravest = min((hit.level for hit in serious), key=LEVELS.index)
+        first, *later = (hit for hit in serious if hit.level == gravest)
+        if not first.signature:
+            first = next((hit for hit in later if hit.signature and self._tells_more(first, hit)), first)
+        return self._fullest_telling(first, later)
+
+    def _without_asides(self, hits: list[Hit]) -> list[Hit]:
+        """Without what the job got over, and what a person says beside a traceback."""
+        last_known = max((hit.row for hit in hits if hit.signature), default=0)
+        last_traceback = max((hit.row for hit in hits if hit.has_frames), default=None)
+
+        def is_aside(hit: Hit) -> bool:
+            if _was_a_trial(hit) and hit.row + 2 < last_known:
+                return True
+            if hit.has_frames or last_traceback is None:
+                return False
+            was_survived = hit.signature is not None and hit.signature.survivable and hit.row < last_traceback
+            return was_survived or lines.is_remark(self._log.rows[hit.row].raw)
+
+        return [hit for hit in hits if not is_aside(hit)]
+
+    def _tells_more(self, unknown: Hit, known: Hit) -> bool:
+        """A known error counts for more than an unknown one with no frames, and a message may go on below its name."""
+        if not unknown.has_frames and known.signature and not known.signature.catch_all:
+            return True
+        message = self._log.rows[unknown.row].text.partition(":")[2].strip()
+        goes_on = not message or message.endswith(":") or self._log.rows[known.row].raw[0] in " \t"
+        return known.raised is unknown.raised and goes_on
+
+    def _fullest_telling(self, first: Hit, later: list[Hit]) -> Hit:
+        """In an issue pasted whole, the title or a sentence repeats the error with no frames, or only a part of it."""
+        if first.has_frames:
+            return first
+        words = self._log.rows[first.row].raw[first.at :].strip(" .`'\"")
+        for hit in later:
+            text = self._log.rows[hit.row].text
+            repeats_it = hit.has_frames and hit.phrase == first.phrase
+            says_more = words in text and len(text) > len(words) + 20
+            outranks_a_title = says_more or (hit.has_frames and (hit.signature or _says_little(first)))
+            if hit.row > first.row and (repeats_it or (first.row == 0 and outranks_a_title)):
+                return next(other for other in later if other.row == hit.row)
+        return first
+
+    def _failure_at_the_end(self) -> Hit | None:
+        rows = self._log.rows
+        ending = range(max(0, len(rows) - _ENDING_ROWS), len(rows))
+        told = [row for row in ending if lines.tells_of_failure(rows[row].text)]
+        # A person's sentence, or one that only announces the error, is the last resort.
+        told.sort(key=lambda row: lines.is_remark(rows[row].raw) or rows[row].text.endswith(":"))
+        cut_short = [row for row in ending if 'File "' in rows[row].raw or "most recent call" in rows[row].raw]
+        complaints = [row for row in ending[-2:] if lines.complains(rows[row].text)]
+        for row in told[:1] + cut_short[-1:] + complaints:
+            return Hit(None, None, rows[row].text, "vague", row, 0, None, self._frames(row, False))
+        return None
+
+
+def _says_little(hit: Hit) -> bool:
+    return not hit.signature or hit.signature.symptom or hit.signature.catch_all
+
+
+def _own_level(hit: Hit) -> int:
+    """That of its signature, whether or not its row makes it a mere warning. With none, it comes last."""
+    return LEVELS.index(hit.signature.level) if hit.signature else len(LEVELS)
+
+
+def _was_a_trial(hit: Hit) -> bool:
+    """Code tries one thing, such as an import, catches the failure, and goes on to its second choice."""
+    if not hit.raised or not hit.raised.handled or hit.row < hit.raised.row:
+        return False
+    is_absence = "No module named" in hit.raised.text or "cannot import name" in hit.raised.text
+    return is_absence or (hit.level == "vague" and hit.raised.name in _RAISED_BY_TRIALS)
+
+
+def _in_order(hits: list[Hit]) -> list[Hit]:
+    overridden = {
+        (hit.row, hit.level, loser)
+        for hit in hits
+        if hit.signature
+        for loser in (*hit.signature.overrides, hit.signature.refines)
+    }
+
+    def place(hit: Hit) -> tuple[float, ...]:
+        if not hit.signature:
+            return hit.row, LEVELS.index(hit.level), 2
+        gives_way = hit.signature.catch_all or (hit.row, hit.level, hit.name) in overridden
+        specific = (_own_level(hit), hit.depth, not hit.signature.only_with, -len(hit.phrase))
+        return hit.row, LEVELS.index(hit.level), gives_way, *specific
+
+    return sorted(hits, key=place)

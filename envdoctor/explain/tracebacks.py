@@ -1,0 +1,120 @@
+"""Finds the Python exceptions in a log, each with its frames, as Python, IPython, rich and pytest print them."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import lines
+from .logs import Log
+
+_HEADER = "most recent call last"
+_FRAME = re.compile(
+    r"""File \\?"?((?:(?!File )[^"]){1,400}?)\\?"?, line \d|^([^"]{1,400}\.py)", line \d"""
+    r"|^File (\S.{0,400}?):\d+"
+    r"|^(\S[^:]?:?[^:]{0,400}?\.pyx?)(?::\d+:? in | in [\w<])"
+    r"|^(Cell In|Input In|<ipython-input)"
+)
+_SIGN_OF_A_FRAME = re.compile(r", line \d|\.py| In|<ipython")
+#: After an unknown prefix, or in a sentence.
+_EXCEPTION_FURTHER_ON = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception): ")
+_MARKED = re.compile(r"(?m)^(?:-{0,9}>|❱) ?\d+[ │]+(.*)")
+#: Frames belong to an exception no further down than this many rows.
+_REACH = 40
+_MOST_EXCEPTIONS = 200
+_INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]+(?:[^/\\\s]{1,100}\.egg[/\\]+)?(\w+)")
+_OF_PYTHON = re.compile(r"(?i)^<frozen|[/\\]lib(?:64)?[/\\]+(?:python[\d.]*[/\\]+)?(?:\w+[/\\]+){0,2}\w+\.py$")
+_IN_PYTHON = re.compile(r"(?i)^<frozen|python|conda|envs")
+
+
+def installed_package(path: str) -> str | None:
+    """The folder or file of site-packages that a path leads into."""
+    found = _INSTALLED.findall(path)
+    return found[-1] if found else None
+
+
+class Frame(NamedTuple):
+    path: str
+    code: str  # the row below it
+    is_import: bool  # it is a module's top level
+
+    @property
+    def package(self) -> str | None:
+        return installed_package(self.path)
+
+    @property
+    def is_standard_library(self) -> bool:
+        return not self.package and bool(_OF_PYTHON.search(self.path) and _IN_PYTHON.search(self.path))
+
+
+@dataclass
+class Raised:
+    row: int
+    at: int  # in the row
+    text: str
+    frames: tuple[Frame, ...]  # the outermost first
+    first_row: int  # of its traceback
+    statement: str  # the code that raised it, if the traceback shows that
+    handled: bool = False  # the code caught it, and then failed in another way
+
+    @property
+    def name(self) -> str:
+        return self.text.partition(":")[0].strip().rpartition(".")[2]
+
+
+def exceptions(log: Log) -> list[Raised]:
+    """In order. Where the same one is told again with as many frames, as by each rank, only the first is given."""
+    found: dict[tuple[str, int], Raised] = {}
+    latest: Raised | None = None
+    frames: list[Frame] = []
+    first_row = last_frame_row = margin = 0
+    has_header = False
+    for number, row in enumerate(log.rows):
+        if len(row.raw) < 8:
+            continue
+        if frames and number - last_frame_row > _REACH:
+            frames = []
+        text = row.text.replace("Exception has occurred: ", "")
+        if _HEADER in text:
+            frames, first_row, has_header = [], number, True
+            margin = max(0, row.raw.find("Traceback"))  # what stands before it may well stand before the exception too
+        elif "During handling of the above" in text and latest:
+            latest.handled = True
+        # A row has several frames where a paste has lost its line ends.
+        for frame in _FRAME.finditer(text) if _SIGN_OF_A_FRAME.search(text) else ():
+            if not frames and number - first_row > _REACH:
+                first_row = number
+            path = next(filter(None, frame.groups()))
+            frames.append(Frame(path, log.between(number + 1, number + 2), is_import="<module>" in text))
+            last_frame_row = number
+        if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
+            told = lines.without_prefixes(row.raw[at:])
+            latest = Raised(number, at, told, tuple(frames), first_row if frames else number, "")
+            if frames:
+                latest.statement = _statement(log.between(last_frame_row + 1, number))
+            if len(found) < _MOST_EXCEPTIONS or (frames and len(found) < 2 * _MOST_EXCEPTIONS):
+                latest = found.setdefault((told, len(frames)), latest)
+            frames, has_header = [], False
+    if frames and latest and not latest.frames and not has_header:  # TorchScript and debuggers print the message first
+        latest.frames = tuple(frames)
+    return list(found.values())
+
+
+def _statement(code: str) -> str:
+    """Of the rows below the last frame: the one that IPython or rich marks, or else the first."""
+    marked = _MARKED.search(code)
+    return marked[1].strip() if marked else code.partition("\n")[0]
+
+
+def _exception_at(raw: str, text: str, margin: int | None) -> int | None:
+    """`margin` is None outside a traceback."""
+    if lines.is_exception(text):
+        return max(0, raw.find(text))
+    if margin and lines.is_exception(raw[margin:].rstrip()):
+        return margin
+    further = _EXCEPTION_FURTHER_ON.search(raw) if "Error: " in raw or "Exception: " in raw else None
+    if not further or "except " in raw or lines.is_noise(raw):
+        return None
+    before, rest = raw[: further.start()], raw[further.start() :]
+    if lines.is_quoted_code(before, rest) or (margin is None and lines.is_mild(before, "")):
+        return None
+    return further.start()
