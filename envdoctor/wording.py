@@ -2,7 +2,7 @@
 
 import re
 
-from .model.facts import Gpu, GpuMemory
+from .model.facts import Gpu, GpuMemory, System
 from .model.report import Mismatch, Probe
 from .model.secrets import shorten
 from .model.steps import Step
@@ -62,6 +62,10 @@ def gpu_name(gpu: Gpu) -> str:
     return f"{(gpu.name or 'unknown GPU').removeprefix('NVIDIA ')} ({gpu.capability or '?'})"
 
 
+def driver_log(system: System) -> str:
+    return "nvlddmkm entries in the Event Viewer" if system.windows else "NVRM lines in dmesg"
+
+
 def _outcome(status: str, detail: str) -> str:
     line = quote(detail.partition("\n")[0])
     return {"crashed": f"crashed, {line}", "timeout": f"hung, {line}"}.get(status, line)
@@ -80,5 +84,6 @@ def step_failure(step: Step) -> list[str]:
     """What happened, and then the last words of a crash, or the place of an exception that is not the loader's."""
     trace = [line.strip() for line in step.trace.splitlines() if line.strip(" ^~")]
     if step.status == "error":
-        trace = [] if ".so" in step.detail else [line for line in trace if line.startswith("File ")][-1:]
+        is_the_loaders = ".so" in step.detail or ".dll" in step.detail
+        trace = [] if is_the_loaders else [line for line in trace if line.startswith("File ")][-1:]
     return [f"{step.name}: {_outcome(step.status, ' '.join(step.detail.split()))}", *trace[:8]]

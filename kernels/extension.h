@@ -3,6 +3,12 @@
 #include <Python.h>
 #include <torch/library.h>
 
+#ifdef _WIN32
+extern "C" __declspec(dllexport) int envdoctor_launch(const char*, unsigned, unsigned, void**);
+#else
+extern "C" int envdoctor_launch(const char*, unsigned, unsigned, void**);
+#endif
+
 // Every kernel parameter is 64 bits wide: a size, or the address of a tensor's data.
 static int64_t launch_operator(std::string name, int64_t grid, int64_t block, std::vector<int64_t> values) {
     std::vector<void*> params;

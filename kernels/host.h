@@ -1,9 +1,7 @@
 // Lets a C++ compiler build the kernels for the CPU. Blocks run one after another. Within a block each thread is
 // a fiber that runs up to its next barrier, so atomics need no lock and every run takes the same course.
 
-#define _XOPEN_SOURCE 700
 #include <string.h>
-#include <ucontext.h>
 
 #define __global__
 #define __device__
@@ -17,9 +15,6 @@ template <class T> T atomicCAS(T* at, T expected, T value) { T old = *at; if (ol
 template <class T> T atomicMin(T* at, T value) { T old = *at; if (value < old) *at = value; return old; }
 template <class T> T atomicAdd(T* at, T value) { T old = *at; *at += value; return old; }
 
-enum { MAX_THREADS = 1024, FIBER_STACK = 32 * 1024 };
-static ucontext_t scheduler, fibers[MAX_THREADS];
-static char stacks[MAX_THREADS][FIBER_STACK];
 static unsigned fiber_count;
 static bool waiting;  // the fiber that ran last stopped at a barrier
 static void (*thread_body)(void*);
@@ -31,11 +26,7 @@ static void fiber_main() {
 }
 
 static void make_fiber(unsigned thread) {
-    getcontext(&fibers[thread]);
-    fibers[thread].uc_stack.ss_sp = stacks[thread];
-    fibers[thread].uc_stack.ss_size = FIBER_STACK;
-    fibers[thread].uc_link = &scheduler;
-    makecontext(&fibers[thread], fiber_main, 0);
+    prepare_fiber(thread);
     fiber_count = thread + 1;
 }
 
@@ -44,13 +35,13 @@ inline void __syncthreads() {
     const unsigned me = threadIdx.x++;
     if (threadIdx.x == fiber_count && fiber_count < blockDim.x) make_fiber(threadIdx.x);
     waiting = true;
-    swapcontext(&fibers[me], threadIdx.x < blockDim.x ? &fibers[threadIdx.x] : &scheduler);
+    switch_fiber(me, threadIdx.x < blockDim.x ? threadIdx.x : unsigned(SCHEDULER));
 }
 
 static void run_block() {
     make_fiber(0);
     for (threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x = waiting ? 0 : threadIdx.x + 1) {
-        if (threadIdx.x < fiber_count) swapcontext(&scheduler, &fibers[threadIdx.x]);
+        if (threadIdx.x < fiber_count) switch_fiber(SCHEDULER, threadIdx.x);
         else thread_body(thread_closure);  // thread 0 met no barrier, so the others need no fiber
     }
 }

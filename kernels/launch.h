@@ -3,6 +3,12 @@
 
 #include <string.h>
 
+#ifdef _WIN32
+#define EXPORTED __declspec(dllexport)
+#else
+#define EXPORTED
+#endif
+
 template <int... I> struct Indices {};
 template <int N, int... I> struct Count : Count<N - 1, N - 1, I...> {};
 template <int... I> struct Count<0, I...> : Indices<I...> {};
@@ -18,7 +24,7 @@ static int unpack(void (*kernel)(A...), unsigned grid, unsigned block, void** pa
 }
 
 // Returns 0, a CUDA runtime error, or -1 for an unknown name. probes/sources.py defines EACH_KERNEL.
-extern "C" int envdoctor_launch(const char* name, unsigned grid, unsigned block, void** params) {
+extern "C" EXPORTED int envdoctor_launch(const char* name, unsigned grid, unsigned block, void** params) {
 #define LAUNCH(kernel) if (!strcmp(name, #kernel)) return unpack(kernel, grid, block, params);
     EACH_KERNEL(LAUNCH)
     return -1;

@@ -25,10 +25,10 @@ def launchable(cuda: bool) -> str:
     """The kernels with `envdoctor_launch`, which runs them on a GPU or on the CPU."""
     code = kernels()
     names = " ".join(f"X({name})" for name in re.findall(r"^KERNEL (\w+)", code, re.MULTILINE))
-    return _join("device.h" if cuda else "host.h") + code + f"#define EACH_KERNEL(X) {names}\n" + _join("launch.h")
+    runner = _join("device.h") if cuda else _join("fibers.h", "host.h")
+    return runner + code + f"#define EACH_KERNEL(X) {names}\n" + _join("launch.h")
 
 
 def extension(cuda: bool) -> str:
     """A torch extension. Its headers come first, so that the kernels' macros cannot reach them."""
-    declaration = 'extern "C" int envdoctor_launch(const char*, unsigned, unsigned, void**);\n'
-    return declaration + _join("extension.h") + launchable(cuda)
+    return _join("extension.h") + launchable(cuda)

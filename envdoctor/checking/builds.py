@@ -1,5 +1,6 @@
 """Builds our kernels, once for each toolchain and kind of GPU, and only when first asked."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Concatenate, ParamSpec
@@ -8,6 +9,7 @@ from ..gather.collector import Collector
 from ..model import steps
 from ..model.routes import CUDA_COMPILERS, Toolchain
 from ..model.units import numbers
+from ..platforms import WINDOWS, layout
 from ..probes.worker import calls
 from ..probes.worker.results import Built
 from ..tables import gpus
@@ -58,7 +60,7 @@ class Builds:
         """Take the first NVRTC that knows this GPU. A driver cannot load what a later major version compiles."""
         libcuda, found = self.collector.gpus.libcuda.result().result, self.collector.nvrtc.result()
         driver = numbers(libcuda.cuda if libcuda else None)
-        usable = [path for path in found if not driver or numbers(path.rpartition(".so.")[2])[0] <= driver[0]]
+        usable = [path for path in found if not driver or layout.nvrtc_major(path) <= driver[0]]
         if not usable:
             return self._skip("nvrtc", "NVRTC is too new for the driver" if found else "NVRTC was not found")
         for path in usable:
@@ -68,15 +70,22 @@ class Builds:
         return outcome
 
     def _with_nvcc(self, sm: int | None) -> Outcome[Built]:
-        toolkit = self.collector.toolkit.result().selected
+        toolkit, host = self.collector.toolkit.result().selected, self.collector.toolkit.result().nvcc_compiler
         if not toolkit or not toolkit.nvcc:
             return self._skip("nvcc", "nvcc was not found")
-        return self._compile("nvcc", calls.build_with_nvcc, toolkit.nvcc, toolkit.targets, sm)
+        command = toolkit.nvcc
+        if WINDOWS:  # cl.exe is seldom on PATH
+            if not host:
+                return self._skip("nvcc", "nvcc needs cl.exe, which was not found")
+            command += f" -ccbin {host.command}"
+        return self._compile("nvcc", calls.build_with_nvcc, command, toolkit.targets, sm)
 
     def _for_host(self) -> Outcome[Built]:
         compiler = self.collector.toolkit.result().compiler
         if not compiler:
             return self._skip("host", "no C++ compiler was found")
+        if compiler.family == "msvc" and not os.environ.get("INCLUDE"):
+            return self._skip("host", "cl.exe finds its headers only in a Visual Studio developer shell")
         return self._compile("host", calls.build_for_host, compiler.command)
 
     def _extension(self) -> Outcome[Built]:
@@ -85,6 +94,8 @@ class Builds:
             return self._skip("extension", "torch was not imported")
         if not toolkit.compiler:
             return self._skip("extension", "no C++ compiler was found")
+        if WINDOWS and not toolkit.nvcc_compiler:
+            return self._skip("extension", "cl.exe was not found")
         if torch.cuda and not (toolkit.selected and toolkit.selected.nvcc):
             return self._skip("extension", "nvcc was not found")
         # With no GPU to build for, and no list, torch's build ends in an IndexError.

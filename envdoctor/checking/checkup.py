@@ -85,8 +85,6 @@ class Checkup:
     """Leaving the `with` ends every worker and removes every temporary file."""
 
     def __init__(self, options: Options, python: str | os.PathLike[str] | None) -> None:
-        if os.name != "posix":
-            raise UsageError("a check needs Linux; on Windows, run it inside WSL2")
         self.started = time.monotonic()
         self.job = job.read(os.environ)
         validate(options, self.job)

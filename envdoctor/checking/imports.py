@@ -12,6 +12,7 @@ from ..gather.collector import Collector
 from ..model import steps
 from ..model.facts import Blame, FailedLoad, Package, place_of
 from ..model.secrets import shorten
+from ..platforms import WINDOWS
 from ..probes.worker import calls
 from ..probes.worker.results import Imported
 from ..workers.outcome import Outcome, reason_to_skip, skipped
@@ -22,7 +23,7 @@ from ..workers.worker import Worker
 _WANTS_GPU = re.compile(
     "no NVIDIA driver|No CUDA GPUs|Torch not compiled with CUDA|no CUDA-capable|driver version is insufficient"
     r"|lib(cuda|nvidia-[\w-]+|nvcuvid)\.so[.\d]*:? cannot (open|found)|0 active drivers|CUDA_ERROR_NO_DEVICE"
-    "|Ensure PyTorch with CUDA support"
+    r"|nvcuda\.dll|Ensure PyTorch with CUDA support"
 )
 #: As Python prints a stack in a crash, the innermost frame first.
 _MODULE_FRAME = re.compile(r'File "(.+)", line \d+ in <module>')
@@ -86,11 +87,29 @@ class Imports:
             with_settings,
         )
         said = outcome.result
+        if said and WINDOWS:
+            said = self._with_dlls_named(said)
         if said and said.failure:
             outcome = Outcome("error", detail=said.failure.detail, trace=said.failure.trace)
             if any(map(self._only_lacks_a_gpu, [*said.failure.errors, *_preloads_behind(said)])):
                 outcome = skipped("it cannot be imported without a GPU")
         return _Import(worker, outcome, said)
+
+    def _with_dlls_named(self, said: Imported) -> Imported:
+        """Windows says that a DLL or a symbol is missing, and never which."""
+        survey = self.collector.survey
+        if not survey:
+            return said
+        failed, failure = dict(said.failed), said.failure
+        for path, error in said.failed.items():
+            why = self.collector.read(
+                steps.TRACE_IMPORT, gather_calls.find_missing_dll, survey, path, said.loaded, said.dll_folders
+            ).result
+            if why:
+                failed[path] = f"{why} ({error})"
+            if why and failure and error in failure.errors:
+                failure = failure._replace(detail=f"{why} ({failure.detail})")
+        return said._replace(failed=failed, failure=failure)
 
     def _only_lacks_a_gpu(self, error: str) -> bool:
         return not self._has_gpu and bool(_WANTS_GPU.search(error))

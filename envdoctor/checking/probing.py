@@ -16,6 +16,7 @@ from ..model.facts import Facts, Gpu, Package, canonical
 from ..model.report import Probe
 from ..model.routes import CPU, TRIAL_BUILD, Toolchain
 from ..probes.cuda import codes
+from ..probes.platforms import system
 from ..probes.worker import calls
 from ..workers.outcome import reason_to_skip
 from ..workers.threads import spawn, wait_for
@@ -24,7 +25,8 @@ from .plan import Task
 from .tasks import MOST_HANGS, TaskRunner, while_opening
 
 #: Libraries in hand at once. Imports also wait on the disk, so this is a few more than the cores.
-MOST_LIBRARIES = min(8, (os.cpu_count() or 1) + 2)
+#: With no fork each has its own copy of torch, which takes gigabytes of a Windows paging file.
+MOST_LIBRARIES = min(8, (os.cpu_count() or 1) + 2) if system.CAN_FORK else 2
 
 
 class Probing:

@@ -40,6 +40,8 @@ def _reason_not_to_squeeze(gpu: Gpu) -> str | None:
         return "its memory is shared with the host"
     if gpu.display:
         return "it drives a display"
+    if gpu.wddm:
+        return "under WDDM, Windows would move memory to the host and not refuse it"
     if gpu.occupied is None:
         return "it is not known whether anyone else is using it"
     return "someone else is using it" if gpu.occupied else None

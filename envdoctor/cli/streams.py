@@ -5,6 +5,8 @@ import os
 import sys
 from typing import TextIO
 
+from ..platforms import terminal
+
 
 def replace_closed() -> None:
     """Send a closed stream to the null device. Else the next file to be opened gets its number, and our output."""
@@ -24,7 +26,7 @@ def _null_stream(descriptor: int) -> TextIO:
 def say(text: str) -> None:
     """Print a line on standard error. If that fails, there is nowhere left to say so."""
     with contextlib.suppress(OSError):
-        os.write(2, f"{text}\n".encode(errors="replace"))
+        terminal.write_some(2, f"{text}\n".encode(errors="replace"))
 
 
 def drop_unwritten() -> None:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from ..model.errors import ResourceError, UsageError
+from ..platforms import layout
 
 
 def choose(requested: str | os.PathLike[str] | None) -> str:
@@ -14,7 +15,7 @@ def choose(requested: str | os.PathLike[str] | None) -> str:
     require_current_folder()  # the examined interpreter looks there first for a module
     if requested is not None:
         path = os.path.expanduser(requested)
-        found = which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)
+        found = which(layout.interpreter_in(path) if os.path.isdir(path) else path)
         if not found:
             raise UsageError(f"--python: {path} is not an interpreter, or an environment's folder")
         return os.path.abspath(found)
@@ -32,7 +33,14 @@ def require_current_folder() -> None:
 
 def which(command: str) -> str | None:
     """What the user's shell would run."""
-    return shutil.which(command, path=search_path())
+    found = shutil.which(command, path=search_path())
+    return None if found and _only_opens_the_store(found) else found
+
+
+def _only_opens_the_store(python: str) -> bool:
+    """Windows has such a python.exe on PATH, until a Python is installed from the Microsoft Store."""
+    folder = Path(python).parent
+    return folder.parts[-2:] == ("Microsoft", "WindowsApps") and not any(folder.glob("PythonSoftwareFoundation*"))
 
 
 def search_path() -> str:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 
 from ..model.facts import Blame, canonical
+from ..platforms import layout
 from ..probes.worker.results import Survey
 from . import declared, distributions, imports
 from .distributions import Distribution
@@ -53,7 +54,7 @@ class _Owners:
     def of_file(self, path: str) -> Distribution | None:
         for distribution in self.by_name.values():
             inner = path.removeprefix(distribution.site + os.sep)
-            if inner != path and f"\n{inner}," in distribution.record:
+            if inner != path and f"\n{layout.as_listed(inner)}," in distribution.record:
                 return distribution
         # Eggs and checkouts have no list of their files.
         for distribution in self.by_name.values():
@@ -68,7 +69,9 @@ class _Owners:
         parts = module.split(".")
         for depth in range(len(parts), 0, -1):
             stems = [os.path.join(site, *parts[:depth]) for site in self.survey.path]
-            files = [stem + ending for stem in stems for ending in ("/__init__.py", ".py", *self.survey.suffixes)]
+            files = [
+                stem + ending for stem in stems for ending in (f"{os.sep}__init__.py", ".py", *self.survey.suffixes)
+            ]
             if file := next(filter(os.path.exists, files), None):
                 return self.of_file(file)
         location = imports.locate(parts[0], self.survey)

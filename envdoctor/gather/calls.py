@@ -66,6 +66,12 @@ def audit_file(survey: Survey, path: str) -> Binary:
     return packages.audit_file(Survey(*survey), path)
 
 
+def find_missing_dll(survey: Survey, path: str, loaded: Sequence[str], folders: Sequence[str]) -> str | None:
+    from .binaries import dlls
+
+    return dlls.why_refused(Survey(*survey), path, loaded, folders)
+
+
 def find_blame(survey: Survey, imported: str, cause: str, modules: Sequence[str]) -> Blame | None:
     from . import blame
 

@@ -9,13 +9,12 @@ from functools import cached_property
 from urllib.parse import unquote, urlsplit
 
 from ..model.facts import canonical
+from ..platforms import WINDOWS, layout
 from .binaries.loader import names_in
-
-_SHARED_OBJECT = re.compile(r"\.so(\.\d+)*$")
 
 
 def is_binary(name: str) -> bool:
-    return bool(_SHARED_OBJECT.search(name))
+    return bool(layout.BINARY.search(name))
 
 
 def read_text(path: str) -> str:
@@ -24,6 +23,12 @@ def read_text(path: str) -> str:
             return file.read().decode(errors="replace")
     except OSError:
         return ""
+
+
+def _path_of(url: str) -> str:
+    """On Windows the drive comes after a slash, as in file:///C:/code."""
+    path = unquote(urlsplit(url).path)
+    return os.path.normpath(path.removeprefix("/")) if WINDOWS else path
 
 
 class Distribution:
@@ -42,7 +47,7 @@ class Distribution:
     @cached_property
     def metadata(self) -> str:
         text = (self.read("PKG-INFO") or read_text(self.folder)) if self.is_egg else self.read("METADATA")
-        return text.partition("\n\n")[0]
+        return text.partition("\n\n")[0].partition("\r\n\r\n")[0].replace("\r", "")
 
     @property
     def version(self) -> str | None:
@@ -58,10 +63,12 @@ class Distribution:
     @cached_property
     def _record_summary(self) -> tuple[list[str], bool] | None:
         """From its list of files: the binaries, and whether it notes an origin. None if it has no list."""
-        text, found, at = "" if self.is_egg else self.record, [], 0
-        while (at := text.find(".so", at + 1)) > 0:  # much faster than a pattern over every line
-            name = text[text.rfind("\n", 0, at) + 1 : text.find(",", at)].strip('"')
-            found += [os.path.join(self.site, name)] if is_binary(name) else []
+        text, found = "" if self.is_egg else self.record, []
+        for mark in layout.BINARY_MARKS:
+            at = 0
+            while (at := text.find(mark, at + 1)) > 0:  # much faster than a pattern over every line
+                name = text[text.rfind("\n", 0, at) + 1 : text.find(",", at)].strip('"')
+                found += [os.path.join(self.site, name.replace("/", os.sep))] if is_binary(name) else []
         return (list(dict.fromkeys(found)), "direct_url.json" in text) if text else None
 
     @property
@@ -96,7 +103,7 @@ class Distribution:
             origin = json.loads(self.read("direct_url.json"))
             url = origin["url"]
             if "dir_info" in origin:
-                return unquote(urlsplit(url).path), bool(origin["dir_info"].get("editable"))
+                return _path_of(url), bool(origin["dir_info"].get("editable"))
             if "vcs_info" in origin:
                 folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
                 return f"{origin['vcs_info']['vcs']}+{url}@{origin['vcs_info']['commit_id']}{folder}", False
@@ -119,7 +126,7 @@ class Distribution:
     @cached_property
     def conda_record(self) -> str | None:
         """The file in conda-meta of the conda package that this came with."""
-        meta = os.path.normpath(os.path.join(self.site, "../../../conda-meta"))
+        meta = os.path.join(layout.prefix_of(self.site), "conda-meta")
         names = {self.name, "py" + self.name}  # torch-scatter is pytorch_scatter there
         records = (entry for entry in names_in(meta) if canonical(entry.rsplit("-", 2)[0]) in names)
         return next((os.path.join(meta, entry) for entry in records), None)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..model import steps
 from ..model.facts import Driver, FactName, Gpu, GpuMemory, Job, System
+from ..probes.platforms import system as platform
 from ..probes.worker import calls as probe_calls
 from ..probes.worker.results import CudaDevice, CudaStart
 from ..workers.outcome import Outcome
@@ -75,7 +76,7 @@ class GpuFinder:
 
     def _find(self) -> FoundGpus:
         libcuda = self.libcuda.result()
-        if libcuda.passed or not self.session.options.is_static(has_gpu=False):
+        if platform.CAN_FORK and (libcuda.passed or not self.session.options.is_static(has_gpu=False)):
             # Done here, while the driver starts, so that every later fork has the answers.
             self.parents.plain.call(self.session.disk_timeout, probe_calls.work_out_answers)
         nvml = self.nvml.result()

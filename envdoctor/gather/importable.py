@@ -15,7 +15,7 @@ Installed = Mapping[str, Sequence[Distribution]]
 #: Some wheels put these at the top level by mistake.
 _NOT_THE_PACKAGE = ("test", "tests", "docs", "examples", "benchmarks", "scripts", "tools", "build")
 #: A library in a folder such as torchvision.libs is no module, and nor is a bare libfoo.so at the top level.
-_MODULE_FILE = re.compile(r"(\w+/)+[^/]+\.(py|so)|\w+\.py|(?!lib\w+\.so)\w+(\.[\w-]+)?\.so")
+_MODULE_FILE = re.compile(r"(\w+/)+[^/]+\.(py|so|pyd)|\w+\.py|(?!lib\w+\.so)\w+(\.[\w-]+)?\.(so|pyd)")
 
 
 def completed(
@@ -94,7 +94,9 @@ def _with_import_name(package: Package, distribution: Distribution, modules: lis
 
 def _own_part(module: str, distribution: Distribution) -> str:
     """Its outermost package or module under that name: `nvidia.dali`, where others also put theirs in `nvidia`."""
-    pattern = re.compile(rf"({module}(?:/\w+)*?)(?:/__init__\.py|\.py|\.(?:cpython-[\w-]+|abi3)\.so)")
+    pattern = re.compile(
+        rf"({module}(?:/\w+)*?)(?:/__init__\.py|\.py|\.(?:cpython-[\w-]+|abi3)\.so|(?:\.cp[\w-]+)?\.pyd)"
+    )
     parts = [found[1] for found in map(pattern.fullmatch, distribution.recorded_files) if found]
     return min(parts, key=lambda part: part.count("/"), default=module).replace("/", ".")
 
@@ -121,7 +123,9 @@ def _modules(distribution: Distribution) -> list[str]:
 
     def unlikeliness(name: str) -> tuple[int, ...]:
         like_its_name = f"{own_name}_".startswith(f"{name.lower()}_")  # cupy, of cupy-cuda12x
-        is_binary = any(path.startswith(f"{name}.") and path.endswith(".so") for path in code) and name[0] != "_"
+        is_binary = (
+            any(path.startswith(f"{name}.") and path.endswith((".so", ".pyd")) for path in code) and name[0] != "_"
+        )
         return (
             name.lower() != own_name,
             not like_its_name,

@@ -1,12 +1,14 @@
 """Where an import would lead, and which binaries lie there. Nothing is imported."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from ..probes.worker.results import Survey
 from .binaries.loader import names_in
 from .distributions import is_binary
 
+_TAGGED = re.compile(r"\.cpython-|\.pypy|\.cp\d+t?-win")
 _NEVER_ENTERED = {"data", "build", "__pycache__", "include", "third_party"}
 #: Entries looked at under one package. Past this, what lies there is a data set or a run's output.
 MOST_ENTRIES = 20_000
@@ -53,4 +55,4 @@ def binaries_under(location: str) -> Iterator[str]:
 def is_foreign(path: str, survey: Survey) -> bool:
     """Built for another Python, and so never loaded by this one."""
     name = os.path.basename(path)
-    return (".cpython-" in name or ".pypy" in name) and not name.endswith(survey.suffixes[0])
+    return bool(_TAGGED.search(name)) and not name.endswith(survey.suffixes[0])

@@ -1,7 +1,7 @@
 """This task's place in a job, its share of the GPUs, and the environment variables that a report may show."""
 
-import os
 import re
+import socket
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ def _number(environ: Environ, name: str, default: int) -> int:
 
 
 def read(environ: Environ) -> Job | None:
-    node = (environ.get("SLURMD_NODENAME") or os.uname().nodename).partition(".")[0]
+    node = (environ.get("SLURMD_NODENAME") or socket.gethostname()).partition(".")[0]
     slurm = _slurm_job(environ, node)
     if "TORCHELASTIC_RUN_ID" in environ:
         return replace(

@@ -4,12 +4,14 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import psutil
 import pynvml
 
 from ..model.facts import Gpu, GpuMemory
+from ..platforms import WINDOWS
 from ..probes.worker.protocol import JOB_MARKER
 from .calls import NvmlReading
 
@@ -63,6 +65,11 @@ class _Device:
         digits = str(self.ask("UUID") or "").removeprefix("GPU-").removeprefix("MIG-")  # a Jetson's has no prefix
         return digits.replace("-", "").lower()
 
+    @cached_property
+    def wddm(self) -> bool:
+        """On Windows, unless the driver says that it is in TCC mode."""
+        return WINDOWS and (self.ask("DriverModel") or [None])[0] != pynvml.NVML_DRIVER_WDM
+
     def instances(self) -> Iterator["_Device"]:
         if (self.ask("MigMode") or [0])[0]:
             for index in range(self.ask("MaxMigDeviceCount") or 0):
@@ -72,7 +79,8 @@ class _Device:
     def memory(self) -> tuple[Any, GpuMemory, int]:
         """NVML's record, the state as others make it, and the bytes that this job's own workers hold."""
         info = self.ask("MemoryInfo", args=(pynvml.nvmlMemory_v2,)) or self.ask("MemoryInfo")
-        processes = self.ask("ComputeRunningProcesses", "ComputeRunningProcesses_v2")
+        # Under WDDM the list has every window of the desktop, and no sizes.
+        processes = None if self.wddm else self.ask("ComputeRunningProcesses", "ComputeRunningProcesses_v2")
         free = info.free if info else None
         if processes is None:
             return info, GpuMemory(free), 0
@@ -149,11 +157,14 @@ def read() -> NvmlReading:
                 process_memory=others.held,
                 mig=device is not parent,
                 index=index,
+                wddm=device.wddm,
                 **health,
             )
             if not info:
                 unknown["gpus.memory_free"] = f"NVML: {device.errors['MemoryInfo']}"
-            if others.processes is None:
+            if device.wddm:
+                unknown["gpus.processes"] = "WDDM does not say which processes compute, or what they hold"
+            elif others.processes is None:
                 unknown["gpus.processes"] = f"NVML: {device.errors['ComputeRunningProcesses']}"
     return NvmlReading(0, version, gpus, unknown)
 

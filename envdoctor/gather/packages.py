@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from ..model.facts import Binary, Inventory, Package, Torch, canonical
 from ..model.manifest import Manifest
+from ..platforms import layout
 from ..probes.worker.results import Survey
 from . import asserted_versions, distributions, importable, imports, manifests, plugins, torch_version
-from .binaries import audit
+from .binaries import audit, dlls
 from .binaries import package as package_audit
 from .binaries.elf import DAMAGE
-from .binaries.loader import names_in, process_of
+from .binaries.loader import Process, names_in
 from .distributions import Distribution
 
 #: Not looked into: their binaries are many, and never link to torch.
@@ -24,6 +25,7 @@ _UNRELATED = re.compile(
 #: What torch itself is built on. A healthy copy of these has gaps in its GPU code, and plug-ins that cannot load.
 #: The same goes for those of NVIDIA's wheels that hold no Python module.
 _FOUNDATIONS = re.compile(r"cuda-.*|(pytorch-)?triton|mkl.*|intel-.*")
+_TORCH_KERNELS = ("libtorch_cuda_cu.so", "libtorch_cuda.so", "torch_cuda_cu.dll", "torch_cuda.dll")
 _REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)", re.MULTILINE)
 _CUDA_IN_NAME = re.compile(r"(?P<project>.+)-cu(?:da)?(?P<major>1\d)[\dx]?")
 _NAMED_FOR_GPU = re.compile(r"(^|-)(gpu|cuda|cu\d)")
@@ -61,7 +63,7 @@ class _Scan:
         self.unclaimed = dict(self.installed)  # by any library that we probe
         patterns = [pattern for manifest in manifests.everything().values() for pattern in manifest.companions]
         self.companions = re.compile("|".join(patterns))  # these are listed by version only
-        self.process = process_of(survey)
+        self.process = audit.process_of(survey)
         self.build = Torch()
 
     def run(self) -> Inventory:
@@ -149,21 +151,26 @@ class _Scan:
     def torch(self, package: Package) -> tuple[Torch, Package]:
         folder = package.location or ""
         values = torch_version.read(folder)
-        files = [name for name in sorted(names_in(folder)) if name.startswith("_C.") and name.endswith(".so")]
+        files = [
+            name for name in sorted(names_in(folder)) if name.startswith("_C.") and name.endswith(layout.MODULE_SUFFIX)
+        ]
         own = [name for name in files if not imports.is_foreign(name, self.survey)]
         libraries = names_in(os.path.join(folder, "lib"))
-        kernels = [name for name in ("libtorch_cuda_cu.so", "libtorch_cuda.so") if name in libraries][:1]
+        kernels = [name for name in _TORCH_KERNELS if name in libraries][:1]
 
         def load(names: list[str]) -> list[Binary]:
             return [audit.audit(os.path.join(folder, name), name, self.process, torch_itself=True) for name in names]
 
         binaries = load(["lib/libtorch_global_deps.so"]) if "libtorch_global_deps.so" in libraries else []
-        if self.process.library_path:
+        if isinstance(self.process, dlls.DllProcess):
+            refused = dlls.load_torch(folder, values.get("cuda"), self.process)
+            binaries += [Binary(f"lib/{name}", (), faults=tuple(faults)) for name, faults in refused.items() if faults]
+        elif self.process.library_path:
             source = distributions.read_text(os.path.join(folder, "__init__.py"))
             self.process.preloads_bundled = bool(re.search(r"_preload_cuda_deps\((required=False)?\)", source))
         binaries += load(own + [f"lib/{name}" for name in kernels])
         try:
-            abi = audit.cxx11_abi(self.process)
+            abi = audit.cxx11_abi(self.process) if isinstance(self.process, Process) else None
         except DAMAGE:
             abi = None
         torch = Torch(
@@ -255,7 +262,7 @@ def _worth_auditing(paths: list[str], needs_torch: bool) -> list[str]:
 
 
 def _is_python_module(path: str) -> bool:
-    return ".cpython-" in path or ".abi3." in path
+    return ".cpython-" in path or ".abi3." in path or path.endswith(".pyd")
 
 
 def _requires_torch(distribution: Distribution) -> bool:

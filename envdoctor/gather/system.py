@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
@@ -29,6 +30,10 @@ def _find(pattern: str, path: Path) -> str | None:
 
 def read(root: str = "/") -> tuple[System, dict[str, str]]:
     """The facts, and the reasons for those that are unknown."""
+    if sys.platform == "win32":
+        from . import system_windows
+
+        return system_windows.read(), {}
     top, uname, memory, unknown = Path(root), os.uname(), psutil.virtual_memory(), {}
     libc, shm_free, xids = None, None, []
     with contextlib.suppress(ValueError, OSError):

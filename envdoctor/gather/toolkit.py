@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator
 
 from ..model.facts import Compiler, CudaToolkit, Toolkit
+from ..platforms import WINDOWS, layout
 from ..probes.worker import tools
 from ..probes.worker.protocol import Failure
 
@@ -19,13 +20,19 @@ def _output(command: str, *arguments: str) -> str:
         return ""
 
 
+def _command_in(variable: str) -> str:
+    """On Windows it is one path, whose backslashes and spaces must stay."""
+    value = os.environ.get(variable, "")
+    return shlex.quote(value.strip('"')) if WINDOWS and value else value
+
+
 def _search(pattern: str, text: str) -> str | None:
     found = re.search(pattern, text)
     return found[1] if found else None
 
 
 def _glob(folder: str, pattern: str) -> list[str]:
-    return sorted(glob.glob(os.path.join(glob.escape(folder), pattern)), reverse=True)
+    return sorted(glob.glob(os.path.join(glob.escape(folder), *pattern.split("/"))), reverse=True)
 
 
 def _homes() -> Iterator[tuple[str, str]]:
@@ -35,18 +42,25 @@ def _homes() -> Iterator[tuple[str, str]]:
             yield os.environ[name], name
     if nvcc := shutil.which("nvcc"):
         yield os.path.dirname(os.path.dirname(nvcc)), "PATH"
-    if os.path.exists("/usr/local/cuda"):
+    if WINDOWS:
+        yield from ((home, "default") for home in _installed()[-1:])
+    elif os.path.exists("/usr/local/cuda"):
         yield "/usr/local/cuda", "default"
 
 
+def _installed() -> list[str]:
+    """Where NVIDIA's installer puts toolkits, the last name first."""
+    if WINDOWS:
+        return _glob(os.path.join(os.environ.get("PROGRAMFILES", ""), "NVIDIA GPU Computing Toolkit", "CUDA"), "v*.*")
+    return _glob("/usr/local", "cuda-*")
+
+
 def _describe(home: str, origin: str, selected: bool) -> CudaToolkit:
-    path = os.path.join(home, "bin", "nvcc")
-    nvcc = (selected and os.environ.get("PYTORCH_NVCC")) or (shlex.quote(path) if os.path.exists(path) else None)
+    path = os.path.join(home, layout.NVCC)
+    nvcc = (selected and _command_in("PYTORCH_NVCC")) or (shlex.quote(path) if os.path.exists(path) else None)
     includes = [os.path.join(home, "include"), *_glob(home, "targets/*/include"), "/usr/include"]
     includes += [
-        folder
-        for name in ("CPATH", "CPLUS_INCLUDE_PATH", "CUDA_INC_PATH")
-        for folder in os.environ.get(name, "").split(":")
+        folder for name in ("CPATH", "CPLUS_INCLUDE_PATH", "CUDA_INC_PATH") for folder in layout.folders_in(name)
     ]
     headers = next((folder for folder in includes if folder and os.path.exists(f"{folder}/cuda_runtime.h")), None)
     limits = ""
@@ -55,6 +69,7 @@ def _describe(home: str, origin: str, selected: bool) -> CudaToolkit:
             limits = file.read()
     gcc = _search(r"#if __GNUC__ > (\d+)\s+#error -- unsupported GNU", limits)
     clang = _search(r"unsupported clang version! clang version must be less than (\d+)", limits)
+    msvc = re.search(r"#if _MSC_VER < (\d+) \|\| _MSC_VER >= (\d+)\s+#error", limits) if WINDOWS else None
     return CudaToolkit(
         home=home,
         origin=origin,
@@ -64,6 +79,7 @@ def _describe(home: str, origin: str, selected: bool) -> CudaToolkit:
         headers=headers is not None,
         max_gcc=int(gcc) if gcc else None,
         max_clang=int(clang) - 1 if clang else None,
+        msvc=(int(msvc[1]), int(msvc[2]) - 1) if msvc else (),
     )
 
 
@@ -84,30 +100,35 @@ def read(prefix: str) -> Toolkit:
     seen, others = {os.path.realpath(home) for home, _ in homes[:1]}, []
     for home, origin in [
         *homes[1:],
-        (prefix, "environment"),
-        *((home, "folder") for home in _glob("/usr/local", "cuda-*")),
+        (os.path.normpath(os.path.join(prefix, layout.CONDA_TOOLKIT)), "environment"),
+        *((home, "folder") for home in _installed()),
     ]:
-        if os.path.realpath(home) not in seen and os.path.exists(os.path.join(home, "bin", "nvcc")):
+        if os.path.realpath(home) not in seen and os.path.exists(os.path.join(home, layout.NVCC)):
             seen.add(os.path.realpath(home))
             others.append(_describe(home, origin, selected=False))
+    if WINDOWS:
+        from . import msvc
+
+        cl = msvc.find()
+        chosen = _compiler(_command_in("CXX")) if os.environ.get("CXX") else None  # such as MinGW, for the host route
+        return Toolkit(selected, tuple(others), chosen or cl, cl)
     nvcc_compiler = _compiler(os.environ.get("CC") or "gcc") if selected and selected.nvcc else None
     return Toolkit(selected, tuple(others), _compiler(os.environ.get("CXX") or "c++"), nvcc_compiler)
 
 
 def _wheel_folders(path: list[str]) -> list[str]:
-    patterns = ("nvidia/cu[0-9]*/lib", "nvidia/cuda_nvrtc/lib", "torch/lib")
-    return [folder for site in path for pattern in patterns for folder in _glob(site, pattern)]
+    return [folder for site in path for pattern in layout.WHEEL_LIBRARIES for folder in _glob(site, pattern)]
 
 
 def find_nvrtc(path: list[str], prefix: str, own_path: list[str]) -> list[str]:
     """Every NVRTC within reach: the wheels', conda's, a toolkit's, and last any in the doctor's own environment."""
     folders = _wheel_folders(path)
     for home in [prefix, *(home for home, _ in _homes())]:
-        folders += [f"{home}/lib", f"{home}/lib64", *_glob(home, "targets/*/lib")]
-    folders += [*filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")), *_glob("/usr/lib", "*-linux-gnu")]
+        folders += [folder for pattern in layout.PREFIX_LIBRARIES for folder in _glob(home, pattern)]
+    folders += [*layout.folders_in(layout.LIBRARY_PATH), *_glob("/usr/lib", "*-linux-gnu")]
     found: dict[str, str] = {}
     for folder in folders + _wheel_folders([site for site in own_path if site not in path]):
-        for file in _glob(folder, "libnvrtc*.so.*"):
-            if re.match(r"libnvrtc(-[0-9a-f]{8})?\.so\.\d", os.path.basename(file)):
+        for file in _glob(folder, "*nvrtc*"):
+            if layout.NVRTC.match(os.path.basename(file)):
                 found.setdefault(os.path.realpath(file), file)
     return list(found.values())

@@ -9,5 +9,5 @@ from .distributions import read_text
 def read(torch_folder: str) -> dict[str, str | None]:
     """By the name that is assigned, such as `__version__`, `cuda` or `hip`."""
     text = read_text(os.path.join(torch_folder, "version.py"))
-    written = re.findall(r"""^(\w+)(?::[^=\n]+)? = ['"]?([^'"\n]*)""", text, re.MULTILINE)
+    written = re.findall(r"""^(\w+)(?::[^=\n]+)? = ['"]?([^'"\r\n]*)""", text, re.MULTILINE)
     return {name: None if value == "None" else value for name, value in written}

@@ -1,5 +1,6 @@
 """What is known of the machine and the environment. Sizes are in bytes, and None means unknown or absent."""
 
+import os
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -56,6 +57,8 @@ class System:
     device_nodes: bool = False  # /dev/nvidiactl exists
     kernel_module: str | None = None
     xids: tuple[Xid, ...] = ()
+    windows: bool = False
+    commit_room: int | None = None  # what programs can still reserve, where Windows's paging file cannot grow
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,7 @@ class Gpu:
     slowdown: tuple[str, ...] = ()
     index: int | None = None  # as NVML and nvidia-smi number it
     nvml_error: str | None = None  # what NVML said of a GPU that is lost
+    wddm: bool = False  # Windows manages its memory, and not the driver
 
     @property
     def label(self) -> str:
@@ -164,7 +168,7 @@ class Compiler:
     """A C or C++ compiler."""
 
     command: str
-    family: Literal["gcc", "clang", "other"]
+    family: Literal["gcc", "clang", "msvc", "other"]
     version: str | None = None
 
 
@@ -180,6 +184,7 @@ class CudaToolkit:
     headers: bool = False
     max_gcc: int | None = None
     max_clang: int | None = None
+    msvc: tuple[int, ...] = ()  # the oldest and the newest _MSC_VER that it takes
 
 
 @dataclass(frozen=True)
@@ -421,4 +426,4 @@ def canonical(name: str) -> str:
 
 
 def place_of(path: str) -> str:
-    return "/".join(path.split("/")[-2:])
+    return "/".join(path.replace(os.sep, "/").split("/")[-2:])

@@ -92,3 +92,4 @@ class InstallState:
     setuptools: UnusableSetuptools | None = None
     stale_locks: tuple[str, ...] = ()
     stale_builds: tuple[StaleBuild, ...] = ()
+    openmp_runtimes: tuple[str, ...] = ()  # two that would meet in one process, or none

@@ -1,9 +1,9 @@
 """The lines of a fix: shell commands for the examined interpreter and its installer. None is ever run here."""
 
-import shlex
 from collections.abc import Sequence
 
 from ..model.facts import Facts
+from ..platforms import shell
 
 
 def lines(*parts: str | None) -> str:
@@ -12,12 +12,13 @@ def lines(*parts: str | None) -> str:
 
 def command(*words: str, **variables: str) -> str:
     """One line of a fix. Every word is quoted, since names and paths come from the examined environment."""
-    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-    return "  " + " ".join([*settings, shlex.join(words)])
+    if len(words) == 2 and words[0] == "unset":
+        return "  " + shell.CURRENT.unset(words[1])
+    return "  " + shell.CURRENT.command(words, variables)
 
 
 def export(**variables: str) -> str:
-    return command("export", *(f"{name}={value}" for name, value in variables.items()))
+    return "  " + shell.CURRENT.export(variables)
 
 
 class Installers:

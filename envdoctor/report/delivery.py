@@ -11,6 +11,7 @@ from ..model import codec
 from ..model.errors import ResourceError, UsageError
 from ..model.facts import Job
 from ..model.report import Report
+from ..platforms import terminal
 from . import outputs, store, streams
 from .streams import write
 
@@ -20,7 +21,7 @@ WIDTH = 100  # where there is no terminal to ask
 
 
 def in_colour(descriptor: int = 1) -> bool:
-    return os.isatty(descriptor) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return terminal.shows_colour(descriptor) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 class ReportOptions(NamedTuple):
@@ -47,7 +48,7 @@ class Delivery:
 
     def render(self, report: Report, form: str, descriptor: int | None = None) -> str:
         """For a file, or for printing to a descriptor."""
-        on_terminal = descriptor is not None and os.isatty(descriptor)
+        on_terminal = descriptor is not None and terminal.is_terminal(descriptor)
         report = self.safe(report, keep_node=form == "json", to_paste=on_terminal and form == "text")
         if form == "json":
             return codec.dumps(report) + "\n"

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from ..platforms.shell import PowerShell
 from . import names
 from .names import Redactor
 
@@ -56,6 +57,9 @@ def _with_variable(command: str, variable: str, spans: list[tuple[int, int]]) ->
 def _same_command(command: str, redact: Redactor) -> str:
     """Hide what can be hidden with no change of target: the shell puts it back, or git and pip ask for it."""
     command = re.sub(r"(https?://)\*\*\*@", r"\1", names.without_credentials(command))
+    if any(map(names.is_windows_path, redact.who.homes)):
+        home = re.compile(rf"(?i)(?<![a-z]){names.any_of(redact.who.homes)}(?=[\\/;]|$)")
+        return PowerShell().with_home_variable(command, home)
     homes = re.finditer(rf"""{names.PATH_START}{names.any_of(redact.who.homes)}(?=[/:'" ]|$)""", command)
     command = _with_variable(command, "HOME", [found.span() for found in homes])
     users = [found.span() for found in redact.mentions_of_user(command) if redact.who.users == {found[0]}]

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import socket
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ _WORDS = {
 #: A folder's name that starts with one of these, such as torch_cluster or cuda-12, is not named after a person.
 _TECHNICAL = {"torch", "pytorch", "cuda", "nvidia", "python", "conda", "pip", "envdoctor"}
 #: What follows these inside a path belongs to a package or to the system, whatever the user is called.
-_NOT_PERSONAL = re.compile(r"-packages/|/lib/python\d|^/usr/(?!home)|^/lib|://(?:download\.pytorch|data\.pyg)\.org")
+_NOT_PERSONAL = re.compile(r"-packages[/\\]|/lib/python\d|^/usr/(?!home)|^/lib|://(?:download\.pytorch|data\.pyg)\.org")
 
 #: A path starts after a space or punctuation, or is joined to a compiler's option or to file://.
 PATH_START = r"(?:(?<![\w./~}-])|(?<=-[LIBF])|(?<=-isystem)|(?<=file://))"
@@ -44,8 +45,15 @@ _PERSON = re.compile(
     r"|(?<![^\s'\"=:])~(?=[a-z][\w.-]{0,63}/)|ssh://(?=[\w.-]{1,64}@)|/torchinductor_)"
     rf"(?:{_ALREADY_HIDDEN}|(?P<name>\w(?:[\w.-]{{0,62}}\w)?(?: [A-Z]\w{{1,30}}(?=[/\\]))?))"
 )
+#: A Windows profile, whose name may have spaces and apostrophes, or be cut to ALICEA~1. Git Bash and WSL see it too.
+_SEPARATOR = r"(?:[\\/]{1,4}|%5C|%2F)"
+_PROFILE = re.compile(
+    rf"(?i)(?:(?<![a-z])[a-z](?::|%3A|\$)|/[a-z]){_SEPARATOR}(?:Users|Documents and Settings){_SEPARATOR}"
+    rf"(?:{_ALREADY_HIDDEN}|(?P<name>(?:[\w.~'&()+@ -]|%20){{1,64}}?(?={_SEPARATOR})|[\w.~-]{{0,63}}\w))"
+)
 #: conda-forge builds under /home/conda, and every repository is reached as git@.
 _NOT_A_PERSON = re.compile(r"conda|git|.*\.(?:py|pt|pth|pkl|np[yz]|csv|json|txt|log|so|html|md|ya?ml|sh)")
+_WINDOWS_HOSTS = ("COMPUTERNAME", "LOGONSERVER", "USERDOMAIN", "USERDNSDOMAIN")
 _GPU_UUID = re.compile(r"(?<![A-Za-z0-9])(GPU|MIG)-[0-9a-fA-F]{4,8}(?:-[0-9a-fA-F]{1,12}){0,4}\b")
 
 
@@ -72,6 +80,12 @@ class Identity(NamedTuple):
             users, homes = set(), set()
         hosts = {os.environ.get(name, "") for name in ("SLURMD_NODENAME", "SLURM_SUBMIT_HOST", "MASTER_ADDR")}
         hosts.add(socket.gethostname())
+        if sys.platform == "win32":
+            from ..platforms import win32
+
+            homes |= {win32.short_path(home) for home in homes}
+            hosts |= {os.environ.get(name, "").lstrip("\\") for name in _WINDOWS_HOSTS}
+            hosts |= {spelling for host in hosts for spelling in (host.upper(), host.lower())}
         hosts |= {host.partition(".")[0] for host in hosts if not host[:1].isdigit()}
         return cls(
             users=frozenset(users - {""}),
@@ -84,6 +98,19 @@ class Identity(NamedTuple):
 def any_of(names: Iterable[str]) -> str:
     """A pattern for the longest of these names that fits. With no names, it never matches."""
     return "(?:" + ("|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)") + ")"
+
+
+def is_windows_path(path: str) -> bool:
+    return path[1:3] == ":\\"
+
+
+def _spellings(home: str) -> str:
+    """A pattern. Windows takes any case and either slash, and Git Bash, WSL and URLs write the drive their own way."""
+    if not is_windows_path(home):
+        return PATH_START + re.escape(home)
+    folders = [re.escape(folder).replace("\\ ", "(?: |%20)") for folder in home[3:].split("\\")]
+    drive = rf"(?:(?<![a-z]){home[0]}(?::|%3A)|{PATH_START}(?:/mnt|/cygdrive)?/{home[0]})"
+    return rf"(?i:{_SEPARATOR.join([drive, *folders])}(?![~'][\w]| [\w ]{{1,30}}[\\/]))"
 
 
 def _replaced(text: str, replacements: Iterable[tuple[secrets.Span, str]]) -> str:
@@ -104,8 +131,8 @@ def _path_before(text: str, position: int) -> str:
     return re.split(r"[\s'\"=,;(]|:(?!//|\d)", word)[-1]
 
 
-def _people(text: str) -> Iterator[re.Match[str]]:
-    for found in _PERSON.finditer(text):
+def _people(text: str, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+    for found in pattern.finditer(text):
         before = _path_before(text, found.start() + 1)
         innocent = _NOT_PERSONAL.search(before) or before.startswith(("http:", "https:", "git+http"))
         if found["name"] and not innocent and not _NOT_A_PERSON.fullmatch(found["name"]):
@@ -114,7 +141,7 @@ def _people(text: str) -> Iterator[re.Match[str]]:
 
 def people_in(text: str) -> set[str]:
     """The owners of the home folders that this text mentions."""
-    return {found["name"] for found in _people(text)}
+    return {found["name"] for pattern in (_PROFILE, _PERSON) for found in _people(text, pattern)}
 
 
 class Redactor:
@@ -129,7 +156,8 @@ class Redactor:
         self._names = {name.lower() for name in who.users | who.aliases}
         self._words = _WORDS | {part for word in vocabulary for part in re.split(r"[-_]", word.lower())}
         self._others = {name.lower() for name in others if len(name) > 2} - self._words - self._names
-        self._home = re.compile(rf"{PATH_START}{any_of(who.homes)}(?![\w-]|\.\w)")
+        homes = "|".join(map(_spellings, sorted(who.homes, key=len, reverse=True))) or "(?!)"
+        self._home = re.compile(rf"(?:{homes})(?![\w-]|\.\w)")
         numbered = any_of(name for name in self._names - self._words if len(name) > 3 and name.isalpha())  # alice2
         self._user = re.compile(
             r"(?i)(?:(?<![a-z0-9$])|(?<=%2F))(?<!\$\{)"
@@ -153,7 +181,10 @@ class Redactor:
         addresses = re.finditer(secrets.ADDRESS, text)
         text = _replaced(text, ((found.span("host" if found["host"] else "name"), HOST) for found in addresses))
         text = self._home.sub("~", text)
-        text = _replaced(text, ((found.span("name"), self._owner(found["name"])) for found in _people(text)))
+        for pattern in (_PROFILE, _PERSON):
+            text = _replaced(
+                text, ((found.span("name"), self._owner(found["name"])) for found in _people(text, pattern))
+            )
         text = self._host.sub(HOST, text)
         text = _replaced(text, ((found.span(), _user_variable(found)) for found in self.mentions_of_user(text)))
         return _replaced(text, ((span, SOMEONE) for span in self._mentions_of_others(text)))
@@ -183,7 +214,7 @@ class Redactor:
         if re.match(r"\.\w", after) or (name in _TECHNICAL and after.startswith(("_", "-"))):
             return False
         is_nickname = len(name) == 3 and name not in self._words
-        return before.endswith("/") or (is_nickname and "/" in before and before.endswith(("_", "-")))
+        return before.endswith(("/", "\\")) or (is_nickname and "/" in before and before.endswith(("_", "-")))
 
     def _mentions_of_others(self, text: str) -> Iterator[secrets.Span]:
         if not self._others:

@@ -1,14 +1,13 @@
 """Writes to standard output, pipes, devices and open descriptors. These are appended to, and never replaced."""
 
-import contextlib
 import os
 import re
 import select
 import stat
-import sys
 from pathlib import Path
 
 from ..model.errors import ResourceError
+from ..platforms import terminal
 
 _STANDARD = {1: "standard output", 2: "standard error"}
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d{1,9})")
@@ -17,18 +16,21 @@ _MOST_LINKS = 40  # as in Linux
 
 def _write_all(descriptor: int, data: bytes) -> None:
     """A reader that has left is no error."""
-    with contextlib.suppress(BrokenPipeError):
-        while data:
-            try:
-                data = data[os.write(descriptor, data) :]
-            except BlockingIOError:  # another program has made the stream non-blocking
-                select.select([], [descriptor], [])
+    while data:
+        try:
+            data = data[terminal.write_some(descriptor, data) :]
+        except BlockingIOError:  # another program has made the stream non-blocking
+            select.select([], [descriptor], [])
+        except OSError as error:
+            if error.errno in terminal.READER_LEFT:
+                return
+            raise
 
 
 def write(text: str, descriptor: int = 1) -> None:
     """In one write, so that the tasks of a job do not interleave."""
     try:
-        _write_all(descriptor, text.encode(sys.stdout.encoding if sys.stdout else "utf-8", errors="replace"))
+        _write_all(descriptor, text.encode(terminal.encoding(), errors="replace"))
     except OSError as error:
         name = _STANDARD.get(descriptor, f"descriptor {descriptor}")
         raise ResourceError(f"cannot write to {name}: {error.strerror}") from None
@@ -36,7 +38,8 @@ def write(text: str, descriptor: int = 1) -> None:
 
 def is_open_as(path: Path, descriptor: int) -> bool:
     try:
-        return os.path.samestat(os.stat(path), os.fstat(descriptor))
+        opened = os.fstat(descriptor)
+        return bool(opened.st_ino) and os.path.samestat(os.stat(path), opened)  # Windows numbers no pipe or device
     except OSError:
         return False
 

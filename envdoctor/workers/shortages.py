@@ -7,6 +7,7 @@ import shutil
 
 from ..model.errors import ResourceError
 from ..model.units import size
+from ..platforms import processes
 
 #: A check of eight GPUs has about half of this open at once.
 LEAST_FILES = 64
@@ -26,9 +27,7 @@ _NO_ADDRESS_SPACE = re.compile(
 
 
 def check_limits() -> None:
-    import resource
-
-    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    limit = processes.soft_limit("NOFILE")
     if 0 <= limit < LEAST_FILES:
         raise ResourceError(f"{_FILES} (it is {limit})")
     if error := _address_space(LEAST_ADDRESS_SPACE):
@@ -36,9 +35,7 @@ def check_limits() -> None:
 
 
 def _address_space(enough: float) -> ResourceError | None:
-    import resource
-
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    limit = processes.soft_limit("AS")
     if 0 <= limit < enough:
         return ResourceError(f"`ulimit -v` allows only {size(limit)}, which is too little. Run `ulimit -v unlimited`")
     return None

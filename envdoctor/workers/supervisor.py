@@ -9,11 +9,14 @@ import socket
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..model.errors import ResourceError
+from ..platforms import WINDOWS, processes
+from ..probes.platforms import system
 from ..probes.worker import protocol
 from . import shortages
+from .loopback import LoopbackWorker
 from .outcome import Outcome, skipped
 from .watchdog import Watchdog
 from .worker import PROBES_FOLDER, Worker
@@ -50,25 +53,31 @@ class Supervisor:
         return path
 
     def start(self, python: str, *flags: str) -> Worker:
-        worker = Worker(self)
-        descriptor = worker.far_end.fileno()
+        if system.CAN_FORK:
+            return self.start_process([python, *flags])
+        from .replay import ReplayingWorker, Snapshot
+
+        return ReplayingWorker(Snapshot(self, [python, *flags]))
+
+    def start_process(self, python: Sequence[str]) -> Worker:
+        """`python` is the interpreter, with its flags."""
+        worker = LoopbackWorker(self) if WINDOWS else Worker(self)
         with worker.far_end, open(worker.log, "wb") as log:
             try:
-                process = subprocess.Popen(
-                    [python, *flags, BOOT, "worker.serve", str(descriptor), self.scratch],
+                process, kill = processes.start(
+                    [*python, BOOT, "worker.serve", worker.address, self.scratch],
+                    inherited=[] if WINDOWS else [worker.far_end.fileno()],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
                     env={**os.environ, protocol.JOB_MARKER: self.marker},
-                    pass_fds=[descriptor],
-                    start_new_session=True,
                 )
             except OSError as error:
                 if error.errno in (errno.EAGAIN, errno.EMFILE, errno.ENOMEM):  # no fault of that interpreter's
                     raise
-                worker.death = Outcome("error", detail=f"cannot run {python}: {error.strerror}")
+                worker.death = Outcome("error", detail=f"cannot run {python[0]}: {error.strerror}")
             else:
-                worker.started(process.pid, process.poll)
+                worker.started(process.pid, process.poll, kill)
         return worker
 
     def no_worker(self, reason: str) -> Worker:

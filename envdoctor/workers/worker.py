@@ -14,6 +14,7 @@ from .. import probes
 from ..model import codec
 from ..model.secrets import shorten
 from ..model.steps import CUT_SHORT
+from ..platforms import processes
 from ..probes.worker import calls, protocol
 from .outcome import Outcome, skipped
 
@@ -31,7 +32,7 @@ GRACE_SECONDS = 2.0
 FORK_SECONDS = 60.0
 #: How often a call that is waiting looks whether the process is still there.
 LOOK_SECONDS = 1.0
-_STACK_BEGINS = ("Fatal Python error", "Stack (most recent call first)")
+_STACK_BEGINS = ("Fatal Python error", "Stack (most recent call first)", "Windows fatal exception", "Timeout (")
 
 
 @functools.cache
@@ -47,9 +48,11 @@ class Worker:
         self.log = supervisor.new_path("log")
         near, self.far_end = socket.socketpair()
         self.channel = protocol.Channel(near)
+        self.address = str(self.far_end.fileno())  # how a new process reaches the doctor
         self.lock = threading.RLock()
         self.pid: int | None = None
         self.poll: Callable[[], int | None] = lambda: None
+        self._kill_tree: Callable[[], None] = lambda: None
         self.death: Outcome[Any] | None = None
         self.busy = False
         supervisor.workers.append(self)
@@ -78,6 +81,7 @@ class Worker:
         module = function.__module__.removeprefix(probes.__name__)
         limit = timeout if callable(timeout) else lambda: timeout
         try:
+            self._await_connection(limit)
             self.channel.socket.settimeout(limit())
             self.channel.send({"call": f"{module}:{function.__name__}", "args": args, "kwargs": kwargs}, sockets)
             self._await_reply(limit)
@@ -91,7 +95,8 @@ class Worker:
                 self._kill(patience=0.2)
             else:
                 code = self._kill(GRACE_SECONDS)  # it is past changing its exit code; this ends what it started
-                self.death = Outcome("crashed", detail=_describe_exit(code), trace=self._last_words())
+                detail = "stopped answering" if code is None else processes.describe_exit(code)
+                self.death = Outcome("crashed", detail=detail, trace=self._last_words())
         else:
             if "value" not in reply:
                 return Outcome(**reply)
@@ -100,6 +105,9 @@ class Worker:
             except TypeError as error:  # it holds what a package said of itself, which may be anything
                 return Outcome("error", detail=f"{function.__name__} gave an unusable answer: {error}")
         return self.death
+
+    def _await_connection(self, limit: Callable[[], float]) -> None:
+        """A process that has inherited its socket is connected from the start."""
 
     def _await_reply(self, limit: Callable[[], float]) -> None:
         """The socket alone would not show a crash, if the worker has forked and its child still holds the other end."""
@@ -128,13 +136,14 @@ class Worker:
         with child.far_end:
             forked = self._call(FORK_SECONDS, calls.fork, [child.log], {}, [child.far_end.fileno()])
         if forked.passed:
-            child.started(forked.value, lambda: self._poll_child(forked.value))
+            pid = forked.value
+            child.started(pid, lambda: self._poll_child(pid), lambda: processes.kill_group(pid))
         else:
             child.death = forked
         return child
 
-    def started(self, pid: int, poll: Callable[[], int | None]) -> None:
-        self.pid, self.poll = pid, poll
+    def started(self, pid: int, poll: Callable[[], int | None], kill: Callable[[], None]) -> None:
+        self.pid, self.poll, self._kill_tree = pid, poll, kill
         self.supervisor.update_watchdog()
 
     def _poll_child(self, pid: int) -> int | None:
@@ -145,8 +154,7 @@ class Worker:
     def _kill(self, patience: float) -> int | None:
         if not self.pid:
             return None
-        with contextlib.suppress(OSError):
-            os.killpg(self.pid, signal.SIGKILL)
+        self._kill_tree()
         self.pid = None
         self.supervisor.update_watchdog()
         deadline = time.monotonic() + patience
@@ -168,7 +176,7 @@ class Worker:
 
     def _last_words(self) -> str:
         """The end of its output, and the top of the stack that Python prints in a crash or a hang."""
-        ours = ("<frozen ", PROBES_FOLDER, "/importlib/", "Extension modules:", "hread 0x")
+        ours = ("<frozen ", PROBES_FOLDER, f"{os.sep}importlib{os.sep}", "Extension modules:", "hread 0x")
         try:
             with open(self.log, "rb") as log:
                 start = log.seek(max(0, os.path.getsize(self.log) - 20_000))
@@ -179,12 +187,3 @@ class Worker:
         lines = [shorten(line, 300) for line in whole_lines if line.strip() and not any(mark in line for mark in ours)]
         fatal = next((at for at, line in enumerate(lines) if line.startswith(_STACK_BEGINS)), len(lines))
         return "\n".join(lines[max(0, fatal - 6) : fatal] + lines[fatal + 1 : fatal + 5])
-
-
-def _describe_exit(code: int | None) -> str:
-    if code is None:
-        return "stopped answering"
-    if code >= 0:
-        return f"exited with code {code}"
-    name = {number.value: number.name for number in signal.Signals}.get(-code, f"signal {-code}")
-    return f"killed by {name}"

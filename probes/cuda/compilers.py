@@ -11,6 +11,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any, Sequence
 
 from .. import sources
+from ..platforms import WINDOWS, system
 from ..worker import tools
 from ..worker.protocol import Failure, Skip
 from ..worker.results import Built
@@ -38,7 +39,7 @@ def _write(path: str, data: bytes) -> str:
 def nvrtc(folder: str, path: str, sm: int | None) -> Built:
     """Compile with the NVRTC at `path`. With no GPU to compile for, take sm_75, which all of 11 to 13 know."""
     # NVRTC opens its builtins by bare name when it compiles, and some wheels give it no path to find them on.
-    for builtins in glob.glob(os.path.join(glob.escape(os.path.dirname(path)), "libnvrtc-builtins*.so*")):
+    for builtins in glob.glob(os.path.join(glob.escape(os.path.dirname(path)), system.NVRTC_BUILTINS)):
         if ".alt." not in builtins:
             with contextlib.suppress(OSError):
                 ctypes.CDLL(builtins)
@@ -85,7 +86,8 @@ def nvrtc(folder: str, path: str, sm: int | None) -> Built:
 def nvcc(folder: str, command: str, supported: Sequence[int], sm: int | None) -> Built:
     target = choose_target(sm or 75, supported or [sm or 75])
     _write(os.path.join(folder, "kernels.cu"), sources.kernels().encode())
-    host = ["-ccbin", shlex.split(os.environ["CC"])[-1]] if os.environ.get("CC", "").strip() else []  # as torch does
+    chosen = "" if WINDOWS else os.environ.get("CC", "").strip()  # as torch does
+    host = ["-ccbin", shlex.split(chosen)[-1]] if chosen else []
     kind = "-cubin" if target.startswith("sm_") else "-ptx"
     tools.run([*shlex.split(command), kind, f"-arch={target}", *host, "-o", "kernels.image", "kernels.cu"], folder)
     return Built(os.path.join(folder, "kernels.image"), target)
@@ -93,8 +95,8 @@ def nvcc(folder: str, command: str, supported: Sequence[int], sm: int | None) ->
 
 def host(folder: str, command: str) -> Built:
     _write(os.path.join(folder, "kernels.cpp"), sources.launchable(cuda=False).encode())
-    flags = ["-std=c++11", "-O1", "-fno-strict-aliasing", "-shared", "-fPIC", "-pipe"]
-    tools.run([*shlex.split(command), *flags, "-o", "kernels.so", "kernels.cpp"], folder)
-    if os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):
+    words, library = shlex.split(command), f"kernels{system.MODULE_SUFFIX}"
+    tools.run([*words, *system.shared_library_flags(words[0], library), "kernels.cpp"], folder)
+    if system.forbids_programs(folder):
         raise Skip("the temporary folder is mounted noexec; point TMPDIR at another")
-    return Built(os.path.join(folder, "kernels.so"))
+    return Built(os.path.join(folder, library))

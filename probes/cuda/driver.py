@@ -5,14 +5,13 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-import sys
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any, Sequence
 
+from ..platforms import system
 from ..worker.protocol import Failure, Skip
 from ..worker.results import ComputeMode, CudaDevice, CudaStart, Libcuda
 
-LIBCUDA = "libcuda.so.1"
 _COMPUTE_MODES: dict[int, ComputeMode] = {2: "prohibited", 3: "exclusive"}
 # Device attributes.
 INTEGRATED, COMPUTE_MODE, MAJOR, MINOR, USES_HOST_PAGE_TABLES = 18, 20, 75, 76, 100
@@ -59,9 +58,9 @@ class CudaError(Failure):
 @functools.lru_cache(maxsize=None)
 def library() -> ctypes.CDLL:
     try:
-        return ctypes.CDLL(LIBCUDA)
+        return ctypes.CDLL(system.LIBCUDA)
     except OSError as error:
-        if str(error).startswith(f"{LIBCUDA}: cannot open shared object file: No such") or sys.platform != "linux":
+        if system.is_absent(system.LIBCUDA, error):
             raise Skip(str(error)) from None  # a machine with no driver; the rules know whether it needs one
         raise Failure(str(error)) from None
 
@@ -132,18 +131,17 @@ class Module:
 
 def load() -> Libcuda:
     """Which libcuda the loader picks, and the CUDA version that it supports. Does not start CUDA."""
-    info = (c_char_p * 4)()  # Dl_info begins with the file's name
-    ctypes.CDLL(None).dladdr(library().cuInit, info)
+    path = system.path_of(library(), "cuInit")
     version = c_int()
     library().cuDriverGetVersion(byref(version))  # a stub fails here; cuInit then says why
     cuda = f"{version.value // 1000}.{version.value % 1000 // 10}" if version.value else None
-    return Libcuda(os.path.realpath(os.fsdecode(info[0] or b"")), cuda)
+    return Libcuda(os.path.realpath(path), cuda)
 
 
 def is_started() -> bool:
     """Whether anything in this process has started CUDA. Asking does not."""
     try:
-        return not ctypes.CDLL(LIBCUDA, os.RTLD_NOLOAD).cuDeviceGetCount(byref(c_int()))
+        return not system.library_in_memory(system.LIBCUDA).cuDeviceGetCount(byref(c_int()))
     except OSError:
         return False
 

@@ -11,6 +11,7 @@ from typing import Sequence
 import torch
 
 from .. import sources
+from ..platforms import system
 from ..worker import tools
 from ..worker.protocol import Failure, Skip
 from ..worker.results import Built
@@ -21,7 +22,7 @@ _SETUP = """\
 from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, {kind}
 
-extension = {kind}("envdoctor_extension", ["{source}"], extra_compile_args={{"cxx": ["-g0", "-O1"], "nvcc": []}})
+extension = {kind}("envdoctor_extension", ["{source}"], extra_compile_args={{"cxx": {flags}, "nvcc": []}})
 setup(name="envdoctor_extension", ext_modules=[extension], cmdclass={{"build_ext": BuildExtension}})
 """
 
@@ -30,18 +31,21 @@ def build(folder: str, arch_list: str | None) -> Built:
     """Build for the GPU, or for the CPU under a CPU torch. `arch_list` stands in for GPUs that are not here."""
     cuda = bool(torch.version.cuda)
     source, kind = ("kernels.cu", "CUDAExtension") if cuda else ("kernels.cpp", "CppExtension")
-    for name, text in ((source, sources.extension(cuda)), ("setup.py", _SETUP.format(kind=kind, source=source))):
+    setup = _SETUP.format(kind=kind, source=source, flags=system.QUICK_BUILD)
+    for name, text in ((source, sources.extension(cuda)), ("setup.py", setup)):
         with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
             file.write(text)
     if arch_list and os.environ.get("TORCH_CUDA_ARCH_LIST", "native") in ("", "native"):
         os.environ["TORCH_CUDA_ARCH_LIST"] = arch_list
+    if "VSCMD_ARG_TGT_ARCH" in os.environ:  # in Visual Studio's own shell, torch refuses to build without this
+        os.environ.setdefault("DISTUTILS_USE_SDK", "1")
     try:
         tools.run([sys.executable, "-B", "setup.py", "build_ext", "--inplace"], folder)
     except Failure as failure:
         if "No module named 'setuptools'" in str(failure):
             raise Skip("setuptools is not installed") from None
         raise
-    return Built(glob.glob(os.path.join(glob.escape(folder), "*.so"))[0], kind)
+    return Built(glob.glob(os.path.join(glob.escape(folder), f"*{system.MODULE_SUFFIX}"))[0], kind)
 
 
 class ExtensionRoute(RawRoute, TensorRoute):

@@ -15,12 +15,13 @@ import sys
 import tempfile
 from typing import Any, Iterator, NoReturn
 
+from ..platforms import WINDOWS, system
 from .import_hook import after_import
 
 COMPILE = "compile code"
 #: Variables that name a folder which a library fills.
 _FOLDER_VARIABLE = re.compile(r".*CACHE.*|XDG_\w+_HOME|TORCH_EXTENSIONS_DIR|MPLCONFIGDIR")
-_COMPILER = re.compile(r"(.*-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|nvcc|hipcc|gfortran|rustc)(-[\d.]+)?")
+_COMPILER = re.compile(r"(.*-)?(cc|cl|c\+\+|gcc|g\+\+|clang|clang\+\+|nvcc|hipcc|gfortran|rustc)(-[\d.]+)?")
 _SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|cu|f90|rs)")
 _BUILD_TOOLS = {"ninja", "make", "cmake", "cargo", "pip", "setup.py"}
 _QUESTIONS = {"--version", "-version", "-V", "list", "show", "freeze"}
@@ -52,9 +53,10 @@ class Confinement:
         os.makedirs(home, exist_ok=True)
         moved = {name for name, value in os.environ.items() if _FOLDER_VARIABLE.fullmatch(name) and os.sep in value}
         changes = {name: os.path.join(home, name) for name in (*moved, "NUMBA_CACHE_DIR")}
-        changes["HOME"] = home
-        if self._with_settings:
-            changes["HOME"] = _mirror(os.path.expanduser("~"))
+        if not self._with_settings:
+            changes.update(dict.fromkeys((system.HOME, *system.SETTINGS_FOLDERS), home))
+        else:
+            changes[system.HOME] = _mirror(os.path.expanduser("~"))
             changes.pop("XDG_CONFIG_HOME", None)
             changes["XDG_CACHE_HOME"] = os.path.join(home, ".cache")
         before = {name: os.environ.get(name) for name in changes}
@@ -114,8 +116,13 @@ class Confinement:
     def _check_command(self, command: Any) -> None:
         parts = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
         words = [os.path.basename(word.strip("'\"")) for part in parts for word in os.fsdecode(part).split()]
+        words = [re.sub(r"(?i)\.exe$", "", word) for word in words]
         compiles = any(map(_COMPILER.fullmatch, words)) and any(map(_SOURCE.fullmatch, words))
-        builds = _BUILD_TOOLS.intersection(words) and not _QUESTIONS.intersection(words) and words[0] != "which"
+        builds = (
+            _BUILD_TOOLS.intersection(words)
+            and not _QUESTIONS.intersection(words)
+            and words[0] not in ("which", "where")
+        )
         if compiles or builds:
             self._refuse(COMPILE)
 
@@ -126,6 +133,8 @@ class Confinement:
 
 def _mirror(folder: str) -> str:
     """A folder of links, in which a relative path reads what it would in `folder`, and a new file is ours."""
+    if WINDOWS:  # links take a privilege there, so the folder is read as it is, and writes to it are refused
+        return folder
     mirror = tempfile.mkdtemp()
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in itertools.islice(entries, MOST_LINKS):

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import faulthandler
 import importlib
 import logging
 import os
-import signal
 import sys
 import threading
 import traceback
@@ -17,6 +15,7 @@ from typing import Iterator
 import torch
 
 from ..cuda import driver
+from ..platforms import system
 from ..routes import probe_files
 from . import loads
 from .confinement import COMPILE, Confinement, Refused
@@ -40,7 +39,10 @@ def load(module: str, probes: str | None, has_gpu: bool, seconds: float, with_se
     # The user has asked for a --probe file to be run, and it may well build its operations.
     is_users_file = probes is not None and os.path.isabs(probes)
     confined = contextlib.nullcontext() if is_users_file else confinement.applied()
-    with confined, _showing_a_hang(seconds), _noting_warnings(said), loads.noting_failures(failed):
+    dll_folders: list[str] = []
+    loads.note_dll_folders(dll_folders)
+    showing_a_hang = system.printing_the_stack_after(0.9 * seconds)  # shortly before the doctor gives up
+    with confined, showing_a_hang, _noting_warnings(said), loads.noting_failures(failed):
         imported = False
         try:
             if not is_users_file:
@@ -61,9 +63,10 @@ def load(module: str, probes: str | None, has_gpu: bool, seconds: float, with_se
         warnings=list(dict.fromkeys(said))[:MOST_WARNINGS],
         disabled=getattr(found, "DISABLED", []),
         ops={name: probe.gpu_only for name, probe in getattr(found, "PROBES", {}).items()},
-        loaded=[path for path in loads.in_memory() if path not in failed],
+        loaded=[path for path in system.libraries_in_memory() if path not in failed],
         failed=failed,
-        forkable=threading.active_count() == 1 and not driver.is_started(),
+        forkable=not system.CAN_FORK or (threading.active_count() == 1 and not driver.is_started()),
+        dll_folders=dll_folders,
     )
 
 
@@ -100,18 +103,6 @@ def _describe(error: BaseException) -> ImportFailure:
         cause=describe_error(chain[-1]),
         modules=[frame.filename for frame in frames if frame.name == "<module>"],
     )
-
-
-@contextlib.contextmanager
-def _showing_a_hang(seconds: float) -> Iterator[None]:
-    """Prints the stack shortly before the doctor gives up."""
-    faulthandler.register(signal.SIGALRM, all_threads=False)
-    signal.setitimer(signal.ITIMER_REAL, 0.9 * seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        faulthandler.unregister(signal.SIGALRM)
 
 
 @contextlib.contextmanager

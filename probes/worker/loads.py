@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import sys
 from importlib.machinery import ExtensionFileLoader
 from typing import Any, Callable, Iterator
 
@@ -40,8 +41,12 @@ def noting_failures(failures: dict[str, str]) -> Iterator[None]:
         yield
 
 
-def in_memory() -> list[str]:
-    if not os.path.exists("/proc/self/maps"):
-        return []
-    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
-        return sorted({line[line.index("/") :].rstrip("\n") for line in maps if "/" in line and ".so" in line})
+def note_dll_folders(folders: list[str]) -> None:
+    """From now on, those that are given to os.add_dll_directory."""
+
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "os.add_dll_directory":
+            folders.append(os.fsdecode(arguments[0]))
+
+    if hasattr(os, "add_dll_directory"):
+        sys.addaudithook(hear)

@@ -6,11 +6,12 @@ probes/. The reply is `{"value": ...}`, or `{"status": "error" | "skipped", "det
 
 from __future__ import annotations
 
-import array
 import json
 import os
 import socket
 from typing import Any, Sequence
+
+from ..platforms import system
 
 #: Set in every worker's environment, so that workers of one job know each other among a GPU's processes.
 JOB_MARKER = "ENVDOCTOR_JOB"
@@ -52,21 +53,16 @@ class Channel:
         self.descriptors: list[int] = []  # that came with the last message
 
     def send(self, message: Any, descriptors: Sequence[int] = ()) -> None:
-        line = json.dumps(message, default=vars).encode() + b"\n"
-        rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))] if descriptors else []
-        sent = self.socket.sendmsg([line], rights)
-        if sent < len(line):
-            self.socket.sendall(line[sent:])
+        system.send(self.socket, json.dumps(message, default=vars).encode() + b"\n", descriptors)
 
     def receive(self) -> Any:
         """The next message. Raises EOFError once the other end is gone."""
         chunks = [b""]
         self.descriptors = []
         while not chunks[-1].endswith(b"\n"):
-            chunk, rights, _, _ = self.socket.recvmsg(1 << 16, socket.CMSG_SPACE(64))
+            chunk, descriptors = system.receive(self.socket, 1 << 16)
             if not chunk:
                 raise EOFError
             chunks.append(chunk)
-            for _, _, data in rights:
-                self.descriptors.extend(array.array("i", data))
+            self.descriptors += descriptors
         return json.loads(b"".join(chunks))

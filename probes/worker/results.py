@@ -50,7 +50,8 @@ class Imported(NamedTuple):
     ops: Dict[str, bool]  # its probes, and whether each needs a GPU
     loaded: List[str]  # every shared library in the process
     failed: Dict[str, str]  # the error, for each that would not load
-    forkable: bool  # the import started neither CUDA nor a thread
+    forkable: bool  # the import started neither CUDA nor a thread, or a copy repeats the import anyway
+    dll_folders: List[str]  # that it added to Windows's search
 
 
 class Libcuda(NamedTuple):

@@ -7,12 +7,12 @@ import ctypes
 import faulthandler
 import importlib
 import os
-import resource
 import signal
 import socket
 import sys
 from typing import Any, NoReturn, Sequence
 
+from ..platforms import system
 from .protocol import Channel, Failure, Skip, describe_error, error_code, their_frames
 
 PACKAGE = __name__.rsplit(".", 2)[0]
@@ -21,17 +21,16 @@ _channel: Channel
 
 
 def main(argv: list[str]) -> NoReturn:
-    """argv has the socket's descriptor and the temporary folder, which a wrapper script might drop from TMPDIR."""
-    os.environ["TMPDIR"] = argv[1]
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are expected, and a core of torch takes gigabytes
+    """argv has the doctor's address and the temporary folder, which a wrapper script might drop from TMPDIR."""
+    system.prepare_worker(argv[1])
     faulthandler.enable()
-    _serve(int(argv[0]))
+    _serve(system.connect(argv[0]))
 
 
-def _serve(descriptor: int) -> NoReturn:
+def _serve(connection: socket.socket) -> NoReturn:
     global _channel
-    os.set_inheritable(descriptor, False)
-    _channel = Channel(socket.socket(fileno=descriptor))
+    _channel = Channel(connection)
+    connection.set_inheritable(False)
     with contextlib.suppress(EOFError, OSError):
         while True:
             _channel.send(_answer(_channel.receive()))
@@ -71,7 +70,7 @@ def fork(log: str) -> int:
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
-    _serve(descriptor)
+    _serve(socket.socket(fileno=descriptor))
 
 
 def poll(pid: int) -> int | None:
@@ -85,8 +84,6 @@ def poll(pid: int) -> int | None:
 def preload(modules: Sequence[str], path: Sequence[str]) -> None:
     """For a worker of the doctor's own interpreter: import modules once, for every later fork."""
     sys.path[:] = path
-    with contextlib.suppress(ValueError, OSError):  # the audit keeps a file open for each library that it maps
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    system.allow_many_open_files()  # the audit keeps a file open for each library that it maps
     for module in modules:
         importlib.import_module(module)

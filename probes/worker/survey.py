@@ -11,7 +11,24 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+if sys.platform == "win32":
+
+    def _loaded_on_windows() -> "list[str]":
+        """The program itself comes first. In a venv that is the base interpreter, and not sys.executable."""
+        import ctypes
+
+        kernel32, this_process = ctypes.WinDLL("kernel32"), ctypes.c_void_p(-1)
+        modules, size, path = (ctypes.c_void_p * 8192)(), ctypes.c_ulong(), ctypes.create_unicode_buffer(32768)
+        kernel32.K32EnumProcessModules(this_process, modules, ctypes.sizeof(modules), ctypes.byref(size))
+        handles = filter(None, modules)
+        return [
+            path.value for handle in handles if kernel32.GetModuleFileNameW(ctypes.c_void_p(handle), path, len(path))
+        ]
+
+
 def loaded_libraries() -> "list[str]":
+    if sys.platform == "win32":
+        return _loaded_on_windows()
     if not os.path.exists("/proc/self/maps"):
         return []
     with open("/proc/self/maps", "rb") as maps:

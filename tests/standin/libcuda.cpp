@@ -2,7 +2,6 @@
 // A launch runs the host build of the real kernel, from the library that STANDIN_KERNELS names.
 
 #include <cuda.h>
-#include <dlfcn.h>
 #include <elf.h>
 
 #include <algorithm>
@@ -39,7 +38,7 @@ static bool owned(CUdeviceptr address, size_t size, CUctx_st* context) {
 static void account(CUctx_st* context, long long bytes) {
     context->used += bytes;
     char text[32];
-    if (pwrite(context->file, text, sprintf(text, "%020llu", context->used), 0) < 0) abort();
+    if (lseek(context->file, 0, SEEK_SET) || write(context->file, text, sprintf(text, "%020llu", context->used)) < 0) abort();
     FILE* log = fopen(state_file("usage.log").c_str(), "a");
     fprintf(log, "%d %llu\n", context->gpu, context->used);
     fclose(log);
@@ -118,7 +117,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice d) {
         contexts[gpu].gpu = gpu;
         const std::string name = std::to_string(gpu) + "." + std::to_string(getpid());
         contexts[gpu].file = open(state_file(name).c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0666);
-        flock(contexts[gpu].file, LOCK_EX);
+        lock(contexts[gpu].file, true);
         account(&contexts[gpu], cost);
     }
     *context = &contexts[gpu];
@@ -212,9 +211,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid, unsigned grid_y, uns
     CONTEXT;
     if (function->context != current || (stream && stream->context != current)) return CUDA_ERROR_INVALID_HANDLE;
     if (!grid || !block || block > 1024 || grid_y * grid_z * block_y * block_z != 1 || extra) return CUDA_ERROR_INVALID_VALUE;
-    static void* kernels = dlopen(getenv("STANDIN_KERNELS"), RTLD_NOW);
-    const auto launch = (int (*)(const char*, unsigned, unsigned, void**))dlsym(kernels, "envdoctor_launch");
-    const auto signature = (const char* (*)(const char*))dlsym(kernels, "standin_signature");
+    const char* kernels = getenv("STANDIN_KERNELS");
+    static const auto launch = (int (*)(const char*, unsigned, unsigned, void**))function_in(kernels, "envdoctor_launch");
+    static const auto signature = (const char* (*)(const char*))function_in(kernels, "standin_signature");
 
     const std::string& name = function->name;
     unsigned char* output = nullptr;  // the last pointer

@@ -1,5 +1,6 @@
 // A stand-in for libnvidia-ml.so.1. "lacks=memory,processes,health" makes it as poor as on WSL2 or a Jetson.
 
+#define NVML_LIB_EXPORT
 #include <nvml.h>
 
 #include "scenario.h"
@@ -74,11 +75,12 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned*
     const unsigned room = *count;
     *count = found.size();
     if (room < found.size()) return NVML_ERROR_INSUFFICIENT_SIZE;
-    for (const User& user : found) *processes++ = {user.pid, user.bytes};
+    for (const User& user : found) *processes++ = {user.pid, number("wddm", gpu) ? (unsigned long long)NVML_VALUE_NOT_AVAILABLE : user.bytes};
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t device, nvmlEnableState_t* on) { DEVICE("health"); *on = (nvmlEnableState_t)number("display", gpu); return NVML_SUCCESS; }
+nvmlReturn_t nvmlDeviceGetDriverModel(nvmlDevice_t device, nvmlDriverModel_t* model, nvmlDriverModel_t* pending) { DEVICE("model"); *model = *pending = number("wddm", gpu) ? NVML_DRIVER_WDDM : NVML_DRIVER_WDM; return NVML_SUCCESS; }
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* mode, unsigned* pending) { DEVICE("health"); *mode = *pending = number("mig", gpu); return NVML_SUCCESS; }
 nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned* count) { DEVICE("health"); *count = 7; return NVML_SUCCESS; }
 

@@ -4,16 +4,14 @@
 // STANDIN_STATE is a folder with a file "<gpu>.<pid>" for each context. It holds the bytes in use, and counts for as
 // long as its owner keeps it locked. A file "<gpu>.tenant" stands for a process of somebody else.
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include <string>
 #include <vector>
+
+#include "system.h"
 
 static const unsigned long long MIB = 1 << 20;
 
@@ -37,7 +35,7 @@ static unsigned long long reserved_memory(int gpu) { return total_memory(gpu) / 
 // For a call that the scenario makes hang or crash, or gives an error code or a realistic wait.
 static int disturb(const char* key, int gpu = -1) {
     const std::string how = setting(key, gpu, "0");
-    while (how == "hang") pause();
+    while (how == "hang") sleep(1);
     if (how == "crash") abort();
     usleep(1000 * number((std::string(key) + "_ms").c_str(), gpu));
     return atoi(how.c_str());
@@ -56,7 +54,7 @@ static std::vector<User> users(int gpu) {
         char who[32], text[32] = "";
         if (sscanf(entry->d_name, "%d.%31s", &owner, who) != 2 || owner != gpu) continue;
         const int file = open(state_file(entry->d_name).c_str(), O_RDONLY | O_CLOEXEC);
-        if ((!strcmp(who, "tenant") || flock(file, LOCK_SH | LOCK_NB)) && read(file, text, 31) > 0)
+        if ((!strcmp(who, "tenant") || !lock(file, false)) && read(file, text, 31) > 0)
             found.push_back({atoi(who) ? (unsigned)atoi(who) : 1u, strtoull(text, nullptr, 10)});
         close(file);
     }

@@ -9,7 +9,7 @@ static const char* letters(void (*)(A...)) {
     return text;
 }
 
-extern "C" const char* standin_signature(const char* name) {
+extern "C" EXPORTED const char* standin_signature(const char* name) {
 #define SIGNATURE(kernel) if (!strcmp(name, #kernel)) return letters(kernel);
     EACH_KERNEL(SIGNATURE)
     return "";

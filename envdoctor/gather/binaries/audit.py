@@ -10,40 +10,73 @@ from typing import Literal
 
 from ...model.facts import Binary, LoadFault, place_of
 from ...model.units import numbers
-from . import fatbin
+from ...platforms import WINDOWS
+from ...probes.worker.results import Survey
+from ...tables import dlls as known_dlls
+from . import dlls, fatbin, loader
+from .dlls import DllProcess
 from .elf import DAMAGE, Elf, TruncatedError, gnu_hash
 from .loader import Loaded, Process, open_elf
+from .pe import Pe
 
-TORCH_LIBRARY = re.compile(r"lib(torch|c10)(_python|_cpu|_cuda|_cuda_c\w+|_hip)?\.so$")
+AnyProcess = Process | DllProcess
+
+TORCH_LIBRARY = re.compile(rf"lib(torch|c10)(_python|_cpu|_cuda|_cuda_c\w+|_hip)?\.so$|{known_dlls.TORCH.pattern}")
 #: The CUDA toolkit's libraries, and the two that are nearly always installed with it.
-TOOLKIT_LIBRARY = re.compile(r"lib(cudart|cublas|cufft|curand|cusolver|cusparse|cudnn|nccl|npp|nvrtc|nvjpeg|nvJitLink)")
+TOOLKIT_LIBRARY = re.compile(
+    r"lib(cudart|cublas|cufft|curand|cusolver|cusparse|cudnn|nccl|npp|nvrtc|nvjpeg|nvJitLink)"
+    f"|{known_dlls.TOOLKIT.pattern}"
+)
+#: Its major version. Windows has cudart64_110.dll for all of CUDA 11.
+_RUNTIME = re.compile(r"libcudart\.so\.(\d+)|cudart64_(1\d)")
 #: These come with the driver, so a login node lacks them and nothing is wrong.
 _DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-[\w-]+|nvcuvid|nvoptix)\.so")
 #: A mangled name inside one of torch's namespaces, or its vtable or type information.
-_TORCH_SYMBOL = re.compile(r"_Z(?:T[VIST]|TH|GV)?NV?K?[RO]?(?:3c10|2at|5torch|6caffe2|4c10d)|aoti_torch_")
+_TORCH_SYMBOL = re.compile(
+    r"_Z(?:T[VIST]|TH|GV)?NV?K?[RO]?(?:3c10|2at|5torch|6caffe2|4c10d)|aoti_torch_"
+    r"|\?.*@(?:c10|at|torch|caffe2|c10d)@@"
+)
 #: One function of c10, as each C++ ABI spells it.
 _NEW_ABI_MARK = "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 _NEW_STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
 _OLD_ABI_MARK = "_ZN3c105ErrorC2ENS_14SourceLocationESs"
 
 
+def _is_pe(path: str) -> bool:
+    return path.lower().endswith((".dll", ".pyd"))
+
+
+def _read(path: str) -> Elf | Pe:
+    """For one look. The file is closed again once the result is dropped."""
+    return Pe(path) if _is_pe(path) else Elf(path)
+
+
+def _open(path: str) -> Elf | Pe:
+    return dlls.open_pe(path) if _is_pe(path) else open_elf(path)
+
+
+def process_of(survey: Survey) -> AnyProcess:
+    return DllProcess(survey) if WINDOWS else loader.process_of(survey)
+
+
 def linkage(path: str) -> Literal["torch", "toolkit", "driver"] | None:
     """What it needs most. With `driver`, it holds kernels or calls the driver, and carries all else in itself."""
     try:
-        elf = Elf(path)
-        if any(map(TORCH_LIBRARY.match, elf.needed)):
+        file = _read(path)
+        if any(map(TORCH_LIBRARY.match, file.needed)):
             return "torch"
-        if any(map(TOOLKIT_LIBRARY.match, elf.needed)):
+        if any(map(TOOLKIT_LIBRARY.match, file.needed)):
             return "toolkit"
-        return "driver" if "libcuda.so.1" in elf.needed or elf.has_section(fatbin.SECTION) else None
+        calls_driver = "libcuda.so.1" in file.needed or "nvcuda.dll" in file.needed
+        return "driver" if calls_driver or file.has_section(fatbin.SECTION) else None
     except DAMAGE:
         return None
 
 
-def _readable(paths: Iterable[str]) -> Iterator[Elf]:
+def _readable(paths: Iterable[str]) -> Iterator[Elf | Pe]:
     for path in paths:
         with contextlib.suppress(*DAMAGE):
-            yield open_elf(path)
+            yield _open(path)
 
 
 def needed(path: str) -> list[str]:
@@ -55,14 +88,18 @@ def by_library_name(paths: Iterable[str]) -> dict[str, str]:
     return {elf.soname or os.path.basename(elf.path): elf.path for elf in _readable(paths)}
 
 
-def dependencies(path: str, process: Process) -> dict[str, str]:
+def dependencies(path: str, process: AnyProcess) -> dict[str, str]:
     """The libraries that loading the file would add to `process`."""
-    return by_library_name(added.path for elf in _readable([path]) for added in process.load(elf).added[1:])
+    with contextlib.suppress(*DAMAGE):
+        if isinstance(process, DllProcess):
+            return by_library_name(each.path for each in process.load(dlls.open_pe(path))[0][1:])
+        return by_library_name(each.path for each in process.load(open_elf(path)).added[1:])
+    return {}
 
 
 def is_truncated(path: str) -> bool:
     try:
-        Elf(path)
+        _read(path)
     except DAMAGE as error:
         return isinstance(error, TruncatedError)
     return False
@@ -75,12 +112,14 @@ def cxx11_abi(process: Process) -> bool | None:
     return None
 
 
-def audit(path: str, label: str, process: Process, torch_itself: bool = False) -> Binary:
+def audit(path: str, label: str, process: AnyProcess, torch_itself: bool = False) -> Binary:
     return describe(path, label, faults(path, process, torch_itself), torch_itself)
 
 
-def faults(path: str, process: Process, torch_itself: bool = False) -> tuple[LoadFault, ...]:
+def faults(path: str, process: AnyProcess, torch_itself: bool = False) -> tuple[LoadFault, ...]:
     """Load the file into `process`. Damage that the loader might get past is no fault."""
+    if isinstance(process, DllProcess):
+        return tuple(dlls.faults(path, process))
     try:
         elf = open_elf(path)
         found = list(_load_faults(process.load(elf), process))
@@ -95,30 +134,30 @@ def faults(path: str, process: Process, torch_itself: bool = False) -> tuple[Loa
 
 def describe(path: str, label: str, found: tuple[LoadFault, ...], torch_itself: bool = False) -> Binary:
     try:
-        elf = open_elf(path)
-        links = "torch" if torch_itself else _interface(elf)
+        file = _open(path)
+        links = "torch" if torch_itself else _interface(file)
     except TruncatedError:
         return Binary(label, faults=found)
     except DAMAGE as error:
         return Binary(label, unknown=str(error))
-    runtimes = [numbers(name.partition(".so.")[2]) for name in elf.needed if name.startswith("libcudart.so.")]
-    cuda = runtimes[0][0] if runtimes and runtimes[0] else None
-    nvrtc = any(name.startswith("libnvrtc") for name in elf.needed)
+    runtime = next(filter(None, map(_RUNTIME.match, file.needed)), None)
+    cuda = int(runtime[1] or runtime[2]) if runtime else None
+    nvrtc = any(name.startswith(("libnvrtc", "nvrtc64")) for name in file.needed)
     binary = Binary(
         label, cuda=cuda, faults=found, links=links, uses_nvrtc=nvrtc, place=place_of(os.path.realpath(path))
     )
     try:
-        targets, isa = fatbin.read(elf, sample=torch_itself)
+        targets, isa = fatbin.read(file, sample=torch_itself)
     except DAMAGE as error:
         return replace(binary, unknown=str(error))
     return replace(binary, targets=targets, ptx_isa=isa)
 
 
-def _interface(elf: Elf) -> Literal["torch", "stable-torch", "cuda"]:
-    symbols = list(filter(_TORCH_SYMBOL.match, elf.undefined()))
-    if symbols and not any(symbol.startswith("_Z") for symbol in symbols):
+def _interface(file: Elf | Pe) -> Literal["torch", "stable-torch", "cuda"]:
+    symbols = list(filter(_TORCH_SYMBOL.match, file.undefined()))
+    if symbols and not any(symbol.startswith(("_Z", "?")) for symbol in symbols):
         return "stable-torch"
-    return "torch" if symbols or any(map(TORCH_LIBRARY.match, elf.needed)) else "cuda"
+    return "torch" if symbols or any(map(TORCH_LIBRARY.match, file.needed)) else "cuda"
 
 
 def _load_faults(loaded: Loaded, process: Process) -> Iterator[LoadFault]:
@@ -163,7 +202,7 @@ def _symbol_faults(elf: Elf, process: Process) -> list[LoadFault]:
     if "libc10.so" not in process.libraries:
         return []
     providers = sorted(process.libraries.items(), key=lambda item: not TORCH_LIBRARY.match(item[0]))
-    providers += [(exporter.path, exporter) for exporter in _readable(process.exporters)]
+    providers += [(exporter.path, exporter) for exporter in _readable(process.exporters) if isinstance(exporter, Elf)]
     missing = []
     for symbol in filter(_TORCH_SYMBOL.match, elf.undefined()):
         hashed = gnu_hash(symbol)

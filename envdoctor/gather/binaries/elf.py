@@ -12,6 +12,7 @@ SHT_DYNAMIC, SHT_DYNSYM = 6, 11
 SHT_GNU_HASH, SHT_VERDEF, SHT_VERNEED = 0x6FFFFFF6, 0x6FFFFFFD, 0x6FFFFFFE
 DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH = 1, 14, 15, 29
 PT_LOAD, STB_GLOBAL, VER_FLG_WEAK = 1, 1, 2
+MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 LONGEST_LIST = 1000  # of libraries or versions; more means damage
 
 #: What reading a damaged file can raise. Callers turn these into "unknown".
@@ -23,7 +24,7 @@ class TruncatedError(ValueError):
 
 
 @contextlib.contextmanager
-def _naming_the_limit() -> Iterator[None]:
+def naming_the_limit() -> Iterator[None]:
     """Running out of descriptors or address space is no damage, and must not be taken for a missing library."""
     try:
         yield
@@ -47,10 +48,12 @@ class Elf:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        with _naming_the_limit(), open(path, "rb", buffering=0) as file:
+        with naming_the_limit(), open(path, "rb", buffering=0) as file:
             header = file.read(64)
             if len(header) < 64 and b"\x7fELF".startswith(header[:4]):
                 raise TruncatedError(f"it has only {len(header)} bytes")
+            if header.startswith(MACH_O):
+                raise ValueError("it is a macOS binary, and the audit reads only those of Linux and Windows")
             if not header.startswith(b"\x7fELF\x02\x01"):
                 raise ValueError("not a 64-bit little-endian ELF file")
             self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -7,12 +7,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ...model.facts import Binary, LoadFault, Role, Torch
-from . import audit, python_code, variants
-from .loader import Process, names_in
+from ...tables import dlls as known_dlls
+from . import audit, dlls, python_code, variants
+from .audit import AnyProcess
+from .loader import names_in
 from .variants import Variant
 
 #: NVIDIA's own libraries, which some wheels carry a copy of under a changed name.
-_NVIDIA_COPY = re.compile(r"lib(cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|nccl|npp|nv)\w*[-.]")
+_NVIDIA_COPY = re.compile(
+    r"lib(cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|nccl|npp|nv)\w*[-.]"
+    f"|{known_dlls.TOOLKIT.pattern}",
+    re.IGNORECASE,
+)
 _TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
 
 
@@ -20,7 +26,7 @@ _TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
 class Surroundings:
     """What a package is loaded into."""
 
-    process: Process  # with torch in it
+    process: AnyProcess  # with torch in it
     torch: Torch
     sites: Sequence[str]
 
@@ -95,12 +101,15 @@ class _PackageAudit:
             self._faults[variant.path] = faults
         return self._faults[variant.path]
 
-    def after_preloading(self, variant: Variant) -> Process:
+    def after_preloading(self, variant: Variant) -> AnyProcess:
         """The process once the package has done all that it might to help this file load."""
         process = self.process.copy()
         process.preloaded = dict(self.brought_in)
         process.last_resort = dict(self.of_requirements)
-        if self.loads_libraries:
+        widens_search = isinstance(process, dlls.DllProcess) and self.widens_dll_search
+        if widens_search:
+            process.last_resort = {**dlls.within_reach(), **process.last_resort}
+        if widens_search or self.loads_libraries:
             siblings = [each for family in self.families for each in family if _go_together(each, variant)]
             process.preloaded.update(audit.by_library_name(each.path for each in siblings))
             process.last_resort.update(_toolkit_libraries())
@@ -121,7 +130,7 @@ class _PackageAudit:
 
     @cached_property
     def of_requirements(self) -> dict[str, str]:
-        return {os.path.basename(path): path for path in self.contents.of_requirements()}
+        return {os.path.normcase(os.path.basename(path)): path for path in self.contents.of_requirements()}
 
     @cached_property
     def packages(self) -> set[str]:
@@ -130,6 +139,10 @@ class _PackageAudit:
     @cached_property
     def loads_libraries(self) -> bool:
         return any(map(python_code.loads_libraries, self.packages))
+
+    @cached_property
+    def widens_dll_search(self) -> bool:
+        return any(python_code.mentions(package, python_code.WIDENS_DLL_SEARCH) for package in self.packages)
 
     def required(self, chosen: dict[Variant, Binary]) -> set[str]:
         paths = [variant.path for variant in chosen]
@@ -169,7 +182,7 @@ def _go_together(one: Variant, other: Variant) -> bool:
 def _inherited(variant: Variant, chosen: dict[Variant, Binary]) -> tuple[LoadFault, ...]:
     """A file cannot load if a sibling that it needs is built for another torch."""
     needed = audit.needed(variant.path)
-    siblings = [binary for binary in chosen.values() if binary.file in needed]
+    siblings = [binary for binary in chosen.values() if os.path.normcase(binary.file) in needed]
     return tuple(fault for binary in siblings for fault in binary.faults if fault.kind in ("symbol", "abi"))
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from .loader import names_in
 
 _LOADS_LIBRARY = re.compile(rb"CDLL|LoadLibrary|load_library|dlopen|load_nvidia_dynamic_lib|load_module")
+WIDENS_DLL_SEARCH = re.compile(rb"add_dll_directory|AddDllDirectory|SetDllDirectory|winmode|load_nvidia_dynamic_lib")
 #: Files searched for a call that loads a library. A larger package is taken to have one.
 MOST_SEARCHED = 200
 #: Modules followed from a package's __init__.py.
@@ -37,13 +38,17 @@ def _read(path: str) -> bytes:
 
 def loads_libraries(package: str) -> bool:
     """Whether it opens shared libraries by their paths, which satisfies whatever needs them afterwards."""
+    return mentions(package, _LOADS_LIBRARY)
+
+
+def mentions(package: str, words: re.Pattern[bytes]) -> bool:
     searched = 0
     for folder, subfolders, names in os.walk(package):
         subfolders[:] = sorted(name for name in subfolders if name.isidentifier())
         for name in names:
             if name.endswith(".py"):
                 searched += 1
-                if searched > MOST_SEARCHED or _LOADS_LIBRARY.search(_read(os.path.join(folder, name))):
+                if searched > MOST_SEARCHED or words.search(_read(os.path.join(folder, name))):
                     return True
     return False
 

@@ -110,6 +110,6 @@ def _nearest_cuda(variants: list[Variant], cuda: Version) -> list[Variant]:
 def _none_for(what: str, wanted: Version, offered: Iterable[Version], example: Variant) -> LoadFault:
     versions = sorted(set(offered))
     span = " to ".join(dict.fromkeys(map(dotted, (versions[0], versions[-1]))))
-    name = os.path.basename(example.path).partition(".so")[0]
+    name = re.split(r"\.(?:so|dll|pyd)", os.path.basename(example.path))[0]
     stem = re.sub(r"\d[\d.]*\d", "*", name)
     return LoadFault("variant", what, f"it has {stem} for {what} {span}, and none for {what} {dotted(wanted)}")

@@ -3,7 +3,7 @@
 from ...model.install import InstallState
 from ...probes.worker.results import Survey
 from .. import imports
-from . import files, jit, requirements, torch_copies
+from . import files, jit, openmp, requirements, torch_copies
 from .environment import Environment
 from .libraries import TorchLibraries
 
@@ -24,4 +24,5 @@ def read(survey: Survey) -> InstallState:
         setuptools=builds.unusable_setuptools(),
         stale_locks=tuple(builds.stale_locks()),
         stale_builds=tuple(builds.stale_builds(libraries.process)),
+        openmp_runtimes=openmp.runtimes(environment),
     )

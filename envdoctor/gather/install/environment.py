@@ -6,6 +6,7 @@ import os
 from functools import cached_property
 
 from ...model.install import Provider
+from ...platforms import layout
 from ...probes.worker.results import Survey
 from .. import distributions
 from ..binaries.loader import names_in
@@ -70,7 +71,7 @@ class Environment:
     @cached_property
     def conda_packages(self) -> list[CondaPackage]:
         """Those of the environment that torch is in."""
-        meta = os.path.normpath(os.path.join(self.torch_site, "../../../conda-meta"))
+        meta = os.path.join(layout.prefix_of(self.torch_site), "conda-meta")
         records = [name for name in sorted(names_in(meta)) if name.endswith(".json") and name.count("-") >= 2]
         return [CondaPackage(os.path.join(meta, name)) for name in records]
 
@@ -90,7 +91,11 @@ class Environment:
             return None
         for distribution in self.everything:
             listed = path.removeprefix(distribution.site + os.sep)
-            if listed != path and named in distribution.name and self.listed_size(distribution, listed) == size:
+            if (
+                listed != path
+                and named in distribution.name
+                and self.listed_size(distribution, layout.as_listed(listed)) == size
+            ):
                 return distribution
         return None
 
@@ -101,6 +106,6 @@ class Environment:
         for package in self.conda_packages:
             if named in package.release.name:
                 listed = os.path.relpath(os.path.realpath(path), os.path.realpath(package.prefix))
-                if f'"{listed}"' in read_text(package.record):
+                if f'"{layout.as_listed(listed)}"' in read_text(package.record):
                     return package.release
         return None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ...model.install import DamagedFile
+from ...platforms import layout
 from ..binaries import audit
 from ..binaries.loader import names_in
 from ..distributions import Distribution
@@ -35,7 +36,7 @@ def damaged(environment: Environment, needed_for: Mapping[str, str]) -> Iterator
 def _binaries(environment: Environment, owner: Distribution, needed_for: Mapping[str, str]) -> Iterator[DamagedFile]:
     root = needed_for[owner.name]
     for path in owner.recorded_binaries or ():
-        listed = path.removeprefix(owner.site + os.sep)
+        listed = layout.as_listed(path.removeprefix(owner.site + os.sep))
         if _DISPENSABLE.search(listed):
             continue
         size, expected = size_of(path), environment.listed_size(owner, listed)

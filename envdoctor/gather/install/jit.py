@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from ...model.install import StaleBuild, UnusableSetuptools
 from ...model.units import numbers
+from ...platforms import WINDOWS, layout
 from .. import imports, torch_version
 from ..binaries import audit
 from ..binaries.loader import Process, names_in
@@ -27,7 +28,7 @@ class Builds:
     def _root(self) -> str:
         if chosen := os.environ.get("TORCH_EXTENSIONS_DIR"):
             return os.path.abspath(chosen)
-        root = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "torch_extensions")
+        root = layout.torch_extensions()
         if "build_folder" not in self.source:
             return root
         major, minor = numbers(self.environment.survey.version)[:2]
@@ -81,6 +82,15 @@ class Builds:
 
 def _open_files() -> set[str]:
     """Those of the processes that this user can see."""
+    if not os.path.isdir("/proc/self/fd") or WINDOWS:
+        import psutil
+
+        processes = [each for each in psutil.process_iter(["name"]) if "python" in (each.info["name"] or "").lower()]
+        return {
+            os.path.realpath(file.path)
+            for each in processes
+            for file in each.as_dict(["open_files"])["open_files"] or ()
+        }
     paths = set()
     for descriptor in glob.glob("/proc/[0-9]*/fd/*"):
         with contextlib.suppress(OSError):

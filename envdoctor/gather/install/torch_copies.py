@@ -4,6 +4,7 @@ import os
 import site
 
 from ...model.install import HiddenTorch
+from ...platforms import layout
 from .environment import Environment, release_of
 
 
@@ -23,5 +24,5 @@ def hidden(environment: Environment) -> HiddenTorch | None:
 
 def _is_user_site(folder: str, prefix: str) -> bool:
     """It is BASE/lib/pythonX.Y/site-packages. Other environments may lie deeper under the same base."""
-    base = os.path.normpath(os.path.join(folder, "../../.."))
+    base = layout.prefix_of(folder)
     return base == os.path.abspath(site.getuserbase()) and base != prefix

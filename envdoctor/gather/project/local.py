@@ -134,7 +134,12 @@ class Source:
         if mapped := self.survey.editable.get(module.partition(".")[0]):
             folders.append(os.path.join(mapped, *packages[1:]) if packages else os.path.dirname(mapped))
         paths = self._under(self.tree.binaries)
-        paths += [os.path.join(folder, name) for folder in folders for name in names_in(folder) if name.endswith(".so")]
+        paths += [
+            os.path.join(folder, name)
+            for folder in folders
+            for name in names_in(folder)
+            if name.endswith((".so", ".pyd"))
+        ]
         return [path for path in paths if os.path.basename(path).partition(".")[0] == last]
 
     def _other_copy(self) -> OtherCopy | None:

@@ -59,7 +59,7 @@ class Tree:
             if folder != self.files.root and (is_environment or len(entries) == WIDEST_FOLDER):
                 continue
             for entry in entries:
-                if entry.name.endswith((".py", ".pyx", ".so")) or "." not in entry.name:
+                if entry.name.endswith((".py", ".pyx", ".so", ".pyd")) or "." not in entry.name:
                     self.local_names.add(entry.name.partition(".")[0])
                 if entry.is_file(follow_symlinks=False):
                     self._note(entry)
@@ -73,7 +73,7 @@ class Tree:
             self.gitmodules.append(entry.path)
         elif entry.name.endswith(_NATIVE):
             self.native_sources.append(entry.path)
-        elif entry.name.endswith(".so"):
+        elif entry.name.endswith((".so", ".pyd")):
             self.binaries.append(entry.path)
         elif entry.name.endswith(".py") and entry.stat().st_size <= LARGEST_FILE:
             self._read_imports(entry.path)

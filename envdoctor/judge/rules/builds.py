@@ -28,7 +28,7 @@ from .loading import (
 )
 
 _MINOR_VERSIONS = [(major, minor) for major in (1, 2, 3) for minor in range(30)]
-_TORCH_FOR_CUDA = r"lib(c10|torch)_cuda"
+_TORCH_FOR_CUDA = r"(lib)?(c10|torch)_cuda"
 
 
 @rule
@@ -68,7 +68,7 @@ def _other_cuda(e: Evidence, package: Package) -> tuple[list[str], Severity]:
 def _cuda_beside_cpu_torch(e: Evidence, package: Package) -> tuple[list[str], Severity]:
     """A CUDA build is in trouble only if it lacks what a CUDA torch would bring."""
     failing, severity = serious_failure(e, package)
-    lacking = first_fault(failing, "library", about=f"{_TORCH_FOR_CUDA}|libcudart")
+    lacking = first_fault(failing, "library", about=f"{_TORCH_FOR_CUDA}|(lib)?cudart")
     if not lacking:
         return [], severity
     return _other_runtime(e, failing.binaries) or lacking, severity

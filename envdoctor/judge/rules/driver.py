@@ -60,7 +60,7 @@ def answers(e: Evidence) -> Iterator[Detection]:
         yield UNRESPONSIVE(
             "The NVIDIA driver hangs." if dead[0].status == "timeout" else "The NVIDIA driver crashes.",
             [wording.step_failure(step)[0] for step in dead],
-            NodeRepair("Look for NVRM lines in dmesg, then reboot the machine."),
+            NodeRepair(f"Look for {wording.driver_log(e.facts.system)}, then reboot the machine."),
             cites=dead,
         )
 
@@ -106,12 +106,14 @@ def starts(e: Evidence) -> Iterator[Detection]:
         need = Advice("Reload nvidia_uvm on the host, or reboot:", reload)
         if system.wsl:
             need = Advice("Run `wsl --shutdown` in Windows.")
+        elif system.windows:
+            need = Advice("Restart Windows. If it recurs, install the NVIDIA driver again.")
         yield INIT_FAILED("CUDA cannot start. This often follows a suspend.", seen, need)
     elif code not in (None, 0, codes.NO_DEVICE) and not (code == codes.INVALID_DEVICE and listed):
-        yield INIT_FAILED("CUDA cannot start.", seen, NodeRepair("Look for NVRM lines in dmesg."))
+        yield INIT_FAILED("CUDA cannot start.", seen, NodeRepair(f"Look for {wording.driver_log(system)}."))
     elif e.step(steps.START_CUDA).status == "error":
         step = e.step(steps.START_CUDA)
-        need_look = NodeRepair("Look for NVRM lines in dmesg.")
+        need_look = NodeRepair(f"Look for {wording.driver_log(system)}.")
         yield INIT_FAILED("CUDA starts, but cannot describe its GPUs.", seen, need_look, cites=[step])
     elif not e.facts.visible and not e.hidden_on_purpose and (code or _has_no_libcuda(e)):
         yield from _absent(e, listed)
@@ -144,11 +146,13 @@ def _absent(e: Evidence, listed: bool) -> Iterator[Detection]:
         fix = "Install the NVIDIA driver, with its libcuda, and reboot. With Secure Boot on, its module must be signed."
         if system.wsl:
             fix = "Install the NVIDIA driver in Windows, and none inside WSL."
+        elif system.windows:
+            fix = "Install the driver from https://www.nvidia.com/drivers, and restart Windows."
     needs: list[str | SetVariable] = [fix]
     if e.options.targets and not e.gpus_wanted:
         needs += [
             "If this machine only builds the environment, hide its GPUs:",
-            SetVariable("CUDA_VISIBLE_DEVICES", ""),
+            SetVariable("CUDA_VISIBLE_DEVICES", "-1" if system.windows else ""),  # PowerShell deletes an empty one
         ]
     loading = e.step(steps.LOAD_LIBCUDA)
     yield kind(summary.format(count(cards, "NVIDIA GPU")), seen, *needs, cites=[loading] if loading.failed else [])

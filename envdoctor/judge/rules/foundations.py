@@ -16,7 +16,7 @@ from ...model.units import dotted, numbers
 from .. import suspects
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
-from . import listed_files, requirements, torch_copies
+from . import listed_files, requirements, torch_copies, windows
 
 UNFIT_LIBRARY = Kind(
     "library-unfit",
@@ -35,12 +35,13 @@ TORCH_BROKEN = Kind(
 #: Opened by name when first used, so that no import and no list of needed libraries shows their absence.
 _LOADED_LATER = re.compile(
     r"libcudnn_(graph|ops|cnn|adv|heuristic|engines_precompiled|engines_runtime_compiled)(_infer|_train)?\.so\.\d"
-    r"|libnvrtc-builtins\.so\.\d|libtorch_cuda_linalg\.so"
+    r"|libnvrtc-builtins\.so\.\d|libtorch_cuda_linalg\.so|nvrtc-builtins64_|cudnn_\w+64_\d"
 )
 
 
 def behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes:
     """The faults of other distributions that would explain what went wrong with this package, given what was said."""
+    said = list(said)
     text = suspects.essence(said)
     unfit = [
         UNFIT_LIBRARY.of(fault.provider.name) if fault.provider else TORCH_BROKEN.of("torch")
@@ -52,6 +53,7 @@ def behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes:
         *unfit,
         *listed_files.behind(e, package, text),
         *requirements.behind(e, package, text),
+        *windows.behind(e, said),
     )
 
 

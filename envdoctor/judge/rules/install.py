@@ -111,7 +111,7 @@ def right_copy(e: Evidence) -> Iterator[Detection]:
 
 @rule
 def built(e: Evidence) -> Iterator[Detection]:
-    if not e.facts.system.libc:  # the audit reads only Linux's binaries
+    if not (e.facts.system.libc or e.facts.system.windows):  # the audit reads only their binaries
         return
     for package in e.facts.packages:
         # A package's own manifest is no proof that it should have a compiled part.

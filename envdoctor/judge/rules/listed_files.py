@@ -31,7 +31,7 @@ def behind(e: Evidence, package: Package, text: str) -> Causes:
     causes = []
     for file in e.facts.install.damaged:
         module = file.path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        name = module if file.path.endswith(".py") else os.path.basename(file.path).partition(".so")[0] + ".so"
+        name = module if file.path.endswith(".py") else "".join(os.path.basename(file.path).partition(".so")[:2])
         of_another = file.owner.name not in package.names
         own_binary = not of_another and package.module != "torch" and not file.path.endswith(".py")
         if (

@@ -11,6 +11,7 @@ from ...model.needs import MatchingBuild, Need, NewerLibstdcxx, SetVariable, Sou
 from ...model.report import Severity
 from ...model.units import listing
 from ...probes.cuda import codes
+from ...tables import dlls
 from .. import load_failures, suspects
 from ..evidence import Evidence
 from ..load_failures import LoadFailure
@@ -71,7 +72,7 @@ WRONG_BUILD = (*WRONG_COPY, OTHER_CUDA, OTHER_ABI, OTHER_TORCH)
 _UNLOADABLE = (TRUNCATED, install.NOT_BUILT, GLIBC, LIBSTDCXX, LIBRARY_MISSING)
 
 _FRAGILE = re.compile(f"{TORCH_LIBRARY.pattern}|libcudnn|libnccl")
-_FFMPEG = r"lib(av(util|codec|format|device|filter)|sw(scale|resample))\.so"
+_FFMPEG = r"(lib)?(av(util|codec|format|device|filter)|sw(scale|resample))(\.so|-\d+\.dll)"
 
 
 def all_faults(package: Package, *kinds: FaultKind) -> list[LoadFault]:
@@ -176,10 +177,14 @@ def serious_failure(e: Evidence, package: Package) -> LoadFailure:
 
 
 def file_names(binaries: Iterable[Binary]) -> str:
-    return listing(list(dict.fromkeys(re.split(r"\.(?:so|abi3|cpython)", each.file)[0] for each in binaries)), 4)
+    return listing(
+        list(dict.fromkeys(re.split(r"\.(?:so|abi3|cpython|cp3|pyd|dll)", each.file)[0] for each in binaries)), 4
+    )
 
 
 def _to_get_libraries(package: Package) -> Need | str:
+    if first_fault(package, "library", "version", about=dlls.VISUAL_CXX):
+        return f"Install the latest Microsoft Visual C++ runtime, from {dlls.VISUAL_CXX_INSTALLER}"
     if first_fault(package, "library", about=_FFMPEG):
         return f"Install a version of FFmpeg that {package.name} supports, with its shared libraries."
     return MatchingBuild(package.name)
@@ -219,7 +224,7 @@ def system_libraries(e: Evidence) -> Iterator[Detection]:
 @rule
 def needed_libraries(e: Evidence) -> Iterator[Detection]:
     for package, severity in serious_failures(e):
-        if seen := first_fault(package, "library") or first_fault(package, "version", about="lib|GOMP|OMP"):
+        if seen := first_fault(package, "library") or first_fault(package, "version", about=r"lib|GOMP|OMP|.*\.dll"):
             yield LIBRARY_MISSING(
                 f"{package.title} needs a library that is not there.",
                 seen,

@@ -37,10 +37,12 @@ TWO_TOOLKITS = Kind(
     "cuda-home-conflict",
     "warning",
     "toolkit",
-    "CUDA_HOME and the nvcc on PATH are different versions.",
+    "CUDA_HOME, or CUDA_PATH, and the nvcc on PATH are different versions.",
     (OTHER_VERSION,),
 )
-BAD_COMPILER = Kind("compiler-unsupported", "warning", "toolkit", "nvcc or torch rejects this version of gcc or clang.")
+BAD_COMPILER = Kind(
+    "compiler-unsupported", "warning", "toolkit", "nvcc or torch rejects this version of gcc, clang or MSVC."
+)
 NO_TARGET = Kind(
     "nvcc-unsupported-gpu",
     "warning",
@@ -75,6 +77,10 @@ def right_toolkit(e: Evidence) -> Iterator[Detection]:
         return
     if not toolkit:
         yield MISSING("There is no CUDA toolkit. Wheels work; building from source will not.", (), need)
+        return
+    if e.facts.system.windows and not e.facts.toolkit.nvcc_compiler:
+        fix = 'Install the Build Tools for Visual Studio, with "Desktop development with C++".'
+        yield MISSING("There is no cl.exe. Wheels work; building from source will not.", (), fix)
         return
     if not e.facts.toolkit.compiler:
         yield MISSING("There is no C++ compiler. Wheels work; building from source will not.", (), "Install g++.")

@@ -15,6 +15,7 @@ from typing import Any, Iterator
 import torch
 
 from ...api import Case, Skip, Tensors
+from ...platforms import system
 from .answers import INNER, ROWS
 
 
@@ -61,7 +62,7 @@ def torch_compile(case: Case, given: Tensors) -> Tensors:
     if left.is_cuda:
         _need_triton()
         return {"sums": _compile_and_run(left, right)}
-    _need_compiler("C++", "CXX", "g++")
+    _need_compiler("C++", "CXX", system.CXX)
     with _gpus_hidden():
         return {"sums": _compile_and_run(left, right)}
 
