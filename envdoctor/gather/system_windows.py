@@ -35,7 +35,7 @@ if sys.platform == "win32":
             return "PCI\\CC_03" in " ".join(win32.machine_setting(f"{_CONTROL}Enum\\{device}", "CompatibleIDs") or ())
 
         version, memory, devices = sys.getwindowsversion(), psutil.virtual_memory(), win32.pci_devices()
-        edition = "11" if version.build >= _FIRST_BUILD_OF_11 else version.major
+        edition = 11 if version.build >= _FIRST_BUILD_OF_11 else version.major
         machine = os.environ.get("PROCESSOR_ARCHITECTURE") or platform.machine()
         cpu = win32.machine_setting("HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\0", "ProcessorNameString")
         paging_files = win32.machine_setting(f"{_CONTROL}Control\\Session Manager\\Memory Management", "PagingFiles")
