@@ -13,6 +13,7 @@ from typing import Any, Sequence
 import torch
 import torch.distributed as dist
 
+from .platforms import WINDOWS
 from .worker.protocol import Skip
 
 #: Values for each rank in the all-reduce.
@@ -26,8 +27,10 @@ def connect(host: str, port: int, serve: bool, prefix: str, seconds: float) -> N
     global _store, _server
     if not dist.is_available():
         raise Skip("this torch is built without torch.distributed")
+    # torch's builds for Windows ask for libuv by default, and many lack it.
+    settings = {"use_libuv": False} if WINDOWS and "use_libuv" in (dist.TCPStore.__init__.__doc__ or "") else {}
     # With no world size, the server does not wait for everyone, so those who came can name those who did not.
-    _server = dist.TCPStore(host, port, None, serve, timedelta(seconds=seconds))
+    _server = dist.TCPStore(host, port, None, serve, timedelta(seconds=seconds), **settings)
     _store = dist.PrefixStore(prefix, _server)
 
 

@@ -96,10 +96,10 @@ def test_a_healthy_torch_and_torchvision_pass_with_their_probes_run(wine, env, t
 
 def test_a_torchvision_for_another_torch_is_named_with_a_fix_for_powershell(wine, env):
     env.install("torchvision", "0.20.1")
-    result = wine.check("--python", env.path)
+    result = wine.check("--quick", "--python", env.path)
     assert result.errors == [("extension-torch-mismatch", "torchvision")]
     finding = result.finding("extension-torch-mismatch")
-    assert "_C.pyd needs c10::" in finding["evidence"] or "_C.pyd needs at::" in finding["evidence"]
+    assert "_C.pyd needs c10::impl::device_guard_impl_registry, which this torch lacks" in finding["evidence"]
     assert f"  & '{env.path}\\python.exe' -m pip install" in finding["fix"]
 
 
@@ -119,10 +119,10 @@ def test_a_cuda_wheel_with_no_code_for_the_target_is_named(wine, env):
     assert "needs cudart64_12.dll" in without_runtime.text
     with wheel("nvidia_cuda_runtime_cu12") as runtime:
         env.write("torch/lib/cudart64_12.dll", runtime.read("nvidia/cuda_runtime/bin/cudart64_12.dll"))
-    result = wine.check("--quick", "--python", env.path, "--target", "5.0", "--target", "8.6")
+    result = wine.check("--quick", "--python", env.path, "--target", "3.7", "--target", "8.6")
     found = [each for each in result.json["findings"] if each["id"] == "extension-missing-arch"]
     assert [(each["package"], len(each["devices"])) for each in found] == [("spconv-cu120", 1)]
-    assert "sm_50" in found[0]["evidence"][0]
+    assert "sm_37" in found[0]["evidence"][0]
     assert "needs cudart64_12.dll" not in result.text
 
 
@@ -212,10 +212,12 @@ supervisor.close()
 
 def test_a_killed_doctor_leaves_no_process_and_no_file(wine, gpus, tmp_path):
     (tmp_path / "temp").mkdir()
-    variables = command.environment({**wine.variables, **gpus("init=hang"), "TMPDIR": windows_path(tmp_path / "temp")})
-    script = "import os, threading, envdoctor; threading.Thread(target=envdoctor.check, kwargs={'quick': True}).start(); input(); os._exit(9)"
+    variables = command.environment({**wine.variables, **gpus("init=hang")})
+    script = "import os, sys, threading, envdoctor; os.environ['TEMP'] = sys.argv[1]; threading.Thread(target=envdoctor.check, kwargs={'quick': True}).start(); input(); os._exit(9)"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(["wine", HOME / "python/python.exe", "-c", script], env=variables, **pipes) as doctor:
+    with subprocess.Popen(
+        ["wine", HOME / "python/python.exe", "-c", script, windows_path(tmp_path / "temp")], env=variables, **pipes
+    ) as doctor:
         eventually(lambda: list(tmp_path.glob("temp/*/*-nvrtc")))
         assert any("worker.serve" in line for line in wine.pythons())
         doctor.communicate(b"\n", timeout=60)

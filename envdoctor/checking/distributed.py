@@ -134,7 +134,9 @@ class Rendezvous:
 
 
 def _usable_gpu(local: Report) -> Gpu | None:
-    if not local.facts or not local.facts.torch or not local.facts.torch.cuda:
+    if (
+        not local.facts or not local.facts.torch or not local.facts.torch.cuda or local.facts.system.windows
+    ):  # no NCCL there
         return None
     working = {probe.device for probe in local.probes if probe.status == "passed"}
     return next((gpu for gpu in local.facts.assigned if gpu.device in working), None)

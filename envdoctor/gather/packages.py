@@ -169,6 +169,10 @@ class _Scan:
             source = distributions.read_text(os.path.join(folder, "__init__.py"))
             self.process.preloads_bundled = bool(re.search(r"_preload_cuda_deps\((required=False)?\)", source))
         binaries += load(own + [f"lib/{name}" for name in kernels])
+        elsewhere = self.process.libraries.get("torch_cuda.dll")  # conda-forge keeps it in Library/bin
+        if isinstance(elsewhere, str) and not kernels:
+            kernels = ["torch_cuda.dll"]
+            binaries.append(audit.describe(elsewhere, kernels[0], (), torch_itself=True))
         try:
             abi = audit.cxx11_abi(self.process) if isinstance(self.process, Process) else None
         except DAMAGE:

@@ -48,8 +48,8 @@ _PERSON = re.compile(
 #: A Windows profile, whose name may have spaces and apostrophes, or be cut to ALICEA~1. Git Bash and WSL see it too.
 _SEPARATOR = r"(?:[\\/]{1,4}|%5C|%2F)"
 _PROFILE = re.compile(
-    rf"(?i)(?:(?<![a-z])[a-z](?::|%3A|\$)|/[a-z]){_SEPARATOR}(?:Users|Documents and Settings){_SEPARATOR}"
-    rf"(?:{_ALREADY_HIDDEN}|(?P<name>(?:[\w.~'&()+@ -]|%20){{1,64}}?(?={_SEPARATOR})|[\w.~-]{{0,63}}\w))"
+    rf"(?i)(?:(?<![a-z])[a-z](?::|%3A|\$)|/[a-z](?=/(?-i:Users))){_SEPARATOR}(?:Users|Documents and Settings){_SEPARATOR}"
+    rf"(?:{_ALREADY_HIDDEN}|(?P<name>[^\\/:*?\x22<>|,;=\r\n]{{1,64}}?(?={_SEPARATOR})|[\w.~-]{{0,63}}\w))"
 )
 #: conda-forge builds under /home/conda, and every repository is reached as git@.
 _NOT_A_PERSON = re.compile(r"conda|git|.*\.(?:py|pt|pth|pkl|np[yz]|csv|json|txt|log|so|html|md|ya?ml|sh)")

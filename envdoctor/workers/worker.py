@@ -117,7 +117,7 @@ class Worker:
             try:
                 self.channel.socket.recv(1, socket.MSG_PEEK)
             except TimeoutError:
-                if self._has_ended():
+                if self.supervisor.cancelled or self._has_ended():  # on Windows a shutdown ends no wait
                     raise EOFError from None
             else:
                 self.channel.socket.settimeout(max(left, LOOK_SECONDS))

@@ -4,6 +4,7 @@ import json
 import os
 
 from ...model.project import Unread
+from ...platforms import layout
 
 LARGEST_FILE = 1 << 20
 
@@ -14,7 +15,7 @@ class Files:
         self.unread: list[Unread] = []
 
     def name(self, path: str) -> str:
-        return os.path.relpath(path, self.root)
+        return layout.as_listed(os.path.relpath(path, self.root))
 
     def place(self, path: str, line: int | None) -> str:
         return f"{self.name(path)}:{line}" if line else self.name(path)

@@ -66,7 +66,7 @@ class Source:
         if any(is_within(folder, self.folder) for folder in self.tree.self_building):
             return "optional"
         # A module may be named by its whole path from the project's folder, whose first part says nothing of it.
-        path_from_root = self.files.name(self.folder).replace(os.sep, ".") + "."
+        path_from_root = self.files.name(self.folder).replace("/", ".") + "."
         inner = [module.removeprefix(path_from_root) for module in self.modules]
         compiled = [module.partition(".")[0] for module in inner] or self.top_modules
         by_name = inner == self.modules and any(self.tree.is_needed_outside(name, self.folder) for name in compiled)

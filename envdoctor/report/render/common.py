@@ -94,7 +94,7 @@ def _system(system: System) -> str:
 def _driver(driver: Driver, why_unknown: str | None) -> str:
     if driver.version or driver.libcuda:
         return f"{driver.version or 'version unknown'} (CUDA {driver.cuda or '?'})  {driver.libcuda or 'no libcuda'}"
-    if why_unknown is None or "cannot open shared object" in why_unknown:
+    if why_unknown is None or "cannot open shared object" in why_unknown or "not find module" in why_unknown:
         return "none found"
     return f"unknown: {why_unknown}"
 
