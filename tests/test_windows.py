@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -163,12 +164,25 @@ def test_a_failed_load_and_a_crash_are_named_in_any_package(wine, env, tmp_path)
     assert fault.detail == f"core.pyd needs added_later, which {env.site}/lacks_symbol/helper.dll lacks"
 
 
-def test_a_missing_visual_cxx_runtime_is_named(tmp_path):
-    process = dlls.DllProcess(Survey(str(tmp_path / "python.exe"), "3.11", str(tmp_path), [], {}, [], [], True))
-    faults = {fault.subject: fault.detail for fault in dlls.faults(str(SITE / "torch/lib/c10.dll"), process)}
-    assert faults["msvcp140.dll"].endswith("it comes with the Microsoft Visual C++ runtime")
-    process = dlls.DllProcess(Survey(str(HOME / "python/python.exe"), "3.11", str(tmp_path), [], {}, [], [], True))
-    assert not [fault for fault in dlls.faults(str(SITE / "torch/lib/c10.dll"), process) if "140" in fault.subject]
+def test_a_missing_visual_cxx_runtime_is_named(wine, env):
+    for copy in env.folder.rglob("msvcp140.dll"):
+        copy.unlink()
+    aside = (wine.system32 / "msvcp140.dll").rename(wine.drive / "aside")
+    try:
+        result = wine.check("--python", env.path)
+    finally:
+        aside.rename(wine.system32 / "msvcp140.dll")
+    assert result.errors == [("library-missing", "torch")]
+    assert "needs msvcp140.dll" in result.finding("library-missing")["evidence"]
+    assert "Visual C++ runtime" in result.finding("library-missing")["fix"]
+
+
+def test_a_numpy_on_condas_mkl_brings_a_second_openmp(wine, env):
+    shutil.copy(env.site / "torch/lib/libiomp5md.dll", env.folder / "Library/bin")
+    env.write(next(env.site.glob("numpy-*/INSTALLER")), "conda")
+    (env.folder / "conda-meta/libblas-3.9.0-35_h5709861_mkl.json").write_text("{}")
+    evidence = wine.check("--quick", "--python", env.path).finding("openmp-duplicate")["evidence"]
+    assert evidence.count("libiomp5md.dll") == 2
 
 
 def test_the_gpu_path_runs_and_only_a_tcc_gpu_with_no_display_is_squeezed(wine, gpus, bare_venv):
@@ -222,6 +236,17 @@ def test_a_killed_doctor_leaves_no_process_and_no_file(wine, gpus, tmp_path):
         assert any("worker.serve" in line for line in wine.pythons())
         doctor.communicate(b"\n", timeout=60)
     eventually(lambda: wine.pythons() == [] and not list(tmp_path.glob("temp/*")))
+
+
+def test_ctrl_c_ends_a_wait_and_still_gives_a_report(wine, gpus):
+    variables = command.environment({**wine.variables, **gpus("init=hang")})
+    line = ["wine", HOME / "python/python.exe", "-m", "envdoctor", "check", "--quick", "--timeout", "600"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(line, env=variables, text=True, **pipes) as doctor:
+        eventually(lambda: list(wine.drive.glob("users/*/**/envdoctor-*/*-nvrtc")))
+        doctor.send_signal(signal.SIGINT)
+        assert "check-interrupted" in doctor.communicate(timeout=60)[0]
+    assert wine.pythons() == []
 
 
 def test_a_toolkit_and_msvc_are_found_where_their_installers_put_them(wine, env, tmp_path):

@@ -45,10 +45,11 @@ _PERSON = re.compile(
     r"|(?<![^\s'\"=:])~(?=[a-z][\w.-]{0,63}/)|ssh://(?=[\w.-]{1,64}@)|/torchinductor_)"
     rf"(?:{_ALREADY_HIDDEN}|(?P<name>\w(?:[\w.-]{{0,62}}\w)?(?: [A-Z]\w{{1,30}}(?=[/\\]))?))"
 )
-#: A Windows profile, whose name may have spaces and apostrophes, or be cut to ALICEA~1. Git Bash and WSL see it too.
 _SEPARATOR = r"(?:[\\/]{1,4}|%5C|%2F)"
+#: A Windows profile, whose name may have spaces and apostrophes, or be cut to ALICEA~1. Git Bash and WSL see it too.
 _PROFILE = re.compile(
-    rf"(?i)(?:(?<![a-z])[a-z](?::|%3A|\$)|/[a-z](?=/(?-i:Users))){_SEPARATOR}(?:Users|Documents and Settings){_SEPARATOR}"
+    rf"(?i)(?:(?<![a-z])[a-z](?::|%3A|\$)|/[a-z](?=/(?-i:Users)))"
+    rf"{_SEPARATOR}(?:Users|Documents and Settings){_SEPARATOR}"
     rf"(?:{_ALREADY_HIDDEN}|(?P<name>[^\\/:*?\x22<>|,;=\r\n]{{1,64}}?(?={_SEPARATOR})|[\w.~-]{{0,63}}\w))"
 )
 #: conda-forge builds under /home/conda, and every repository is reached as git@.
