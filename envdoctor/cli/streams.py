@@ -5,8 +5,6 @@ import os
 import sys
 from typing import TextIO
 
-from ..platforms import terminal
-
 
 def replace_closed() -> None:
     """Send a closed stream to the null device. Else the next file to be opened gets its number, and our output."""
@@ -25,8 +23,9 @@ def _null_stream(descriptor: int) -> TextIO:
 
 def say(text: str) -> None:
     """Print a line on standard error. If that fails, there is nowhere left to say so."""
-    with contextlib.suppress(OSError):
-        terminal.write_some(2, f"{text}\n".encode(errors="replace"))
+    # Unlike os.write, this reaches a Windows console as UTF-8, whatever its code page.
+    with contextlib.suppress(OSError), open(2, "wb", buffering=0, closefd=False) as stream:
+        stream.write(f"{text}\n".encode(errors="replace"))
 
 
 def drop_unwritten() -> None:
