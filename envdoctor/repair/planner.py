@@ -52,7 +52,8 @@ class Planner:
         # One command, since a conda package and its libraries must be solved together.
         together = [need for need in wanted if isinstance(need, needs.Reinstall) and need.conda]
         texts = [self._meet(need) for need in wanted if need not in together]
-        return lines(*texts, self.installers.text(conda_again(together)) if together else None)
+        fix = lines(*texts, self.installers.text(conda_again(together)) if together else None)
+        return lines(*dict.fromkeys(fix.split("\n")))  # two builds fetch their tools once
 
     def _meet(self, need: needs.Need) -> str:
         match need:

@@ -11,6 +11,7 @@ from ...model.needs import Ffmpeg, MatchingBuild, Need, NewerLibstdcxx, SetVaria
 from ...model.report import Severity
 from ...model.units import listing
 from ...probes.cuda import codes
+from ...tables import dlls
 from .. import load_failures, suspects
 from ..evidence import Evidence
 from ..load_failures import LoadFailure
@@ -177,14 +178,18 @@ def serious_failure(e: Evidence, package: Package) -> LoadFailure:
 
 
 def file_names(binaries: Iterable[Binary]) -> str:
-    return listing(list(dict.fromkeys(re.split(r"\.(?:so|abi3|cpython)", each.file)[0] for each in binaries)), 4)
+    return listing(
+        list(dict.fromkeys(re.split(r"\.(?:so|abi3|cpython|cp3|pyd|dll)", each.file)[0] for each in binaries)), 4
+    )
 
 
-def _to_get_libraries(package: Package) -> Need:
+def _to_get_libraries(package: Package) -> Need | str:
+    if first_fault(package, "library", "version", about=dlls.VISUAL_CXX):
+        return f"Install the latest Microsoft Visual C++ runtime, from {dlls.VISUAL_CXX_INSTALLER}"
     if not first_fault(package, "library", about=FFMPEG_LIBRARY):
         return MatchingBuild(package.name)
     for fault in all_faults(package, "library"):
-        if found := re.fullmatch(r"lib(avutil|avcodec)\.so\.(\d+)", fault.subject):
+        if found := re.search(r"(avutil|avcodec)(?:\.so\.|-)(\d+)", fault.subject):
             return Ffmpeg(package.name, int(found[2]) - _AHEAD_OF_FFMPEG[found[1]])
     return Ffmpeg(package.name)
 
@@ -223,7 +228,7 @@ def system_libraries(e: Evidence) -> Iterator[Detection]:
 @rule
 def needed_libraries(e: Evidence) -> Iterator[Detection]:
     for package, severity in serious_failures(e):
-        if seen := first_fault(package, "library") or first_fault(package, "version", about="lib|GOMP|OMP"):
+        if seen := first_fault(package, "library") or first_fault(package, "version", about=r"lib|GOMP|OMP|.*\.dll"):
             yield LIBRARY_MISSING(
                 f"{package.title} needs a library that is not there.",
                 seen,

@@ -71,7 +71,10 @@ def empty_submodules(e: Evidence) -> Iterator[Detection]:
     waiting = [each for each in project.packages if any(each.folder == other.needed_by for other in empty)]
     necessities = {each.necessity for each in empty}
     necessities |= {each.necessity for each in waiting if each.state != "outdated"}
-    folders = [each.folder for each in empty if each.is_package] + [each.folder for each in waiting]
+    # One that is only `likely` is installed already.
+    folders = [each.folder for each in empty if each.is_package and each.necessity == "certain"] + [
+        each.folder for each in waiting
+    ]
     command = ("git", "-C", project.folder, "submodule", "update", "--init", "--recursive")
     names = listing([each.folder for each in empty], 4)
     seen = [f"{each.name} cannot be built until then" for each in waiting] or ["listed in .gitmodules, with no files"]
