@@ -83,6 +83,13 @@ def test_a_fault_that_another_was_hiding_is_mended_in_the_same_apply(stale, inde
     assert ".envdoctor" not in "".join(step.fix for step in report.plan.steps)
 
 
+def test_a_required_package_whose_files_are_gone_is_installed_again(shop, indexes):
+    shop.with_torch().install(indexes.pure("einops", "0.8"))
+    shutil.rmtree(shop.site / "einops")
+    assert summaries(shop.apply(require=("einops",))) == ["Uninstall einops", "Install einops 0.8"]
+    assert (shop.site / "einops/__init__.py").exists()
+
+
 def report_with(*findings, **imports):
     steps = tuple(Step(f"import {name}", status) for name, status in imports.items())
     return Report(verdict="fail", steps=steps, findings=tuple(Finding(id, "error", "torch", "", package=of) for id, of in findings))  # fmt: skip

@@ -30,8 +30,13 @@ class Resolver:
     def resolve(self, requirements: Sequence[str], only_wheels: Sequence[str] = ()) -> list[Release]:
         """Keeps every requirement that holds today, if need be by moving who declares it. Raises NoSolution."""
         wanted = [each for each in requirements if canonical(Requirement(each).name) not in self.settled]
-        if all(self._is_met(Requirement(each)) for each in wanted):
-            return []
+        releases = [] if all(self._is_met(Requirement(each)) for each in wanted) else self._resolve(wanted, only_wheels)
+        # The installer takes these for installed, and the plan uninstalls them first.
+        leaving = {canonical(Requirement(each).name) for each in wanted} & self.replaced
+        again = sorted(leaving - {each.name for each in releases})
+        return [*releases, *(Release(name, version) for name in again if (version := self.installed.version(name)))]
+
+    def _resolve(self, wanted: list[str], only_wheels: Sequence[str]) -> list[Release]:
         question = Question(wanted, self.settled, index=self.index, only_wheels=only_wheels)
         asked = {canonical(Requirement(each).name) for each in wanted}
         try:
@@ -52,7 +57,7 @@ class Resolver:
         return releases
 
     def _is_met(self, requirement: Requirement) -> bool:
-        return self.installed.is_met(requirement) and not requirement.extras and requirement.name not in self.replaced
+        return self.installed.is_met(requirement) and not requirement.extras
 
     def _ask(self, question: Question, constraints: list[str]) -> list[Release]:
         question = replace(question, constraints=constraints)

@@ -101,7 +101,7 @@ class Steps:
         """An `index` is the project's own, and is not shown: any part of its URL may be a token."""
         if not releases:
             return
-        replaced = [each for each in releases if each.name in self.installed.by_name]
+        replaced = [each for each in releases if self.installed.version(each.name) not in (None, each.version)]
         new = [each.title for each in releases if each not in replaced]
         parts = [f"{each.name} {self.installed.version(each.name)} with {each.version}" for each in replaced]
         sentences = [f"Replace {listing(parts, _NAMED)}"] if parts else []

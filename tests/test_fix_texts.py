@@ -1,0 +1,85 @@
+"""The fixes that `check` prints with no index: they agree with each other, and leave to `fix` what only an index knows."""
+
+from dataclasses import replace
+
+from envdoctor.model.facts import Binary, LoadFault, Package, Torch
+from envdoctor.model.install import DamagedFile, InstallState, Provider
+from envdoctor.model.options import Options
+from envdoctor.report.render import text
+
+from .support.evidence import GPU, HEALTHY, NO_DRIVER, TORCH, also, extension, judged, system
+
+CONDA = {"python": replace(HEALTHY.python, conda="conda")}
+CU130 = {
+    "torch": Torch("2.14.1+cu130", "13.0", archs=("sm_75", "sm_90")),
+    "driver": replace(HEALTHY.driver, cuda="13.0"),
+}
+V100 = {"gpus": (replace(GPU, capability="7.0"),)}
+STALE = LoadFault("symbol", "c10::removed()", "_C.so needs c10::removed()")
+
+
+def fix_of(kind, **changes):
+    return next(finding.fix for finding in judged(**changes).findings if finding.id == kind)
+
+
+def test_an_unknown_package_is_left_to_fix_with_the_same_options():
+    options = Options(python_given=True, targets=("h100",), require=("lab",))
+    report = judged(options, **also(extension("lab", "1.0", STALE)))
+    assert report.findings[0].fix.endswith("\n  envdoctor fix --python /env/bin/python --target h100 --require lab")
+    assert "`envdoctor fix`" in text.render(report) and "`envdoctor fix`" not in text.render(judged())
+
+
+def test_an_unknown_conda_package_is_not_built_in_the_current_folder():
+    package = replace(extension("lab", "1.0", STALE), installer="conda")
+    assert fix_of("extension-torch-mismatch", **CONDA, **also(package)).endswith("  envdoctor fix")
+
+
+def test_a_new_torch_comes_with_its_torchvision():
+    vision = extension("torchvision", "0.29.1", module="torchvision", targets=("sm_70",))
+    fix = fix_of("torch-missing-arch", **CU130, **V100, packages=(replace(TORCH, version="2.14.1"), vision))
+    index = "--index-url https://download.pytorch.org/whl/cu126"
+    assert f"torch==2.14.1 {index}" in fix and f"torchvision==0.29.1 {index}" in fix
+
+
+def test_a_damaged_nvidia_wheel_comes_from_the_users_index_unless_torch_is_replaced():
+    nccl = DamagedFile("nvidia/nccl/lib/libnccl.so.2", "missing", Provider("nvidia-nccl-cu13", "2.30.7"), "torch")
+    damaged = {**CU130, "install": InstallState(damaged=(nccl,))}
+    assert fix_of("files-damaged", **damaged).endswith("--no-deps --no-cache-dir nvidia-nccl-cu13==2.30.7")
+    assert "pip install" not in fix_of("files-damaged", **damaged, **V100)
+
+
+def test_condas_torch_for_a_new_card_needs_a_build_for_cuda_12_8_or_later():
+    fix = fix_of(
+        "torch-missing-arch",
+        **CONDA,
+        gpus=(replace(GPU, capability="12.0"),),
+        driver=replace(HEALTHY.driver, cuda="12.9"),
+        torch=Torch("2.7.1", "12.6", archs=("sm_90",)),
+        packages=(replace(TORCH, version="2.7.1", installer="conda"),),
+    )
+    assert "cuda(128|129)_" in fix and "'cuda-version>=12.8,<13'" in fix
+
+
+def test_an_old_glibc_gets_the_last_torch_that_was_built_for_it():
+    too_new = Binary("_C.so", (), faults=(LoadFault("version", "GLIBC_2.28", "_C.so needs GLIBC_2.28"),))
+    torch = replace(TORCH, version="2.14.1", binaries=(too_new,))
+    fix = fix_of("glibc-too-old", **CU130, **system(libc="glibc 2.17"), packages=(torch,))
+    assert fix.endswith("install --force-reinstall 'torch==2.6.*'")
+
+
+def test_an_empty_environment_gets_a_torch_with_both_the_card_and_pygs_wheels():
+    options = Options(targets=("5090",), require=("torch_scatter", "torch_cluster"))
+    fixes = "\n".join(each.fix for each in judged(options, **NO_DRIVER, torch=None, packages=()).findings)
+    assert "'torch==2.8.*'" in fixes and fixes.count("torch-2.8.0+cu128.html") == 2
+
+
+def test_a_missing_ffmpeg_is_installed_by_conda_or_else_by_the_user():
+    lacking = also(extension("codec", "0.7", LoadFault("library", "libavutil.so.59", "it needs libavutil.so.59")))
+    assert fix_of("library-missing", **lacking).startswith("Install FFmpeg 7 or earlier")
+    assert fix_of("library-missing", **lacking, **CONDA).endswith("'ffmpeg<8'")
+
+
+def test_a_package_whose_files_are_gone_is_removed_and_installed():
+    gone = Package("einops", "0.8", location="/env", installer="pip", files_missing=True)
+    fix = fix_of("package-missing", options=Options(require=("einops",)), **also(gone))
+    assert [line.split("pip ")[1] for line in fix.splitlines()] == ["uninstall -y einops", "install einops"]
