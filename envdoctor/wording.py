@@ -87,3 +87,14 @@ def step_failure(step: Step) -> list[str]:
         is_the_loaders = ".so" in step.detail or ".dll" in step.detail
         trace = [] if is_the_loaders else [line for line in trace if line.startswith("File ")][-1:]
     return [f"{step.name}: {_outcome(step.status, ' '.join(step.detail.split()))}", *trace[:8]]
+
+
+INSTALL_MSVC = 'Install the Build Tools for Visual Studio, with "Desktop development with C++".'
+
+
+def older_msvc(newest: int) -> str:
+    """`newest` is an _MSC_VER."""
+    return (
+        f"In the Visual Studio Installer, add the newest MSVC build tools up to v14.{newest % 100:02}. "
+        "Then build in a prompt that vcvars64.bat has set up with -vcvars_ver= and that version."
+    )

@@ -44,12 +44,14 @@ def data(
     """
     from ..gather import active_python
     from ..inputs.data import examine
+    from ..platforms import layout
     from ..report.delivery import Delivery
     from ..report.stamp import stamped
     from ..workers.supervisor import Supervisor
     from .signals import stop_on_signals
 
     started = time.monotonic()
+    paths = layout.expanded(paths)
     delivery = Delivery(shared.report_options(form, outputs, no_redact), inputs=paths)
     interpreter = active_python.choose(python)
     with contextlib.closing(Supervisor()) as supervisor:

@@ -1,6 +1,5 @@
 """envdoctor explain"""
 
-import os
 import time
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,13 +35,14 @@ def explain(
       python train.py 2>&1 | envdoctor explain
     """
     from ..explain import diagnosis, logs, weighing
+    from ..platforms import terminal
     from ..report.delivery import Delivery, write
     from ..report.stamp import stamped
 
     started = time.monotonic()
     delivery = Delivery(shared.report_options(form, outputs, no_redact), inputs=[log])
-    if log == "-" and os.isatty(0):
-        write("Paste the log, then press Ctrl-D.\n", 2)
+    if log == "-" and terminal.is_terminal(0):
+        write(f"Paste the log, then press {terminal.END_OF_INPUT}.\n", 2)
     found = diagnosis.diagnose(logs.scan(log))
     delivery.deliver(stamped(weighing.weigh(found, None if no_check else _check(python, found)), started))
     return 0

@@ -1,6 +1,5 @@
 """envdoctor fix"""
 
-import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -84,11 +83,12 @@ def fix(
     """
     from ..model.errors import UsageError
     from ..model.options import Options
+    from ..platforms import terminal
     from ..report.delivery import Delivery
 
     if apply and undo:
         raise UsageError("choose one of --apply and --undo")
-    if apply and not yes and not (os.isatty(0) and os.isatty(2)):
+    if apply and not yes and not (terminal.is_terminal(0) and terminal.is_terminal(2)):
         raise UsageError("--apply asks first, and there is no terminal to ask on; add --yes to go ahead")
     options = Options(
         python_given=python is not None,

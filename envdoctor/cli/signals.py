@@ -11,8 +11,4 @@ def stop_on_signals(cancel: Callable[[], None]) -> None:
 
 def interrupt_on_signals() -> None:
     """For work that undoes itself as an exception passes through it."""
-
-    def interrupt() -> None:
-        raise KeyboardInterrupt
-
-    stop_on_signals(interrupt)
+    terminal.raise_on_interrupt()

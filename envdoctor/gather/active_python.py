@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -33,7 +32,7 @@ def require_current_folder() -> None:
 
 def which(command: str) -> str | None:
     """What the user's shell would run."""
-    found = shutil.which(command, path=search_path())
+    found = layout.which(command, search_path())
     return None if found and _only_opens_the_store(found) else found
 
 

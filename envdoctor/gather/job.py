@@ -2,6 +2,7 @@
 
 import re
 import socket
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -75,7 +76,7 @@ def _is_bound(environ: Environ) -> bool:
 
 def _is_interactive_shell(environ: Environ) -> bool:
     """Under `srun --pty`, only task 0 has the terminal, so no other task runs what is typed there."""
-    if "SLURM_PTY_PORT" not in environ or _number(environ, "SLURM_PROCID", 0):
+    if sys.platform == "win32" or "SLURM_PTY_PORT" not in environ or _number(environ, "SLURM_PROCID", 0):
         return False
     # An srun that is typed into that shell hands the variable on to its own tasks, which have no terminal.
     import psutil

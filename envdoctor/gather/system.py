@@ -92,6 +92,8 @@ def _memory_limit(top: Path) -> int | None:
 
 
 def _xids(log: Path) -> list[Xid]:
+    if sys.platform == "win32":
+        raise NotImplementedError
     records = []
     descriptor = os.open(log, os.O_RDONLY | os.O_NONBLOCK)
     try:

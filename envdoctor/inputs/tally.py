@@ -9,6 +9,7 @@ from ..model import steps
 from ..model.errors import UsageError
 from ..model.report import Input, InputState, Report, Severity
 from ..model.steps import Step
+from ..platforms import processes
 from ..probes.loading import suffixes
 from ..probes.plurals import count
 from ..probes.worker.results import FileContents, FileProblem
@@ -43,7 +44,7 @@ class Tally:
     def add(self, file: File, outcome: Outcome[FileContents]) -> None:
         if outcome.passed:
             self.add_contents(file, outcome.value)
-        elif "SIGPROF" in outcome.detail:  # see probes/loading/limits.py
+        elif any(mark in outcome.detail for mark in processes.OUT_OF_CPU_TIME):  # see probes/loading/limits.py
             reason = "it takes more time than a file of its size may take"
             self.add_contents(file, FileContents("refused", reason, [], {}, []))
         else:

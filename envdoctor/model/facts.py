@@ -60,6 +60,10 @@ class System:
     windows: bool = False
     commit_room: int | None = None  # what programs can still reserve, where Windows's paging file cannot grow
 
+    @property
+    def macos(self) -> bool:
+        return self.os == "Darwin"
+
 
 @dataclass(frozen=True)
 class Python:
@@ -170,6 +174,11 @@ class Compiler:
     command: str
     family: Literal["gcc", "clang", "msvc", "other"]
     version: str | None = None
+
+    @property
+    def msc_ver(self) -> int:
+        """MSVC 19.44 is 1944 in C headers."""
+        return int("".join((self.version or "0").split(".")[:2]))
 
 
 @dataclass(frozen=True)

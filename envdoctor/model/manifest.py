@@ -144,6 +144,7 @@ class Manifest:
     compiled: tuple[Releases, ...] = ()
     cpu_only: tuple[Releases, ...] = ()  # as published, these have no GPU code
     numpy_2_since: str | None = None  # earlier versions do not work with NumPy 2
+    numpy_2_on_windows_since: str | None = None  # where that is later
     oldest_gpu: OldestGpu | None = None
     #: Set before any import, so that this library compiles and writes nothing. {scratch} is a temporary folder.
     import_variables: dict[str, str] = field(default_factory=dict)
@@ -161,6 +162,10 @@ class Manifest:
     @property
     def distribution(self) -> str:
         return canonical(self.module)
+
+    def takes_numpy_2(self, version: str | None, windows: bool) -> bool:
+        since = (windows and self.numpy_2_on_windows_since) or self.numpy_2_since
+        return not since or reached(version, since)
 
     def provided_by(self, distribution: str) -> bool:
         return (

@@ -1,6 +1,6 @@
 """What the doctor does differently on Windows and on POSIX. probes/platforms/ is the workers' twin of this.
 
-`processes`, `terminal` and `layout` each have the same names on both. `shell` writes the commands of a fix.
+`processes`, `files`, `terminal` and `layout` each have the same names on both. `shell` writes the commands of a fix.
 """
 
 import sys

@@ -1,13 +1,19 @@
 """Where an environment and a CUDA toolkit keep their files, and what those are called."""
 
+import glob
 import os
 import re
+import shutil
 
 from . import WINDOWS
 
 if WINDOWS:
     #: From an environment's folder: a venv's, then conda's.
     INTERPRETERS = ["Scripts\\python.exe", "python.exe"]
+    #: Where installers put a package's commands.
+    SCRIPTS = "Scripts"
+    #: How an absolute path begins.
+    ROOT = r"[A-Za-z]:[\\/]"
     #: From site-packages up to the environment's folder, or to the user's base.
     SITE_TO_PREFIX = "..\\.."
     #: Where conda puts a toolkit, from the environment's folder.
@@ -24,6 +30,8 @@ if WINDOWS:
     NVRTC = re.compile(r"nvrtc64_(?P<major>\d+)\d_0\.dll$")
 else:
     INTERPRETERS = ["bin/python"]
+    SCRIPTS = "bin"
+    ROOT = "/"
     SITE_TO_PREFIX = "../../.."
     CONDA_TOOLKIT = ""
     NVCC = "bin/nvcc"
@@ -39,6 +47,34 @@ else:
 def interpreter_in(environment: str) -> str:
     paths = [os.path.join(environment, name) for name in INTERPRETERS]
     return next(filter(os.path.exists, paths), paths[0])
+
+
+def which(command: str, path: str | None = None) -> str | None:
+    """On Windows, shutil.which looks in the current folder first, which PowerShell never does."""
+    if not WINDOWS:
+        return shutil.which(command, path=path)
+    folders = [""] if os.path.dirname(command) else filter(None, (path or os.environ.get("PATH", "")).split(";"))
+    suffixes = [""] if command.lower().endswith((".exe", ".bat", ".cmd")) else [".exe", ".bat", ".cmd"]
+    paths = (os.path.join(folder, command + suffix) for folder in folders for suffix in suffixes)
+    return next(filter(os.path.isfile, paths), None)
+
+
+def program(command: str) -> str:
+    """What to start for a command. On Windows conda's are batch files, which would take numpy<2 for a redirection."""
+    found = which(command) if WINDOWS else None
+    if not found:
+        return command
+    base = os.path.dirname(os.path.dirname(found))
+    behind = (os.path.join(base, folder, f"{command}.exe") for folder in ("Scripts", "..\\Scripts", "Library\\bin"))
+    return found if found.lower().endswith(".exe") else next(filter(os.path.isfile, behind), command)
+
+
+def expanded(arguments: list[str]) -> list[str]:
+    """Windows's shells leave *, ? and ~ to the program. A pattern that matches nothing stays."""
+    if not WINDOWS:
+        return arguments
+    paths = map(os.path.expanduser, arguments)
+    return [found for path in paths for found in sorted(glob.glob(path.replace("[", "[[]"))) or [path]]
 
 
 def prefix_of(site: str) -> str:

@@ -15,6 +15,7 @@ _CRASHES = {
     0xC0000006: "an error while paging in a file",
     0xC0000017: "a lack of memory",
     0xC000001D: "an illegal instruction",
+    0xC0000044: "its limit of CPU time",
     0xC000007B: "a DLL that is damaged or for another processor",
     0xC0000094: "a division by zero",
     0xC00000FD: "a stack overflow",
@@ -30,6 +31,8 @@ _CRASHES = {
     0xE06D7363: "an uncaught C++ exception",
 }
 _FIRST_STATUS = 0x80000000
+#: In what `describe_exit` says of a process that has used up its CPU time. 1816 is ERROR_NOT_ENOUGH_QUOTA.
+OUT_OF_CPU_TIME = ("SIGPROF", "0xC0000044", "code 1816")
 
 
 class ProcessTree(NamedTuple):
@@ -50,14 +53,15 @@ def describe_exit(code: int) -> str:
 if sys.platform == "win32":
     #: Popen's settings for a process that Ctrl-C does not reach.
     DETACHED: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+    #: Whether all that `start` has started ends by itself when this process is killed.
+    END_WITH_US = True
 
     def start(command: Sequence[str], inherited: Sequence[int] = (), **settings: Any) -> ProcessTree:
-        """The tree also ends when this process does."""
         assert not inherited, "Windows passes on only the standard streams"
         from . import win32
 
         flags = DETACHED["creationflags"] | win32.CREATE_SUSPENDED  # so that it starts nothing outside the job
-        job = win32.Job()
+        job = win32.ProcessGroup()
         try:
             process = subprocess.Popen(command, creationflags=flags, **settings)
             job.adopt(process)
@@ -71,6 +75,7 @@ if sys.platform == "win32":
 
 else:
     DETACHED: dict[str, Any] = {"start_new_session": True}
+    END_WITH_US = False
 
     def start(command: Sequence[str], inherited: Sequence[int] = (), **settings: Any) -> ProcessTree:
         """`inherited` has descriptors."""

@@ -22,6 +22,12 @@ class Sh:
         """The bin folder of the folder that the variable names."""
         return f'export PATH="${variable}/bin:$PATH"'
 
+    def in_folder(self, folder: str, command: str) -> str:
+        return f"(cd {shlex.quote(folder)} && {command})"
+
+    def on_success(self, first: str, second: str) -> str:
+        return f"{first} && {second}"
+
 
 class PowerShell:
     """For 5.1, which comes with Windows, and for 7."""
@@ -39,11 +45,14 @@ class PowerShell:
         return word[0] if word["quoted"] is None else re.sub(rf"[{self._SINGLE}](.)", r"\1", word["quoted"])
 
     def command(self, words: Sequence[str], variables: Mapping[str, str]) -> str:
-        """PowerShell has no variables for one command, so these stay set in that window."""
+        """PowerShell has no variables for one command, so they are set and then put back."""
         line = " ".join(word if self._BARE.fullmatch(word) else self._string(word) for word in words)
         if line.startswith("'"):
             line = f"& {line}"
-        return f"{self.export(variables)}; {line}" if variables else line
+        if not variables:
+            return line
+        names = ", ".join(f"$env:{name}" for name in variables)
+        return f"$before = {names}; try {{ {self.export(variables)}; {line} }} finally {{ {names} = $before }}"
 
     def export(self, variables: Mapping[str, str]) -> str:
         return "; ".join(f"$env:{name} = {self._string(value)}" for name, value in variables.items())
@@ -53,6 +62,14 @@ class PowerShell:
 
     def put_first_on_path(self, variable: str) -> str:
         return f'$env:PATH = "$env:{variable}\\bin;$env:PATH"'
+
+    def in_folder(self, folder: str, command: str) -> str:
+        enter = f"Push-Location -LiteralPath {self._string(folder)} -ErrorAction Stop"
+        return f"{enter}; try {{ {command} }} finally {{ Pop-Location }}"
+
+    def on_success(self, first: str, second: str) -> str:
+        """5.1 has no &&."""
+        return f"{first}; if ($LASTEXITCODE -eq 0) {{ {second} }}"
 
     def with_home_variable(self, command: str, home: re.Pattern[str]) -> str:
         """The same command, with $HOME wherever a quoted word has that folder."""

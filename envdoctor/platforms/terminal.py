@@ -14,6 +14,11 @@ if sys.platform == "win32":
     is_terminal = win32.is_console
     shows_colour = win32.enable_escapes
     on_interrupt = win32.on_ctrl_c
+    END_OF_INPUT = "Ctrl-Z and Enter"
+
+    def raise_on_interrupt() -> None:
+        """Python does so for Ctrl-C by itself."""
+        signal.signal(signal.SIGBREAK, signal.default_int_handler)
 
     def encoding() -> str:
         """A file or a pipe gets UTF-8, as --output does. The legacy code page would lose letters."""
@@ -29,6 +34,7 @@ else:
     is_terminal = os.isatty
     shows_colour = os.isatty
     write_some = os.write
+    END_OF_INPUT = "Ctrl-D"
 
     def encoding() -> str:
         return sys.stdout.encoding if sys.stdout else "utf-8"
@@ -37,3 +43,9 @@ else:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda *_: call())
+
+    def raise_on_interrupt() -> None:
+        def interrupt() -> None:
+            raise KeyboardInterrupt
+
+        on_interrupt(interrupt)

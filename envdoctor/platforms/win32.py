@@ -4,8 +4,10 @@ import contextlib
 import ctypes
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable
-from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p, sizeof
+from ctypes import byref, c_uint32, c_uint64, c_void_p, sizeof
 from typing import Any
 
 assert sys.platform == "win32"
@@ -13,8 +15,12 @@ assert sys.platform == "win32"
 import msvcrt  # noqa: E402
 import winreg  # noqa: E402
 
+from ..probes.platforms import jobs  # noqa: E402
+
 CREATE_SUSPENDED = 0x4
-_EXTENDED_LIMITS, _DIE_ON_UNHANDLED_EXCEPTION, _KILL_ON_JOB_CLOSE = 9, 0x400, 0x2000
+_SECONDS_TO_END = 1
+_READ_ATTRIBUTES, _SHARE_ALL, _EXISTING, _FOLDER_OR_LINK, _BASIC_INFO = 0x80, 0x7, 3, 0x2200000, 0
+_UNIX_EPOCH = 116_444_736_000_000_000
 _SET_QUOTA, _TERMINATE, _SUSPEND_RESUME = 0x100, 0x1, 0x800
 _VIRTUAL_TERMINAL = 0x4
 _CTRL_C, _CTRL_BREAK = 0, 1
@@ -22,44 +28,23 @@ _OF_ENUMERATOR, _PRESENT = 0x1, 0x100
 _NAME_ONLY = 0x1000
 
 _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
-_kernel32.CreateJobObjectW.restype = _kernel32.OpenProcess.restype = c_void_p
+_kernel32.CreateFileW.restype = _kernel32.OpenProcess.restype = c_void_p
 _handlers: list[object] = []  # Windows holds no reference to them
 
 
-def _checked(result: int | None) -> int:
-    if not result:
-        raise ctypes.WinError(ctypes.get_last_error())
-    return result
-
-
-class _JobLimits(ctypes.Structure):
-    """JOBOBJECT_EXTENDED_LIMIT_INFORMATION."""
-
-    _fields_ = (
-        ("times", c_uint64 * 2),
-        ("flags", c_uint32),
-        ("working_set", c_size_t * 2),
-        ("processes", c_uint32),
-        ("affinity", c_size_t),
-        ("classes", c_uint32 * 2),
-        ("io", c_uint64 * 6),
-        ("memory", c_size_t * 4),
-    )
-
-
-class Job:
-    """A job object. A crash in it opens no dialog, and its processes end when its one handle is closed."""
+class ProcessGroup:
+    """A crash in it opens no dialog, and its processes end when this one does."""
 
     def __init__(self) -> None:
-        self._handle = c_void_p(_checked(_kernel32.CreateJobObjectW(None, None)))
-        limits = _JobLimits(flags=_DIE_ON_UNHANDLED_EXCEPTION | _KILL_ON_JOB_CLOSE)
-        _checked(_kernel32.SetInformationJobObject(self._handle, _EXTENDED_LIMITS, byref(limits), sizeof(limits)))
+        self._job = jobs.Job()
+        self._job.limit(jobs.Limits(flags=jobs.DIE_ON_UNHANDLED_EXCEPTION | jobs.KILL_ON_JOB_CLOSE))
+        self._ending = threading.Lock()
 
     def adopt(self, suspended: subprocess.Popen[bytes]) -> None:
         """Take the process in, and let it run."""
         process = c_void_p(_kernel32.OpenProcess(_SET_QUOTA | _TERMINATE | _SUSPEND_RESUME, False, suspended.pid))
         try:
-            _checked(_kernel32.AssignProcessToJobObject(self._handle, process))
+            self._job.add(process)
             ctypes.WinDLL("ntdll").NtResumeProcess(process)
         except OSError:
             suspended.kill()
@@ -68,10 +53,29 @@ class Job:
             _kernel32.CloseHandle(process)
 
     def end(self) -> None:
-        handle, self._handle = self._handle, c_void_p()
-        if handle:
-            _kernel32.TerminateJobObject(handle, 1)
-            _kernel32.CloseHandle(handle)
+        """Waits a moment for them to go, since their files cannot be replaced until then."""
+        if not self._ending.acquire(blocking=False):
+            return
+        self._job.terminate()
+        deadline = time.monotonic() + _SECONDS_TO_END
+        while not self._job.is_empty() and time.monotonic() < deadline:
+            time.sleep(0.005)
+        self._job.close()
+
+
+class _FileTimes(ctypes.Structure):
+    """FILE_BASIC_INFO. Times are in units of 100 ns, since 1601."""
+
+    _fields_ = (("others", c_uint64 * 3), ("changed", c_uint64), ("attributes", c_uint32))
+
+
+def change_time(path: str) -> int | None:
+    """As st_ctime_ns is on POSIX. None where the file system does not keep it."""
+    times = _FileTimes()
+    file = c_void_p(_kernel32.CreateFileW(path, _READ_ATTRIBUTES, _SHARE_ALL, None, _EXISTING, _FOLDER_OR_LINK, None))
+    _kernel32.GetFileInformationByHandleEx(file, _BASIC_INFO, byref(times), sizeof(times))
+    _kernel32.CloseHandle(file)
+    return (times.changed - _UNIX_EPOCH) * 100 if times.changed else None
 
 
 def _console_mode(descriptor: int) -> int | None:
@@ -98,13 +102,13 @@ def enable_escapes(descriptor: int) -> bool:
 def on_ctrl_c(call: Callable[[], None]) -> None:
     """Windows calls it on a new thread. A signal handler would have to wait until the main thread stops waiting."""
 
-    @ctypes.WINFUNCTYPE(ctypes.c_int, c_uint32)
-    def handler(event: int) -> bool:
+    def handle(event: int) -> bool:
         call()
         return event in (_CTRL_C, _CTRL_BREAK)
 
+    handler = ctypes.WINFUNCTYPE(ctypes.c_int, c_uint32)(handle)
     _handlers.append(handler)
-    _checked(_kernel32.SetConsoleCtrlHandler(handler, True))
+    jobs.checked(_kernel32.SetConsoleCtrlHandler(handler, True))
 
 
 class _MemoryStatus(ctypes.Structure):
@@ -123,7 +127,7 @@ class _MemoryStatus(ctypes.Structure):
 def commit_charge() -> tuple[int, int]:
     """The bytes that memory and the paging files can back at their present size, and how many of those are free."""
     status = _MemoryStatus(length=sizeof(_MemoryStatus))
-    _checked(_kernel32.GlobalMemoryStatusEx(byref(status)))
+    jobs.checked(_kernel32.GlobalMemoryStatusEx(byref(status)))
     return status.commit_limit, status.commit_free
 
 
@@ -144,7 +148,7 @@ def pci_devices() -> list[str] | None:
     ids = ctypes.create_unicode_buffer(size.value)
     if manager.CM_Get_Device_ID_ListW("PCI", ids, size, which):
         return None
-    return list(filter(None, ids[:].split("\0")))
+    return list(filter(None, ctypes.wstring_at(ids, size.value).split("\0")))
 
 
 def short_path(path: str) -> str:

@@ -8,7 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from ..gather import manifests
 from ..model import needs
 from ..model.facts import Card, Facts, Package, canonical
-from ..model.manifest import Manifest, reached
+from ..model.manifest import Manifest
 from ..model.options import Options
 from ..model.units import dotted, listing, numbers
 from ..tables import modules, projects
@@ -16,7 +16,7 @@ from . import offers, torch_wheels
 from .actions import Build, CondaInstall, InstallWheels, Uninstall
 from .building import advice, recipe
 from .offers import FromConda, Offer, Offers, Published, Wanted
-from .shell import Installers, command, export, lines
+from .shell import Installers, command, export, lines, put_first_on_path
 
 NEWER_LIBSTDCXX = "libstdcxx-ng>=13"
 _BRINGS_ITS_OWN = "The torch that another finding calls for brings its own."
@@ -103,7 +103,7 @@ class Planner:
                 return "Load the gcc module that it was built with, so that its libstdc++ is on LD_LIBRARY_PATH."
             case needs.MatchingToolkit(on_path):
                 if on_path and self.facts.toolkit.selected:
-                    return f'  export PATH="${self.facts.toolkit.selected.origin}/bin:$PATH"'
+                    return put_first_on_path(self.facts.toolkit.selected.origin)
                 return self._after_torch(advice.matching_toolkit(self.facts, self.torch))
             case needs.HostCompiler():
                 return advice.host_compiler(need)
@@ -114,8 +114,8 @@ class Planner:
         return bool(self.new_torch) and is_torchs_own(name)
 
     def new_torch_takes_numpy_2(self, name: str, version: str | None) -> bool:
-        since = manifests.everything()["torch"].numpy_2_since
-        return name == "torch" and bool(self.new_torch) and reached(version, since)
+        takes_it = manifests.everything()["torch"].takes_numpy_2(version, self.facts.system.windows)
+        return name == "torch" and bool(self.new_torch) and takes_it
 
     def fix_command(self) -> str:
         """`envdoctor fix`, about the same environment and GPUs as this check."""
@@ -230,6 +230,9 @@ class Planner:
             conda_name = manifest.install.conda if manifest else None
             return self.installers.conda((conda_name or name) + versions)
         if name == "torch":
+            fitting = self.machine.builds(self.libraries(), versions) if self.facts.system.windows else []
+            if fitting and fitting[0].index:  # PyPI would give it a CPU build
+                return self.installers.pip("install", name + versions, *fitting[0].index)
             return self.installers.pip("install", name + versions)
         if manifest and (manifest.binaries or manifest.install.cuda_variants):
             return self._after_torch(self.another_build(Wanted(offers.absent(canonical(name)), versions)))

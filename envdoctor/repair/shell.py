@@ -22,6 +22,18 @@ def export(**variables: str) -> str:
     return "  " + shell.CURRENT.export(variables)
 
 
+def put_first_on_path(variable: str) -> str:
+    return "  " + shell.CURRENT.put_first_on_path(variable)
+
+
+def in_folder(folder: str, line: str) -> str:
+    return "  " + shell.CURRENT.in_folder(folder, line.strip())
+
+
+def on_success(first: str, second: str) -> str:
+    return "  " + shell.CURRENT.on_success(first.strip(), second.strip())
+
+
 def conda_commands(python: Python, action: CondaInstall) -> list[list[str]]:
     tool, prefix = python.conda or "conda", python.prefix or ""
     install = [tool, "install", "-p", prefix, "-c", "conda-forge"]

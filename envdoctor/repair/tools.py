@@ -1,17 +1,22 @@
 """Runs installers and compilers, and shows what they are doing."""
 
 import contextlib
+import io
 import os
+import queue
 import subprocess
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import psutil
 
+from ..platforms import layout, processes
 from ..workers.watchdog import Watchdog
 
 #: A value of None unsets the variable.
 Variables = Mapping[str, str | None]
+_LOOK_SECONDS = 0.1
 
 
 class Watcher(Protocol):
@@ -52,16 +57,16 @@ class Tools:
     ) -> str:
         """Returns both of its streams, as one text. Raises ToolFailed. Any exception ends it and its children."""
         self.say(label)
-        merged = {**os.environ, **self.variables, **(variables or {})}
+        merged = {**os.environ, "PYTHONIOENCODING": "utf-8:surrogateescape", **self.variables, **(variables or {})}
         lines = []
-        with _started(label, words, {k: v for k, v in merged.items() if v is not None}, folder) as process:
-            for line in process.stdout or ():
+        with _started(label, words, {k: v for k, v in merged.items() if v is not None}, folder) as tree:
+            for line in _output(tree):
                 lines.append(line)
                 if self._watcher:
                     self._watcher.output(line)
                 if on_line:
                     on_line(line)
-            if process.wait():
+            if tree.process.wait():
                 raise ToolFailed(label, "".join(lines))
         return "".join(lines)
 
@@ -69,34 +74,59 @@ class Tools:
 @contextlib.contextmanager
 def _started(
     label: str, words: Sequence[str], variables: dict[str, str], folder: str | None
-) -> Iterator["subprocess.Popen[str]"]:
+) -> Iterator[processes.ProcessTree]:
     try:
-        process = subprocess.Popen(
-            words,
+        tree = processes.start(
+            [layout.program(words[0]), *words[1:]],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=variables,
             cwd=folder,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
         )
     except OSError as error:
         raise ToolFailed(label, f"{words[0]}: {error.strerror}") from None
-    with process, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
         try:
-            watchdog = Watchdog(scratch="")  # ends the program if envdoctor is killed
-            stack.callback(watchdog.dismiss)
-            watchdog.watch([process.pid])
-            yield process
+            if not processes.END_WITH_US:
+                watchdog = Watchdog(scratch="")  # ends the program if envdoctor is killed
+                stack.callback(watchdog.dismiss)
+                watchdog.watch([tree.process.pid])
+            yield tree
         finally:
-            if process.poll() is None:
-                _kill_tree(process.pid)
+            if tree.process.poll() is None:
+                _kill_descendants(tree.process.pid)
+            tree.kill()
+            tree.process.wait()
 
 
-def _kill_tree(pid: int) -> None:
-    with contextlib.suppress(psutil.Error):
+def _output(tree: processes.ProcessTree) -> Iterator[str]:
+    """A thread reads it, since on Windows Ctrl-C does not end a read."""
+    lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+    def read() -> None:
+        assert tree.process.stdout
+        with io.TextIOWrapper(tree.process.stdout, "utf-8", errors="replace") as text:
+            for line in text:
+                lines.put(line)
+        lines.put("")
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        try:
+            line = lines.get(timeout=_LOOK_SECONDS)
+        except queue.Empty:
+            if tree.process.poll() is not None:
+                tree.kill()  # a server that it has left, as MSVC does, would hold the pipe open
+            continue
+        if not line:
+            return
+        yield line
+
+
+def _kill_descendants(pid: int) -> None:
+    """Also those that have left its process group."""
+    with contextlib.suppress(psutil.Error, OSError):
         root = psutil.Process(pid)
         for each in [root, *root.children(recursive=True)]:
             with contextlib.suppress(psutil.Error):

@@ -52,13 +52,13 @@ def installed(facts: Facts) -> TorchBuild:
     build = numbers(torch.cuda)
     release = wheels.TORCH.get(numbers(torch.version)[:2])
     tagged = package and (package.version or "").endswith(f"+{wheels.tag(build)}")
-    not_on_pypi = release and build != release.on_pypi and "+" in (torch.version or "")
+    not_on_pypi = release and build != _on_pypi(facts, release) and "+" in (torch.version or "")
     return TorchBuild(torch, index_for(build) if (tagged or not_on_pypi) and not torch.hip else ())
 
 
 def has_wheels(facts: Facts) -> bool:
     """The tables know this kind of machine."""
-    return facts.system.machine in ("x86_64", None)
+    return facts.system.machine in ("x86_64", None) and not facts.system.macos
 
 
 def without_tags(versions: str) -> str:
@@ -94,6 +94,8 @@ class Machine:
         """What keeps this release, with this CUDA, from running here."""
         python, glibc = numbers(self.facts.python.version), numbers((self.facts.system.libc or "").split(" ")[-1])
         oldest_python, newest_python = _release(version).python
+        if self.facts.system.windows:
+            newest_python = wheels.NEWEST_PYTHON_ON_WINDOWS.get(version[:2], newest_python)
         if python and not oldest_python <= python[1] <= newest_python:
             return f"has no wheel for Python {dotted(python[:2])}"
         if glibc and glibc < wheels.oldest_glibc(version[:2], build):
@@ -113,9 +115,11 @@ class Machine:
         project = self.facts.project
         pins = [each.versions for each in (project.demands if project else ()) if each.name == "torch"]
         chosen_cuda = numbers(project.cuda) if project and project.cuda else None
-        on_cpu = chosen_cuda == () or (bool(self._version) and not self._cuda)
-
         compiles = bool(project and project.compiles)
+        # A Linux machine with no GPU may be a cluster's login node.
+        needs_no_gpu = self.facts.system.windows and not (self.facts.system.nvidia_cards or chosen_cuda or compiles)
+        on_cpu = chosen_cuda == () or (not self._cuda and (bool(self._version) or needs_no_gpu))
+
         # Old code is likeliest to run on the torch nearest to its pin.
         pinned = [each for each in _ALL_RELEASES if pins and all(allows(pin, each) for pin in pins)]
 
@@ -148,7 +152,7 @@ class Machine:
     def _described(self, version: Version, build: Version) -> TorchBuild:
         archs = tuple(f"sm_{sm}" for sm in wheels.torch_targets(version, build)) if build else ()
         release = self._version if version == self._version[:2] else version
-        index = () if build == _release(version).on_pypi else index_for(build)
+        index = () if build == _on_pypi(self.facts, _release(version)) else index_for(build)
         return TorchBuild(Torch(dotted(release), dotted(build) or None, archs=archs), index)
 
     def from_conda(self, versions: str) -> CondaInstall:
@@ -166,6 +170,11 @@ class Machine:
         spec = f"pytorch[version='{versions or '*'}',build='^cuda({builds})_.*$']"
         bounds = f"cuda-version>={dotted(oldest)},<{fitting[-1][0] + 1}"
         return CondaInstall((spec, bounds), cuda=None if self.facts.driver.cuda else f"{fitting[-1][0]}.9")
+
+
+def _on_pypi(facts: Facts, release: wheels.Release) -> Version:
+    """For Windows, PyPI has only the CPU build."""
+    return () if facts.system.windows else release.on_pypi
 
 
 def _distance(version: Version, pinned: list[Version]) -> int:

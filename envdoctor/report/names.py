@@ -70,10 +70,11 @@ class Identity(NamedTuple):
     def current(cls) -> "Identity":
         users = {os.environ.get("USER", "")}
         aliases = {os.environ.get(name, "") for name in ("LOGNAME", "USERNAME", "SUDO_USER", "SLURM_JOB_USER")}
-        with contextlib.suppress(KeyError, ImportError):
+        if sys.platform != "win32":
             import pwd
 
-            aliases.add(pwd.getpwuid(os.getuid()).pw_name)
+            with contextlib.suppress(KeyError):
+                aliases.add(pwd.getpwuid(os.getuid()).pw_name)
         home = os.path.expanduser("~")
         homes = {home.rstrip("/"), os.path.realpath(home).rstrip("/")} if os.path.isabs(home) else set()
         if "SUDO_USER" in os.environ:  # in the shell that called sudo, $USER and ~ stand for something else

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import stat
+import sys
 from pathlib import Path
 
 _ACL = "system.posix_acl_access"
@@ -11,7 +12,7 @@ _ACL = "system.posix_acl_access"
 
 def _copy_acl(old: Path, descriptor: int) -> None:
     """Where a file has an access control list, the group's bits in its mode are the limit for all on that list."""
-    if not hasattr(os, "listxattr"):  # only Linux has it
+    if sys.platform != "linux":
         return
     try:
         if _ACL in os.listxattr(old):
@@ -25,6 +26,8 @@ def _copy_acl(old: Path, descriptor: int) -> None:
 
 def _copy_access(old: Path, descriptor: int) -> None:
     """Whatever the file system refuses leaves the new file more private, never less."""
+    if sys.platform == "win32":  # there it inherits its folder's permissions
+        return
     status = old.stat()
     with contextlib.suppress(OSError):
         os.fchown(descriptor, -1, status.st_gid)
@@ -52,7 +55,7 @@ def replace_file(path: Path, data: bytes) -> None:
     first_mode = 0o600 if replaces else 0o666
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as file:
-            if replaces and os.name == "posix":
+            if replaces:
                 _copy_access(path, file.fileno())
             file.write(data)
             file.flush()

@@ -19,6 +19,7 @@ RELEASES = {
 #: CUDA major version -> the oldest Linux driver that runs its programs.
 #: Source: NVIDIA's CUDA compatibility guide, "Minor version compatibility".
 OLDEST_DRIVER = {11: "450.80.02", 12: "525.60.13", 13: "580"}
+OLDEST_DRIVER_ON_WINDOWS = {11: "452.39", 12: "528.33", 13: "580"}
 
 #: sm number -> the first CUDA release that can target it. Source: CUDA.jl's compatibility.jl.
 FIRST_RELEASE = {

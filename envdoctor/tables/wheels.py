@@ -1,4 +1,4 @@
-"""Which wheels are published for Linux on x86-64. For fixes and a project's pins, never to judge an install."""
+"""Which wheels are published for x86-64. For fixes and a project's pins, never to judge an install."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ Version = tuple[int, ...]
 class Release(NamedTuple):
     cuda: tuple[Version, ...]
     python: tuple[int, int]  # the oldest and newest minor version of Python 3
-    on_pypi: Version  # the CUDA of the build that a plain `pip install` gets
+    on_pypi: Version  # the CUDA of the build that a plain `pip install` gets on Linux
 
 
 #: Sources: RELEASE.md in pytorch/pytorch; the build matrices of pytorch/test-infra and pytorch/builder.
@@ -31,6 +31,9 @@ TORCH: dict[Version, Release] = {
     (2, 14): Release(((12, 6), (13, 0), (13, 2)), (10, 15), (13, 0)),
 }
 
+#: Where Windows got a Python later than Linux: its newest minor version. Source: the history of test-infra's matrix.
+NEWEST_PYTHON_ON_WINDOWS: dict[Version, int] = {(2, 5): 12, (2, 13): 14}
+
 #: The CUDA versions of the releases before those, which a project may still pin.
 OLDER_TORCH: dict[Version, tuple[Version, ...]] = {
     (0, 4): ((9, 2),), (1, 0): ((10, 0),), (1, 1): ((10, 0),), (1, 2): ((10, 0),), (1, 3): ((10, 1),),
@@ -41,7 +44,10 @@ OLDER_TORCH: dict[Version, tuple[Version, ...]] = {
 
 
 def torch_targets(torch: Version, cuda: Version) -> tuple[int, ...]:
-    """The machine code in a torch wheel. Sources: the manywheel scripts of pytorch/builder and pytorch/pytorch."""
+    """The machine code in a torch wheel for Linux. Some for Windows have older GPUs too.
+
+    Sources: the manywheel scripts of pytorch/builder and pytorch/pytorch.
+    """
     if cuda < (11, 0):
         return (37, 50, 60, 70, 75)
     if cuda < (11, 8):

@@ -2,16 +2,27 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, Generic, ParamSpec, TypeVar
+
+from ..platforms import WINDOWS
 
 T = TypeVar("T")
 K = TypeVar("K")
 P = ParamSpec("P")
 
 
+class _Interruptible(Future[T]):
+    """On Windows, KeyboardInterrupt is raised only once a wait has ended."""
+
+    def result(self, timeout: float | None = None) -> T:
+        while WINDOWS and timeout is None and not self.done():
+            wait([self], 0.2)
+        return super().result(timeout)
+
+
 def spawn(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-    future: Future[T] = Future()
+    future: Future[T] = _Interruptible()
 
     def run() -> None:
         try:

@@ -5,6 +5,7 @@ import functools
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -132,6 +133,8 @@ class Worker:
         return False
 
     def fork(self) -> "Worker":
+        if sys.platform == "win32":
+            raise NotImplementedError
         child = Worker(self.supervisor)
         with child.far_end:
             forked = self._call(FORK_SECONDS, calls.fork, [child.log], {}, [child.far_end.fileno()])
@@ -147,6 +150,8 @@ class Worker:
         self.supervisor.update_watchdog()
 
     def _poll_child(self, pid: int) -> int | None:
+        if sys.platform == "win32":
+            raise NotImplementedError
         with self.lock:
             outcome = self.death or self._exchange(FORK_SECONDS, calls.poll, [pid], {})
         return outcome.value if outcome.passed else -signal.SIGKILL  # a fork dies with its parent

@@ -20,6 +20,8 @@ from . import formats, limits
 from .errors import Refused, UnknownFormat, WrongChecksum
 from .summary import Summary
 
+_COMMITMENT_LIMIT = 1455
+
 
 def examine_all(paths: Sequence[str], training: bool, classes: int | None, most_memory: int) -> list[FileContents]:
     torch.set_num_threads(1)  # the work is one pass over memory, and each thread's stack would count against the limit
@@ -70,7 +72,8 @@ def _limit_reached(error: Exception) -> str | None:
     if isinstance(error, RecursionError):
         return f"it is nested over {limits.MOST_LEVELS} levels deep"
     is_torchs = isinstance(error, RuntimeError) and "allocate" in str(error)
-    if isinstance(error, MemoryError) or is_torchs or getattr(error, "errno", None) == errno.ENOMEM:
+    is_systems = getattr(error, "errno", None) == errno.ENOMEM or getattr(error, "winerror", None) == _COMMITMENT_LIMIT
+    if isinstance(error, MemoryError) or is_torchs or is_systems:
         return "it takes more memory than is free, or than a file of its size may take"
     return None
 

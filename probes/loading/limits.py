@@ -7,10 +7,9 @@ end, is stopped by the operating system.
 from __future__ import annotations
 
 import contextlib
-import signal
-import sys
 from typing import Iterator
 
+from ..platforms import system
 from .errors import Refused
 
 #: Of lists, dicts and objects inside one another.
@@ -51,43 +50,24 @@ class Budget:
 
 
 class _EnforcedBudget(Budget):
-    """Past its memory, an allocation fails. Past its CPU time, SIGPROF ends the process."""
-
     def __init__(self, most_memory: int) -> None:
-        import resource
-
         super().__init__()
-        self._limits_before = resource.getrlimit(resource.RLIMIT_DATA)
-        with open("/proc/self/statm", "rb") as statistics:
-            in_use = int(statistics.read().split()[5]) * resource.getpagesize()
-        self._memory, self._ceiling = in_use + _BASE_MEMORY, in_use + max(most_memory, _BASE_MEMORY)
-        if self._limits_before[0] != resource.RLIM_INFINITY:
-            self._ceiling = min(self._ceiling, self._limits_before[0])
-        signal.setitimer(signal.ITIMER_PROF, _BASE_SECONDS)
+        self.caps = system.Caps(_BASE_SECONDS)
+        self._memory, self._ceiling = _BASE_MEMORY, max(most_memory, _BASE_MEMORY)
 
     def read(self, size: int) -> None:
-        import resource
-
         self._memory += size * _MEMORY_FOR_A_BYTE
-        resource.setrlimit(resource.RLIMIT_DATA, (min(self._memory, self._ceiling), self._limits_before[1]))
-        seconds_left = signal.getitimer(signal.ITIMER_PROF)[0]
-        signal.setitimer(signal.ITIMER_PROF, seconds_left + size * _SECONDS_FOR_A_BYTE)
-
-    def lift(self) -> None:
-        import resource
-
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        resource.setrlimit(resource.RLIMIT_DATA, self._limits_before)
+        self.caps.allow(min(self._memory, self._ceiling), size * _SECONDS_FOR_A_BYTE)
 
 
 @contextlib.contextmanager
 def enforced(most_memory: int) -> Iterator[Budget]:
-    """For a worker, since the limits hold for the whole process. Only Linux has them."""
-    if sys.platform != "linux":
+    """For a worker, since the limits hold for the whole process."""
+    if not system.HAS_CAPS:
         yield Budget()
         return
     budget = _EnforcedBudget(most_memory)
     try:
         yield budget
     finally:
-        budget.lift()
+        budget.caps.lift()

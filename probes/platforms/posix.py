@@ -13,7 +13,10 @@ import socket
 import sys
 from typing import Iterator, Sequence
 
+assert sys.platform != "win32"
+
 CAN_FORK = True
+HAS_CAPS = sys.platform == "linux"
 LIBCUDA = "libcuda.so.1"
 NVRTC_BUILTINS = "libnvrtc-builtins*.so*"
 #: How the file of an extension module ends.
@@ -36,6 +39,28 @@ def allow_many_open_files() -> None:
     with contextlib.suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+class Caps:
+    """On this process, from now on. Past its memory, an allocation fails. Past its CPU time, it is ended."""
+
+    def __init__(self, seconds: float) -> None:
+        self._before = resource.getrlimit(resource.RLIMIT_DATA)
+        with open("/proc/self/statm", "rb") as statistics:
+            self._in_use = int(statistics.read().split()[5]) * resource.getpagesize()
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+
+    def allow(self, memory: int, more_seconds: float) -> None:
+        """`memory` is on top of what was in use at first."""
+        most = self._in_use + memory
+        if self._before[0] != resource.RLIM_INFINITY:
+            most = min(most, self._before[0])
+        resource.setrlimit(resource.RLIMIT_DATA, (most, self._before[1]))
+        signal.setitimer(signal.ITIMER_PROF, signal.getitimer(signal.ITIMER_PROF)[0] + more_seconds)
+
+    def lift(self) -> None:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        resource.setrlimit(resource.RLIMIT_DATA, self._before)
 
 
 def connect(address: str) -> socket.socket:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import faulthandler
+import functools
+import io
 import os
 import socket
 import sys
@@ -15,7 +17,10 @@ from ..worker.survey import loaded_libraries
 
 assert sys.platform == "win32"
 
+from . import jobs  # noqa: E402
+
 CAN_FORK = False
+HAS_CAPS = True
 LIBCUDA = "nvcuda.dll"
 NVRTC_BUILTINS = "nvrtc-builtins64_*.dll"
 MODULE_SUFFIX = ".pyd"
@@ -27,6 +32,8 @@ SETTINGS_FOLDERS = ("APPDATA", "LOCALAPPDATA")
 #: SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX and SEM_NOOPENFILEERRORBOX.
 _NO_DIALOGS = 0x8003
 _LONGEST_PATH = 32768
+_THIS_PROCESS = c_void_p(-1)
+_TICKS_A_SECOND = 10**7
 # A copy of our own, since other code sets the prototypes of ctypes.windll.kernel32.
 _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
 _kernel32.GetModuleHandleW.restype = c_void_p
@@ -37,11 +44,41 @@ def prepare_worker(scratch: str) -> None:
     _kernel32.SetErrorMode(_NO_DIALOGS)
     # They go to a file. In the legacy code page, a library that prints what any console can show would raise.
     for stream in (sys.stdout, sys.stderr):
+        assert isinstance(stream, io.TextIOWrapper)
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def allow_many_open_files() -> None:
     """Windows sets no limit worth raising."""
+
+
+@functools.lru_cache(maxsize=None)
+def _own_job() -> jobs.Job:
+    job = jobs.Job()
+    job.add(_THIS_PROCESS)
+    return job
+
+
+class _MemoryCounters(ctypes.Structure):
+    """PROCESS_MEMORY_COUNTERS."""
+
+    _fields_ = (("others", ctypes.c_size_t * 7), ("committed", ctypes.c_size_t), ("peak", ctypes.c_size_t))
+
+
+class Caps:
+    def __init__(self, seconds: float) -> None:
+        counters = _MemoryCounters()
+        jobs.checked(_kernel32.K32GetProcessMemoryInfo(_THIS_PROCESS, ctypes.byref(counters), ctypes.sizeof(counters)))
+        self._in_use, self._seconds = counters.committed, os.times().user + seconds
+
+    def allow(self, memory: int, more_seconds: float) -> None:
+        self._seconds += more_seconds
+        limits = jobs.Limits(flags=jobs.PROCESS_TIME | jobs.PROCESS_MEMORY)
+        limits.process_time, limits.process_memory = int(self._seconds * _TICKS_A_SECOND), self._in_use + memory
+        _own_job().limit(limits)
+
+    def lift(self) -> None:
+        _own_job().limit(jobs.Limits())
 
 
 def connect(address: str) -> socket.socket:
@@ -64,7 +101,7 @@ def receive(sock: socket.socket, size: int) -> tuple[bytes, list[int]]:
 
 @contextlib.contextmanager
 def printing_the_stack_after(seconds: float) -> Iterator[None]:
-    faulthandler.dump_traceback_later(seconds, file=sys.__stderr__)
+    faulthandler.dump_traceback_later(seconds, file=2)
     try:
         yield
     finally:

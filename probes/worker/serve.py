@@ -51,6 +51,8 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
 
 def fork(log: str) -> int:
     """Start a copy of this worker on the socket that came with the request, and return its process id."""
+    if sys.platform == "win32":
+        raise NotImplementedError
     (descriptor,) = _channel.descriptors
     sys.stdout.flush()
     try:
@@ -75,6 +77,8 @@ def fork(log: str) -> int:
 
 def poll(pid: int) -> int | None:
     """How a fork ended: its exit code, minus its signal, or None while it lives. Never waits."""
+    if sys.platform == "win32":
+        raise NotImplementedError
     found, status = os.waitpid(pid, os.WNOHANG)
     if not found:
         return None

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from ... import wording
 from ...gather import manifests
 from ...model.facts import Package
-from ...model.manifest import reached
 from ...model.needs import MatchingBuild, MatchingNumpy, TorchForGpus
 from ...model.units import numbers
 from ..evidence import Evidence
@@ -24,9 +23,9 @@ def numpy_behind(said: str) -> Causes:
     return (NUMPY, NUMPY.of("torch")) if _ABOUT_NUMPY.search(said) else (NUMPY,)
 
 
-def _predates_numpy_2(package: Package) -> bool:
+def _predates_numpy_2(e: Evidence, package: Package) -> bool:
     manifest = manifests.of(package)
-    return bool(manifest and manifest.numpy_2_since and not reached(package.version, manifest.numpy_2_since))
+    return bool(manifest and not manifest.takes_numpy_2(package.version, e.facts.system.windows))
 
 
 @rule
@@ -38,11 +37,11 @@ def numpy_2(e: Evidence) -> Iterator[Detection]:
     for package in e.facts.packages:
         seen: list[str | None] = [f"numpy {numpy.version}"]
         if package.module == "torch":
-            if not failure and (e.torch.numpy_bridge or not _predates_numpy_2(package)):
+            if not failure and (e.torch.numpy_bridge or not _predates_numpy_2(e, package)):
                 continue
             summary = f"torch {e.torch.version} cannot exchange arrays with NumPy 2."
             seen.append(failure)
-        elif _predates_numpy_2(package):
+        elif _predates_numpy_2(e, package):
             summary = f"{package.title} crashes on arrays of NumPy 2."
         else:
             continue

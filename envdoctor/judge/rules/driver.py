@@ -166,7 +166,8 @@ def new_enough(e: Evidence) -> Iterator[Detection]:
         return
     driver, target, floor = e.facts.driver, e.options.target_driver, cuda.OLDEST_DRIVER.get(needed[0])
     where = " in Windows" if e.facts.system.wsl else ""
-    wanted = f"{floor} or later" if floor else "a newer one"
+    oldest = cuda.OLDEST_DRIVER_ON_WINDOWS.get(needed[0]) if e.facts.system.windows and not target else floor
+    wanted = f"{oldest} or later" if oldest else "a newer one"
     needs = Advice(f"Upgrade the driver{where} to {wanted}, or install a torch that it can run:"), TorchForGpus()
     built = f"torch {e.torch.version} is built for CUDA {e.torch.cuda}"
     for gpu in e.facts.assigned:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ... import wording
 from ...model import steps
-from ...model.units import numbers
 from ..evidence import Evidence
 from ..registry import Detection, rule
 from .toolkit import BAD_COMPILER
@@ -21,14 +21,12 @@ def accepted_by_nvcc(e: Evidence) -> Iterator[Detection]:
     flags = f"{e.facts.variable('NVCC_PREPEND_FLAGS')} {e.facts.variable('NVCC_APPEND_FLAGS')}"
     if "allow-unsupported-compiler" in flags or e.step(steps.building("nvcc")).passed:
         return
-    oldest, newest = map(_release, toolkit.msvc)
-    version = numbers(compiler.version)[:2]
-    if numbers(oldest) <= version <= numbers(newest):
+    oldest, newest = toolkit.msvc
+    if oldest <= compiler.msc_ver <= newest:
         return
-    toolset = newest.replace("19.", "14.")
+    taken = f"{_release(oldest)} to {_release(newest)}"
     yield BAD_COMPILER(
-        f"Extensions will not build: the compiler is too {'old' if version < numbers(oldest) else 'new'}.",
-        [f"cl.exe is MSVC {compiler.version}; with CUDA {toolkit.version}, nvcc takes {oldest} to {newest}"],
-        f"In the Visual Studio Installer, add the newest MSVC build tools up to v{toolset}. "
-        "Then build in a prompt that vcvars64.bat has set up with -vcvars_ver= and that version.",
+        f"Extensions will not build: the compiler is too {'old' if compiler.msc_ver < oldest else 'new'}.",
+        [f"cl.exe is MSVC {compiler.version}; with CUDA {toolkit.version}, nvcc takes {taken}"],
+        wording.older_msvc(newest),
     )

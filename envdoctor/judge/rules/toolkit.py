@@ -79,8 +79,7 @@ def right_toolkit(e: Evidence) -> Iterator[Detection]:
         yield MISSING("There is no CUDA toolkit. Wheels work; building from source will not.", (), need)
         return
     if e.facts.system.windows and not e.facts.toolkit.nvcc_compiler:
-        fix = 'Install the Build Tools for Visual Studio, with "Desktop development with C++".'
-        yield MISSING("There is no cl.exe. Wheels work; building from source will not.", (), fix)
+        yield MISSING("There is no cl.exe. Wheels work; building from source will not.", (), wording.INSTALL_MSVC)
         return
     if not e.facts.toolkit.compiler:
         yield MISSING("There is no C++ compiler. Wheels work; building from source will not.", (), "Install g++.")

@@ -11,6 +11,7 @@ import psutil
 
 from ...model.errors import ResourceError
 from ...model.units import numbers
+from ...platforms import processes
 from ..tools import ToolFailed, Tools
 from . import layout
 
@@ -40,6 +41,8 @@ def confined(prefix: str, tools: Tools) -> Iterator[None]:
 
 def end_tools(prefix: str) -> None:
     """Only the holder of the lock may call this, since no other run's programs can then be at work."""
+    if processes.END_WITH_US:
+        return
     deadline = time.monotonic() + _PATIENCE
     while marked := [each for each in psutil.process_iter() if _is_marked(each, prefix)]:
         if time.monotonic() > deadline:

@@ -202,6 +202,7 @@ class Guard:
         return self._restore(snapshot, paths - own)
 
     def _tidy(self) -> None:
+        shutil.rmtree(self._state(layout.TRASH), ignore_errors=True)
         with contextlib.suppress(OSError):
             if set(os.listdir(self._state(""))) == {"lock", ".gitignore"}:
                 os.unlink(self._state(".gitignore"))
@@ -219,7 +220,7 @@ class Guard:
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
     """Ctrl-C has no effect until this short piece of work is done."""
-    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if threading.current_thread() is threading.main_thread() else ()
     with contextlib.ExitStack() as stack:
         for number in (each for each in signal.Signals if each.name in names):
             stack.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))

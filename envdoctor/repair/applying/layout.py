@@ -9,9 +9,12 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from ...model.facts import Python
+from ...platforms.layout import INTERPRETERS, SCRIPTS
 
 #: envdoctor's own folder in a prefix: the lock, the rehearsal's copy and the record for undo.
 STATE = ".envdoctor"
+#: In that folder: files that could not be deleted, since a program had them loaded.
+TRASH = "trash"
 
 _STANDARD = {"bin", "lib", "lib64", "include", "share", "etc", "man", "conda-meta", "pyvenv.cfg"}
 _STANDARD_ON_WINDOWS = {"Scripts", "Lib", "Include"}
@@ -31,7 +34,7 @@ def prefix_of(executable: str) -> str | None:
     """The venv or conda environment of an interpreter, which need not start or even exist."""
     folder = os.path.dirname(os.path.abspath(executable))
     for each in (folder, os.path.realpath(folder)):
-        if os.path.basename(each) in ("bin", "Scripts"):
+        if os.path.basename(each).lower() == SCRIPTS.lower():
             each = os.path.dirname(each)
         if is_environment(each):
             return each
@@ -48,11 +51,11 @@ def refusal(python: Python) -> str | None:
     if not prefix or not is_environment(prefix) or _is_externally_managed(prefix):
         return (
             f"{python.executable} is a system Python, which envdoctor never changes. Make an environment with "
-            "`python -m venv .venv`, and pass `--python .venv/bin/python`."
+            f"`python -m venv .venv`, and pass `--python {os.path.join('.venv', INTERPRETERS[0])}`."
         )
     if os.path.exists(os.path.join(prefix, "conda-meta", "frozen")):
         return f"{prefix} is marked as frozen. Make a copy with `conda create --clone`, and fix that."
-    for name in ("", "bin", "conda-meta", *site_folders(prefix)):
+    for name in ("", SCRIPTS, "conda-meta", *site_folders(prefix)):
         folder = os.path.normpath(os.path.join(prefix, name))
         if not os.path.isdir(folder):
             continue

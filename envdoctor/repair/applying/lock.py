@@ -1,12 +1,12 @@
 """One envdoctor at a time in an environment. The system frees the lock when its holder dies."""
 
 import contextlib
-import fcntl
 import os
 import time
 from collections.abc import Iterator
 
 from ...model.errors import ResourceError
+from ...platforms import files
 
 _PATIENCE = 1.0  # seconds; `is_held` has the lock for an instant
 
@@ -22,29 +22,24 @@ def held(path: str, prefix: str) -> Iterator[None]:
     try:
         yield
     finally:
-        with contextlib.suppress(OSError):
-            os.unlink(path)
-        os.close(descriptor)
+        files.delete_lock(descriptor, path)
         with contextlib.suppress(OSError):
             os.rmdir(os.path.dirname(path))
 
 
 def _take(path: str) -> int | None:
-    with contextlib.ExitStack() as on_failure, contextlib.suppress(BlockingIOError, FileNotFoundError):
+    with contextlib.ExitStack() as on_failure, contextlib.suppress(FileNotFoundError):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         on_failure.callback(os.close, descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if os.path.samestat(os.fstat(descriptor), os.stat(path)):  # or else the last holder has just removed it
+        # The last holder may just have removed the file.
+        if files.try_lock(descriptor) and os.path.samestat(os.fstat(descriptor), os.stat(path)):
             on_failure.pop_all()
             return descriptor
     return None
 
 
 def is_held(path: str) -> bool:
-    try:
-        with open(path, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return not files.try_lock(file.fileno(), shared=True)
     return False

@@ -3,23 +3,29 @@
 import functools
 import os
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path, PurePath
 
+from ...platforms import files
+from ...platforms.layout import ROOT, SCRIPTS
 from . import layout, tree
 from .tree import Tree
 
 _LISTS_OF_PATHS = (".pth", ".egg-link", "RECORD", "installed-files.txt")
 _VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "CUDA_PATH")
 _PREFIX_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME")
+#: pip's commands on Windows are a launcher, then this line, then the script as a zip file.
+_LAUNCHERS_LINE = re.compile(rb"#![^\0\r\n]+(?=[\r\n]+PK\x03\x04)")
 
 
 class Copy:
     def __init__(self, prefix: str, folder: str) -> None:
         self.prefix, self.folder = prefix, folder
         self._folders = layout.folders(prefix)
+        self._folded = set(map(os.path.normcase, self._folders))
         self._real_path = functools.cache(os.path.realpath)
-        self._absolute_path = re.compile(rf"(?:{re.escape(prefix)}|(?<![\w./])(?=/))[^\r\n\"',:=]*")
+        self._absolute_path = re.compile(rf"(?:{re.escape(prefix)}|(?<![\w./]){ROOT})[^\r\n\"',:=]*")
         #: Links to folders elsewhere. The copy has their files instead, as they were when it was made.
         self._borrowed: dict[str, Tree] = {}
 
@@ -50,8 +56,11 @@ class Copy:
             if name in given
         }
         for name in (*_PREFIX_VARIABLES, "CUDA_HOME", "CUDA_PATH"):
-            if given.get(name) and os.path.realpath(given[name]) == self.prefix:
+            if self._is_prefix(given.get(name, "")):
                 moved[name] = self.folder
+        if "PATH" in moved:  # on Windows, conda's python.exe lies in the prefix itself
+            path = moved["PATH"].split(os.pathsep)
+            moved["PATH"] = os.pathsep.join(self.folder if self._is_prefix(each) else each for each in path)
         # The copy of a base environment has a conda too, but without the user's settings and package cache.
         launchers = os.path.join(self.prefix, "condabin")
         if "PATH" in moved and os.path.isdir(launchers):
@@ -63,9 +72,12 @@ class Copy:
         if os.path.isabs(path):
             for parent in reversed(PurePath(path).parents):
                 rest = os.path.relpath(path, parent)
-                if layout.top(rest) in self._folders and self._real_path(parent) == self.prefix:
+                if os.path.normcase(layout.top(rest)) in self._folded and self._real_path(parent) == self.prefix:
                     return os.path.join(self.folder, rest)
         return path
+
+    def _is_prefix(self, path: str) -> bool:
+        return bool(path) and os.path.realpath(path) == self.prefix
 
     def _strays(self) -> set[str]:
         strays = (path for path in layout.listed(self.prefix) if layout.top(path) not in self._folders)
@@ -75,20 +87,20 @@ class Copy:
         for path in sorted(found):
             if found[path].is_folder:
                 os.mkdir(os.path.join(folder, path))
-        files = {path: os.path.join(folder, path) for path, entry in found.items() if entry.is_file}
-        tree.duplicate(source, found, files, folder, may_link)
+        places = {path: os.path.join(folder, path) for path, entry in found.items() if entry.is_file}
+        tree.duplicate(source, found, places, folder, may_link)
 
     def _relink(self, path: str, target: str) -> None:
         link, original = os.path.join(self.folder, path), os.path.join(self.prefix, path)
         whole = os.path.normpath(os.path.join(os.path.dirname(original), target))
         if self.moved(whole) != whole:
-            os.symlink(os.path.relpath(self.moved(whole), os.path.dirname(link)), link)
+            files.make_link(os.path.relpath(self.moved(whole), os.path.dirname(link)), link)
         elif os.path.realpath(original) == self.prefix:
-            os.symlink(self.folder, link)
+            files.make_link(self.folder, link)
         elif os.path.isdir(original) and (layout.is_for_packages(path) or path in self._folders):
             self._borrow(path)
         else:
-            os.symlink(whole, link)
+            files.make_link(whole, link)
 
     def _borrow(self, path: str) -> None:
         source, folder = os.path.realpath(os.path.join(self.prefix, path)), os.path.join(self.folder, path)
@@ -97,35 +109,41 @@ class Copy:
         self._fill(source, found, folder, may_link=False)
         for name, entry in found.items():
             if entry.target is not None:
-                os.symlink(os.path.realpath(os.path.join(source, name)), os.path.join(folder, name))
+                files.make_link(os.path.realpath(os.path.join(source, name)), os.path.join(folder, name))
         self._borrowed[path] = _files(folder)
 
     def _names_paths(self, path: str) -> bool:
         if layout.is_for_packages(path):
             return path.endswith(_LISTS_OF_PATHS)
-        if os.path.dirname(path) != "bin":
+        if os.path.dirname(path) != SCRIPTS:
             return False
         with open(os.path.join(self.folder, path), "rb") as file:
-            return file.read(2) == b"#!"
+            return file.read(2) in (b"#!", b"MZ")
 
     def _rewrite(self, path: str) -> None:
         file = Path(self.folder, path)
-        text = os.fsdecode(file.read_bytes())
-        if "\0" in text:
-            return
-        rewritten = self._absolute_path.sub(lambda match: self.moved(match[0]), text)
+        content = file.read_bytes()
+        if b"\0" in content:
+            rewritten = _LAUNCHERS_LINE.sub(lambda line: self._with_moved_paths(line[0], path), content)
+        else:
+            rewritten = self._with_moved_paths(content, path)
+        if rewritten != content:
+            mode = file.stat().st_mode
+            files.delete(str(file), os.path.join(self.prefix, layout.STATE, layout.TRASH))
+            file.write_bytes(rewritten)
+            file.chmod(mode)
+
+    def _with_moved_paths(self, content: bytes, path: str) -> bytes:
+        text = content.decode(sys.getfilesystemencoding(), "surrogateescape")
+        text = self._absolute_path.sub(lambda match: self.moved(match[0]), text)
         if path.endswith((".pth", ".egg-link")):
             site = os.path.dirname(os.path.join(self.prefix, path))
-            rewritten = re.sub(
-                r"(?m)^(?:\./)?\.\./[^\r\n]*",
+            text = re.sub(
+                r"(?m)^(?:\.[/\\])?\.\.[/\\][^\r\n]*",
                 lambda match: self.moved(os.path.normpath(os.path.join(site, match[0]))),
-                rewritten,
+                text,
             )
-        if rewritten != text:
-            mode = file.stat().st_mode
-            file.unlink()
-            file.write_bytes(os.fsencode(rewritten))
-            file.chmod(mode)
+        return text.encode(sys.getfilesystemencoding(), "surrogateescape")
 
 
 def _files(folder: str) -> Tree:

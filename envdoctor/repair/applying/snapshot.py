@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...platforms import files
 from . import layout, tree
 from .tree import Entry, Tree
 
@@ -120,7 +121,7 @@ class Snapshot:
         wanted = set(map(self._spare, self.after))
         for spare in os.scandir(os.path.join(self.folder, "files")):
             if spare.path not in wanted:
-                os.unlink(spare.path)
+                self._delete(spare.path)
 
     def restore(self, paths: Collection[str]) -> list[str]:
         """Needs no free space, and may be repeated after a kill. Returns the files whose contents are lost."""
@@ -153,6 +154,9 @@ class Snapshot:
             file.write(gzip.compress(json.dumps(saved).encode(), compresslevel=1))
         os.replace(draft, os.path.join(self.folder, "journal"))
 
+    def _delete(self, file: str) -> None:
+        files.delete(file, os.path.join(self.prefix, layout.STATE, layout.TRASH))
+
     def _spare(self, path: str) -> str:
         return os.path.join(self.folder, "files", hashlib.sha256(os.fsencode(path)).hexdigest()[:32])
 
@@ -181,7 +185,7 @@ class Snapshot:
         if not now or (before and before.is_file and not os.path.exists(self._spare(path))):
             return
         if not now.is_folder:
-            os.unlink(whole)
+            self._delete(whole)
         elif not (before and before.is_folder) and not os.listdir(whole):
             os.rmdir(whole)
 
@@ -193,7 +197,7 @@ class Snapshot:
         if before.is_folder:
             os.mkdir(whole)
         elif before.target is not None:
-            os.symlink(before.target, whole)
+            files.make_link(before.target, whole)
         elif os.path.exists(self._spare(path)):
             _move(self._spare(path), whole)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...model.errors import ResourceError
+from ...platforms import files
 from . import layout
 
 #: Installers and their scripts rewrite small files and text in place, which would show through a hard link.
@@ -52,9 +53,10 @@ def entry(path: str) -> Entry | None:
         return None
     if stat.S_IFMT(found.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
         return None
-    size = found.st_size if stat.S_ISREG(found.st_mode) else 0
-    target = os.readlink(path) if stat.S_ISLNK(found.st_mode) else None
-    return Entry(found.st_mode, size, found.st_mtime_ns, found.st_uid, found.st_gid, target, found.st_ctime_ns)
+    target = files.link_target(path, found)
+    mode = found.st_mode if target is None else stat.S_IFLNK | stat.S_IMODE(found.st_mode)  # a junction is a link too
+    size = found.st_size if stat.S_ISREG(mode) else 0
+    return Entry(mode, size, found.st_mtime_ns, found.st_uid, found.st_gid, target, files.change_time(path, found))
 
 
 def scan(prefix: str, folders: Iterable[str], singles: Iterable[str] = ()) -> Tree:
@@ -97,7 +99,7 @@ def duplicate(prefix: str, tree: Tree, destinations: dict[str, str], folder: str
 
 def _linked(source: str, destination: str) -> bool:
     with open(source, "rb") as file:
-        if b"\0" not in file.read(_BLOCK):
+        if b"\0" not in file.read(_BLOCK) or not files.link_could_be_deleted(source):
             return False
     try:
         os.link(source, destination)
@@ -113,11 +115,11 @@ def set_attributes(path: str, wanted: Entry) -> None:
         return
     if (found.owner, found.group) != (wanted.owner, wanted.group):
         with contextlib.suppress(PermissionError):
-            os.chown(path, wanted.owner, wanted.group, follow_symlinks=False)
+            files.set_owner(path, wanted.owner, wanted.group)
     with contextlib.suppress(PermissionError, NotImplementedError):
         if wanted.target is None:
             os.chmod(path, stat.S_IMODE(wanted.mode))
-        os.utime(path, ns=(wanted.modified, wanted.modified), follow_symlinks=False)
+        os.utime(path, ns=(wanted.modified, wanted.modified), follow_symlinks=wanted.target is None)
 
 
 def make_writable(folder: str) -> None:
@@ -126,11 +128,20 @@ def make_writable(folder: str) -> None:
 
 
 def remove(folder: str) -> None:
-    """Removes a folder of envdoctor's own, if it is there."""
+    """Removes one of the folders in envdoctor's own, if it is there."""
     shutil.rmtree(folder, ignore_errors=True)
     if os.path.isdir(folder):
-        for parent, names, _ in os.walk(folder):
-            for name in names:
-                if not os.path.islink(os.path.join(parent, name)):
-                    make_writable(os.path.join(parent, name))
+        _empty(folder, os.path.join(os.path.dirname(folder), layout.TRASH))
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _empty(folder: str, trash: str) -> None:
+    """Of the files that are read-only or in use."""
+    with contextlib.suppress(OSError):
+        make_writable(folder)
+        for path in [os.path.join(folder, name) for name in os.listdir(folder)]:
+            if (found := entry(path)) and found.is_folder:
+                _empty(path, trash)
+            else:
+                with contextlib.suppress(OSError):
+                    files.delete(path, trash)

@@ -14,9 +14,9 @@ __all__ = ["arch_list", "host_compiler", "matching_toolkit"]
 def matching_toolkit(facts: Facts, torch: Torch) -> str:
     toolkit = next(toolchain.toolkits(facts, torch, sms=(), libraries=True), None)
     if not toolkit:
-        return toolchain.without_a_toolkit(torch)
+        return toolchain.without_a_toolkit(facts, torch)
     if not toolkit.download:
-        return export(CUDA_HOME=toolkit.home)
+        return export(**toolchain.selecting(facts, toolkit))
     variables = {"CUDA_HOME": toolkit.home}
     if toolkit.download.conda:  # which keeps the headers where torch does not look
         target = "sbsa" if facts.system.machine == "aarch64" else "x86_64"

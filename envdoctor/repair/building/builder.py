@@ -87,7 +87,7 @@ class Builder:
         variant, label = built.rehearsal if rehearsal else built.real, f"Installing {built.name}"
         words = ["--force-reinstall", "--no-deps", "--no-index", "--no-cache-dir", variant.wheel]
         self.installer.run(label, python.executable, "install", *words)
-        sites = self.tools.run(label, [python.executable, "-I", "-c", _SITE_PACKAGES]).splitlines()[-2:]
+        sites = self.tools.run(label, [python.executable, "-I", "-X", "utf8", "-c", _SITE_PACKAGES]).splitlines()[-2:]
         places = [Path(site, wheels.dist_info(variant.wheel)) for site in sites]
         wheels.record_origin(next(place for place in places if place.exists()), variant.origin)
         wheels.put_in_place(variant.in_place, protect)

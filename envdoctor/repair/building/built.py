@@ -17,7 +17,7 @@ from typing import Any
 from ...model.facts import canonical
 from .copying import is_build_output
 
-_SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$|\.pyd$")
+_SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$|\.(pyd|dll)$")
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,13 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...model.facts import Python
+from ...platforms import files
 from ..actions import CondaInstall
 from ..installers.conda import Conda
 from ..installers.wheels import Question, WheelInstaller
@@ -97,10 +99,9 @@ class Download:
 @contextlib.contextmanager
 def _locked(path: str) -> Iterator[None]:
     """Repairs of two environments share the cache."""
-    import fcntl
-
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "w") as file:
         with contextlib.suppress(OSError):  # some network disks have no locks
-            fcntl.flock(file, fcntl.LOCK_EX)
+            while not files.try_lock(file.fileno()):
+                time.sleep(0.2)
         yield

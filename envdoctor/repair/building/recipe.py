@@ -1,7 +1,6 @@
 """All that one build is given. `fix` carries it out, and `check` words it as commands. Nothing here runs a program."""
 
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,9 +10,10 @@ from ...gather import manifests
 from ...model.facts import Card, Facts, System, Torch, canonical
 from ...model.manifest import InstallInfo
 from ...model.units import GIB, dotted, listing, numbers
+from ...platforms import layout
 from ...tables import projects
 from ..actions import Build
-from ..shell import Installers, command, lines
+from ..shell import Installers, command, in_folder, lines, on_success
 from . import toolchain
 from .downloads import Download, conda_tool
 from .source_tree import LIBRARY_HEADERS, SourceTree
@@ -57,15 +57,15 @@ class Recipe:
         clean, is_folder = None, build.from_folder or build.source == os.curdir
         if is_folder:
             # Each line names the folder, so that none can act on the wrong one if another fails.
-            cleaning = command(facts.python.executable, "setup.py", "clean", "--all", **self.variables).strip()
+            cleaning = command(facts.python.executable, "setup.py", "clean", "--all", **self.variables)
             has_old_objects = all(os.path.exists(os.path.join(build.source, name)) for name in ("setup.py", "build"))
             if has_old_objects or not build.from_folder:
-                clean = f"  (cd {shlex.quote(build.source)} && {cleaning})"
+                clean = in_folder(build.source, cleaning)
         elif "://" not in build.source:
             what = ["--no-binary", build.package, build.source]
         install = installers.bare_pip("install", *flags, *what, **self.variables)
         if not is_folder and not facts.package(build.package):  # one that is not there yet also lacks its dependencies
-            install += " &&" + installers.bare_pip("install", build.package)[1:]
+            install = on_success(install, installers.bare_pip("install", build.package))
         downloads = [each.text(installers) for each in self.downloads]
         return lines(*_submodule_commands(build), *downloads, clean, install)
 
@@ -91,7 +91,7 @@ class Recipes:
             uses_cmake = any(spec.startswith("cmake") for spec in python_tools.specs)  # which looks for every library
             whole = uses_cmake or not toolchain.torch_brings_headers(facts, torch)
             toolkits = list(toolchain.toolkits(facts, torch, toolchain.architectures(torch, self.cards), whole))
-        obstacle = Obstacle(toolchain.without_a_toolkit(torch))
+        obstacle = Obstacle(toolchain.without_a_toolkit(facts, torch))
         found = False
         for toolkit in toolkits:
             try:
@@ -100,7 +100,7 @@ class Recipes:
                 obstacle = error
                 continue
             found = True
-            variables = self._variables(build, python_tools) | _compiler_variables(toolkit, compiler, libraries)
+            variables = self._variables(build, python_tools) | _compiler_variables(facts, toolkit, compiler, libraries)
             yield Recipe(build, python_tools, variables, toolkit, compiler, libraries)
         if not found:
             raise obstacle
@@ -132,6 +132,9 @@ class Recipes:
 
     def _libraries(self, build: Build, tree: SourceTree | None) -> Download | None:
         certain = _install_info(build).build_libraries
+        if self.facts.system.windows:  # where a module cannot be told the folder of a DLL that was downloaded
+            _require_on_include_path(build.package, certain)
+            return None
         wanted = tuple(sorted({*certain, *(tree.libraries if tree else ())}))
         if wanted and (tool := conda_tool(self.facts.python)):
             return Download("-".join(wanted), wanted, self.facts.system.machine or "", tool)
@@ -203,9 +206,21 @@ def _parsed(requirements: Sequence[str]) -> Iterator[Requirement]:
             continue
 
 
-def _compiler_variables(toolkit: Cuda | None, compiler: HostCompiler, libraries: Download | None) -> dict[str, str]:
-    variables = {"CUDA_HOME": toolkit.home} if toolkit else {}
-    variables |= {"CC": compiler.c, "CXX": compiler.cxx}
+def _require_on_include_path(package: str, libraries: Sequence[str]) -> None:
+    for library in libraries:
+        header = LIBRARY_HEADERS.get(library)
+        if header and not any(os.path.exists(os.path.join(each, header)) for each in layout.folders_in("INCLUDE")):
+            raise Obstacle(
+                f"{package} includes <{header}>. Install {library}, and add the folder of its headers to INCLUDE."
+            )
+
+
+def _compiler_variables(
+    facts: Facts, toolkit: Cuda | None, compiler: HostCompiler, libraries: Download | None
+) -> dict[str, str]:
+    variables = toolchain.selecting(facts, toolkit) if toolkit else {}
+    if not facts.system.windows:  # there setuptools and torch find MSVC by themselves
+        variables |= {"CC": compiler.c, "CXX": compiler.cxx}
     if libraries:
         variables["ENVDOCTOR_LIBRARIES"] = libraries.folder
     return variables

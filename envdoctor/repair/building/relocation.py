@@ -30,9 +30,11 @@ class Relocation:
         for path in [*folder.glob("*.pth"), *folder.glob("_*editable*.py")]:
             content = path.read_bytes()
             for old, new in self.moves.items():
-                if new:
-                    written = re.sub(r"['\"\\]", r"\\\g<0>", new) if path.suffix == ".py" else new  # in a string
-                    content = content.replace(os.fsencode(old), os.fsencode(written))
+                if new and path.suffix == ".py":  # in a string
+                    written = re.sub(r"['\"\\]", r"\\\g<0>", new)
+                    content = content.replace(os.fsencode(old.replace("\\", "\\\\")), os.fsencode(written))
+                elif new:
+                    content = content.replace(os.fsencode(old), os.fsencode(new))
             path.write_bytes(content)
         self._wheel_tool("pack", "--dest-dir", packed, str(folder))
         return only_wheel(packed)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from ... import wording
 from ...model.facts import Card, Compiler, CudaToolkit, Facts, Torch
 from ...model.units import dotted, numbers
 from ...tables import cuda, gpus
@@ -51,6 +52,7 @@ class Cuda:
     newest_gcc: int
     newest_clang: int | None = None
     download: Download | None = None
+    msvc: tuple[int, ...] = ()  # as CudaToolkit has it
 
     @property
     def title(self) -> str:
@@ -96,7 +98,10 @@ def toolkits(facts: Facts, torch: Torch, sms: Sequence[int], libraries: bool) ->
         if _fits(toolkit, wanted, sms) and not (libraries and _lacks_libraries(toolkit)):
             version = numbers(toolkit.version)
             newest_clang = cuda.TORCH_MAX_CLANG.get(version, toolkit.max_clang)
-            yield Cuda(toolkit.home, version, toolkit.max_gcc or entry_for(_NEWEST_GCC, version), newest_clang)
+            newest_gcc = toolkit.max_gcc or entry_for(_NEWEST_GCC, version)
+            yield Cuda(toolkit.home, version, newest_gcc, newest_clang, msvc=toolkit.msvc)
+    if facts.system.windows:  # MSVC takes an installer in any case
+        return
     name, machine, newest_gcc = f"cuda-{dotted(wanted)}", facts.system.machine or "", entry_for(_NEWEST_GCC, wanted)
     if wanted >= (13,):  # the earlier wheels that are called nvcc hold only ptxas
         parts, home = "nvcc,cccl,crt,nvvm,cudart,profiler", f"nvidia/cu{wanted[0]}"
@@ -120,8 +125,16 @@ def toolkits(facts: Facts, torch: Torch, sms: Sequence[int], libraries: bool) ->
             yield Cuda(download.folder, release, entry_for(_NEWEST_GCC, release), download=download)
 
 
-def without_a_toolkit(torch: Torch) -> str:
+def selecting(facts: Facts, toolkit: Cuda) -> dict[str, str]:
+    """The variables that make a build take it. On Windows, CMake and Visual Studio read CUDA_PATH."""
+    return dict.fromkeys(("CUDA_HOME", "CUDA_PATH") if facts.system.windows else ("CUDA_HOME",), toolkit.home)
+
+
+def without_a_toolkit(facts: Facts, torch: Torch) -> str:
     """What the user can do where `toolkits` has none."""
+    if facts.system.windows:
+        install = f"Install CUDA Toolkit {torch.cuda} from developer.nvidia.com/cuda-toolkit-archive."
+        return install if facts.toolkit.nvcc_compiler else f"{wording.INSTALL_MSVC} {install}"
     install = f"Install CUDA toolkit {torch.cuda} (on a cluster, load its module), and point CUDA_HOME at it"
     if numbers(torch.cuda) >= (12,):
         return f"{install}, or {_NO_CONDA}."
@@ -133,11 +146,13 @@ def torch_brings_headers(facts: Facts, torch: Torch) -> bool:
     package = facts.package("torch")
     from_conda = bool(package and package.installer == "conda")
     with_wheels = facts.system.machine in ("x86_64", None) and numbers(torch.version) >= (2, 2)
-    return with_wheels and not from_conda
+    return with_wheels and not from_conda and not facts.system.windows
 
 
 def host_compiler(facts: Facts, torch: Torch, toolkit: Cuda | None) -> HostCompiler:
     """One that both torch and nvcc accept. Raises Obstacle."""
+    if facts.system.windows:
+        return _msvc(facts.toolkit.nvcc_compiler, toolkit)
     oldest, newest = entry_for(_OLDEST_GCC, numbers(torch.version)), toolkit.newest_gcc if toolkit else 99
     glibc = numbers((facts.system.libc or "").rpartition(" ")[2])
     if not toolkit or toolkit.version >= entry_for(_OLDEST_CUDA_FOR_GLIBC, glibc):
@@ -148,6 +163,8 @@ def host_compiler(facts: Facts, torch: Torch, toolkit: Cuda | None) -> HostCompi
         for version in range(min(newest, max(_NEWEST_GCC.values())), oldest - 1, -1):
             if shutil.which(f"g++-{version}") and shutil.which(f"gcc-{version}"):
                 return HostCompiler(f"gcc-{version}", f"g++-{version}", f"gcc {version}")
+    if facts.system.macos:
+        raise Obstacle("There is no C++ compiler. Install Apple's with `xcode-select --install`.")
     version = min(max(_GCC_TO_DOWNLOAD, oldest), newest)
     tool = conda_tool(facts.python)
     if not tool:
@@ -158,6 +175,15 @@ def host_compiler(facts: Facts, torch: Torch, toolkit: Cuda | None) -> HostCompi
     download = Download(f"gcc-{version}", (f"gxx_impl_{subdir}={version}", f"sysroot_{subdir}={sysroot}"), "", tool)
     stem = os.path.join(download.folder, "bin", f"{machine}-conda-linux-gnu-")
     return HostCompiler(stem + "gcc", stem + "g++", f"gcc {version} from conda-forge", download)
+
+
+def _msvc(found: Compiler | None, toolkit: Cuda | None) -> HostCompiler:
+    if not found:
+        raise Obstacle(f"There is no cl.exe. {wording.INSTALL_MSVC}")
+    title = f"MSVC {dotted(numbers(found.version)[:2])}"
+    if toolkit and toolkit.msvc and not toolkit.msvc[0] <= found.msc_ver <= toolkit.msvc[1]:
+        raise Obstacle(f"nvcc {dotted(toolkit.version)} rejects {title}. {wording.older_msvc(toolkit.msvc[1])}")
+    return HostCompiler(found.command, found.command, title)
 
 
 def entry_for(table: Mapping[Version, Value], version: Version) -> Value:

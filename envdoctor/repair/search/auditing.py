@@ -85,7 +85,8 @@ def _with_the_libraries_it_will_have(package: Package, coming: set[str]) -> Pack
     def is_real(kind: str, subject: str) -> bool:
         if kind == "library":
             return bool(TORCH_LIBRARY.match(subject) or TOOLKIT_LIBRARY.match(subject)) and subject not in coming
-        return not (coming and kind == "version" and subject.startswith("lib"))  # of an NVIDIA wheel that will go
+        is_of_a_wheel = subject.startswith("lib") or TOOLKIT_LIBRARY.match(subject)  # one of NVIDIA's, which will go
+        return not (coming and kind == "version" and is_of_a_wheel)
 
     binaries = [
         replace(binary, faults=tuple(fault for fault in binary.faults if is_real(fault.kind, fault.subject)))

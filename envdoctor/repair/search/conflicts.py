@@ -55,7 +55,8 @@ def _why_not(context: Context, version: tuple[int, ...]) -> str | None:
 
 def _why_no_torch(context: Context, versions: str) -> str:
     if not torch_wheels.has_wheels(context.facts):
-        return f"envdoctor knows the wheels for x86-64 only, and this is {context.facts.system.machine}"
+        here = "macOS" if context.facts.system.macos else context.facts.system.machine
+        return f"envdoctor knows the wheels for Linux and Windows on x86-64 only, and this is {here}"
     by_reason: dict[str, list[str]] = {}
     for version in filter(lambda each: torch_wheels.allows(versions, each), wheels.TORCH):
         reasons = [context.planner.machine.why_not(version, build) for build in wheels.TORCH[version].cuda]

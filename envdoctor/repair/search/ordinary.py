@@ -7,7 +7,6 @@ from packaging.specifiers import SpecifierSet
 
 from ...gather import manifests
 from ...model.facts import Package, canonical
-from ...model.manifest import reached
 from ...model.units import listing, numbers
 from .. import planner as wording
 from ..actions import InstallWheels, Uninstall
@@ -31,7 +30,7 @@ class OrdinaryPackages:
     def __init__(self, context: Context, goals: Goals, choice: Choice, steps: Steps) -> None:
         self.context, self.installed, self.project = context, context.installed, context.facts.project
         self.goals, self.choice, self.steps = goals, choice, steps
-        self.takes_numpy_2 = reached(choice.version, manifests.everything()["torch"].numpy_2_since)
+        self.takes_numpy_2 = manifests.everything()["torch"].takes_numpy_2(choice.version, context.facts.system.windows)
         self.resolver = self._resolver()
         self.lists = listed.ListResolver(context, self.resolver, goals.listed)
         self.chosen: list[str] = []  # of the goals' requirements

@@ -20,8 +20,9 @@ from typing import Any
 
 #: Read before a setup.py can overwrite it.
 ARCH_LIST = os.environ.get("TORCH_CUDA_ARCH_LIST", "")
-#: Older toolkits and compilers brought these in through other headers.
-FORCED_INCLUDES = ["-include", "cstdint", "-include", "cfloat"]
+WINDOWS = sys.platform == "win32"
+#: Older toolkits and versions of gcc brought these in through other headers.
+FORCED_INCLUDES = [] if WINDOWS else ["-include", "cstdint", "-include", "cfloat"]
 #: The N of the libstdc++.so.6.0.N that each gcc's output may need. Source: the ABI page of libstdc++'s manual.
 LIBSTDCXX_OF_GCC = {5: 21, 6: 22, 7: 24, 8: 25, 9: 28, 10: 28, 11: 29, 12: 30, 13: 32, 14: 33, 15: 34}
 ARCH_OPTIONS = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code", "--gpu-code")
@@ -72,7 +73,7 @@ def architecture_flags(own: list[str], in_package: list[str], gpus: list[int]) -
 def without_older_standard(flags: list[str], needed: int) -> list[str]:
     """torch adds its own where there is none."""
     older = [str(year) for year in (11, 14, 17, 20) if year < needed]
-    return [flag for flag in flags if not (re.match(r"--?std=(c|gnu)\+\+", flag) and flag[-2:] in older)]
+    return [flag for flag in flags if not (re.match(r"(--?|/)std[=:](c|gnu)\+\+", flag) and flag[-2:] in older)]
 
 
 def standard_of(torch_folder: str) -> int:
@@ -114,11 +115,20 @@ def link_libraries(extension: Any, torch_folder: str) -> None:
             extension.runtime_library_dirs += map(os.path.dirname, in_wheels + downloaded)
 
 
+def show_condas_toolkit(extension: Any) -> None:
+    """On Windows torch looks only in include and lib/x64."""
+    home = os.environ.get("CUDA_HOME", "")
+    extension.include_dirs = [*extension.include_dirs, *folders(home, "include/targets/x64")]
+    extension.library_dirs = [*extension.library_dirs, *folders(home, "lib")]
+
+
 def libstdcxx_flags() -> list[str]:
     """Where the libstdc++ that torch has loaded is older than the compiler, what it lacks is linked statically.
 
     The rest has to stay shared: a second copy of the streams and locales crashes.
     """
+    if not os.path.exists("/proc/self/maps"):
+        return []
     with open("/proc/self/maps", errors="replace") as maps:
         loaded = re.search(r"/.*libstdc\+\+\.so\.6\.0\.(\d+)$", maps.read(), re.MULTILINE)
     compiler = os.environ.get("CXX", "c++")
@@ -147,6 +157,8 @@ def adjust(extensions: list[Any], torch_folder: str) -> None:
             others, own = split_architectures(flags["nvcc"])
             flags["nvcc"] = others + architecture_flags(own, in_package, gpus)
         link_libraries(extension, torch_folder)
+        if WINDOWS:
+            show_condas_toolkit(extension)
         extension.extra_link_args = [*extension.extra_link_args, *link_flags]
 
 
@@ -219,4 +231,6 @@ def tell_cmake() -> None:
 if __name__ == "sitecustomize":
     put_tools_on_path()
     tell_cmake()
+    if "VSCMD_ARG_TGT_ARCH" in os.environ:  # in a developer prompt, torch refuses to build without it
+        os.environ["DISTUTILS_USE_SDK"] = "1"
     sys.meta_path.insert(0, PatchAfterImport())
