@@ -3,13 +3,15 @@
 TYPE_CHECKING = False  # importing typing for this would be most of the cost of importing envdoctor
 if TYPE_CHECKING:
     from .checking.checkup import check
+    from .inputs.watching import watch
     from .model.report import Report
     from .report.store import load
 
 __version__ = "0.1.0"
-__all__ = ["Report", "check", "load"]
+__all__ = ["Report", "check", "load", "watch"]
 
 _HOMES = {"check": ".checking.checkup", "Report": ".model.report", "load": ".report.store"}
+_HOMES["watch"] = ".inputs.watching"
 
 
 def __getattr__(name: str) -> object:

@@ -1,30 +1,97 @@
-"""Starts the script of `envdoctor run`."""
+"""`envdoctor run`: starts the script with the watcher in it, follows what that writes, and reports once."""
 
 import json
 import os
-import sys
+import shutil
+import tempfile
+import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
+from .. import probes
+from ..checking.options import validate
 from ..gather import job
 from ..model.errors import UsageError
+from ..model.options import Options
+from ..probes.watch import events
 from ..report.delivery import Delivery, ReportOptions
-from ..workers.supervisor import BOOT
+from .run_journal import Journal
+from .run_process import ScriptProcess, exit_as
+from .run_report import Reporter
+
+_POLL_SECONDS = 0.1
+#: After an error, how long the script has to end by itself: if it was stopped, and if only a thread or a child was.
+_TIME_TO_CLEAN_UP, _TIME_TO_NOTICE = 30.0, 3.0
+_TIME_AFTER_INTERRUPT = 10.0
 
 
-def start(python: str, script: Sequence[str], is_module: bool, options: ReportOptions) -> NoReturn:
-    """`script` is its name and its arguments. It takes this process's place: its signals and exit code are its own."""
+def start(
+    python: str, script: Sequence[str], is_module: bool, ignore: Sequence[str], options: ReportOptions
+) -> NoReturn:
+    """`script` is its name and its arguments."""
     delivery = Delivery(options, job.read(os.environ), script)  # refuses a bad --output now, and not after the training
+    validate(Options(ignore=tuple(ignore)), None)
+    command = [python, *_arguments(python, script, is_module)]
+    with tempfile.TemporaryDirectory(prefix="envdoctor-run-", ignore_cleanup_errors=True) as name:
+        journal = Journal(Path(name), tuple(ignore))
+        reporter = Reporter(journal, delivery, python)
+        reporter.save_draft()
+        code = _follow(ScriptProcess(command, _prepare(journal.folder, ignore)), journal, reporter)
+        report = reporter.report(code)
+        reporter.deliver(report)
+    exit_as(1 if code == 0 and report.verdict == "fail" else code)
+
+
+def _arguments(python: str, script: Sequence[str], is_module: bool) -> list[str]:
     if not script:
         raise UsageError("name the script to run")
-    if not is_module and not os.path.isfile(script[0]):
-        raise UsageError(f"{script[0]}: no such script. Give it without `python`")
-    if options.outputs:
-        from .run_report import unfinished
+    if is_module:
+        return ["-m", *script]
+    if os.path.isfile(script[0]):
+        return list(script)
+    command = Path(python).parent / script[0]  # one of the environment's, such as torchrun
+    if command.is_file():
+        with open(command, "rb") as file:
+            first_line = file.readline(500)
+        if first_line.startswith(b"#!") and b"python" in first_line:
+            return [str(command), *script[1:]]
+    raise UsageError(f"{script[0]}: no such script. Give it without `python`")
 
-        delivery.save_draft(unfinished())
-    code = f"import sys; sys.path[:] = {sys.path!r}; from envdoctor.inputs.run_report import main; main()"
-    reporter = [sys.executable, "-I", "-c", code, json.dumps(options)]
-    settings = json.dumps({"reporter": reporter, "always": bool(options.outputs)})
-    arguments = ["-m", *script] if is_module else script
-    os.execv(python, [python, BOOT, "watch.script", settings, *arguments])
+
+def _prepare(folder: Path, ignore: Sequence[str]) -> dict[str, str]:
+    """Returns the environment in which any Python starts with the watcher."""
+    shutil.copy(Path(events.__file__).with_name("startup.py"), folder / "sitecustomize.py")
+    settings = {"probes": os.path.realpath(probes.__file__), "ignore": list(ignore)}
+    (folder / events.SETTINGS).write_text(json.dumps(settings), encoding="utf-8")
+    entries = [str(folder), os.environ["PYTHONPATH"]] if "PYTHONPATH" in os.environ else [str(folder)]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(entries)}
+
+
+def _follow(process: ScriptProcess, journal: Journal, reporter: Reporter) -> int:
+    """Returns the script's exit code, or 1 after an error."""
+    with process.taking_signals():
+        code = None
+        while code is None and not journal.error:
+            code = process.wait(_POLL_SECONDS)
+            reporter.warn(journal.read())
+        if journal.error:
+            _end(process, journal.error.ends_script)
+    return 1 if code is None or journal.error else code
+
+
+def _end(process: ScriptProcess, is_ending: bool) -> None:
+    """Whoever waits for the thread, the worker or the rank that was stopped may wait for ever."""
+    process.note_descendants()
+    if not _ends_within(process, _TIME_TO_CLEAN_UP if is_ending else _TIME_TO_NOTICE):
+        process.interrupt()
+        _ends_within(process, _TIME_AFTER_INTERRUPT)
+    process.kill()
+
+
+def _ends_within(process: ScriptProcess, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while process.wait(_POLL_SECONDS) is None:
+        if time.monotonic() > deadline:
+            return False
+    return True

@@ -1,50 +1,147 @@
-"""Writes what a watched script found (probes/watch/alarm.py starts this). Standard output belongs to the script."""
+"""Makes the one report of a watched script from its journal. Standard output belongs to the script."""
 
-import json
-import os
-import sys
+import re
+import signal
 import time
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import cast
 
-from ..gather import job
-from ..judge import InputEvidence, judge
-from ..judge.evidence import InvalidInput, Script
+from ..judge import KINDS, InputEvidence, judge
+from ..judge.evidence import Casualty, InvalidInput, Script
 from ..model.errors import ResourceError, UsageError
-from ..model.report import Report
+from ..model.options import Options
+from ..model.report import Report, Severity
+from ..probes.watch import events, places
+from ..probes.watch.events import Death, Found
 from ..report import stamp
-from ..report.delivery import WIDTH, Delivery, ReportOptions, in_colour, write
+from ..report.delivery import WIDTH, Delivery, in_colour, write
 from ..report.render import text
 from ..report.render.common import inert
 from ..wording import quote
+from . import run_audit
+from .run_journal import Journal
+from .run_process import is_crash, signal_of
+
+_FRAME = re.compile(r'File "(.*)", line (\d+) in ')
+_MOST_FRAMES = 12
+_MOST_CASUALTIES = 2  # when one rank dies, all the others do
 
 
-def unfinished() -> Report:
-    """What --output holds while the script runs, and keeps if it is killed. An older report must not stand for it."""
-    return stamp.stamped(judge(InputEvidence(script=Script("unknown"))), time.monotonic())
+class Reporter:
+    def __init__(self, journal: Journal, delivery: Delivery, python: str) -> None:
+        self._journal, self._delivery, self._python = journal, delivery, python
+        self._started = time.monotonic()
+
+    def _judged(self, script: Script, invalid: Iterable[InvalidInput] = ()) -> Report:
+        evidence = InputEvidence(options=Options(ignore=self._journal.ignore), invalid=tuple(invalid), script=script)
+        return stamp.stamped(judge(evidence), self._started)
+
+    def save_draft(self) -> None:
+        """What --output holds until the end, and keeps if we are killed. An older report must not stand for it."""
+        self._delivery.save_draft(self._judged(Script("unknown")))
+
+    def warn(self, warnings: list[Found]) -> None:
+        for found in warnings:
+            report = self._delivery.safe(self._judged(Script("finished"), [_invalid(found)]), keep_node=False)
+            if report.findings:
+                write("envdoctor: " + text.findings(report, WIDTH, in_colour(2)), 2)
+
+    def report(self, code: int) -> Report:
+        """`code` is the script's exit code."""
+        journal = self._journal
+        script, log = self._ending(code)
+        tallies = journal.tallies.values()
+        script = script._replace(
+            checked=sum(tally.checked for tally in tallies),
+            skipped=sum(tally.skipped for tally in tallies),
+            steps=max((tally.steps for tally in tallies), default=0),
+            extension_calls=sum(tally.extension_calls for tally in tallies),
+            processes=len(tallies),
+        )
+        invalid = [_invalid(found) for found in journal.warnings.values()]
+        error = journal.error
+        if script.ending == "exited" and (refused := journal.last_refused()):
+            invalid.append(_invalid(refused._replace(severity="warning"), ["the script caught torch's error for this"]))
+
+        check = run_audit.quick_check(self._python) if log or error else None
+        if error and error.id == events.LAUNCH_FAILED:
+            invalid.insert(0, _invalid(run_audit.with_reason(error, check)))
+        elif error:
+            invalid.insert(0, _invalid(error, journal.keep_input(error)))
+        if not log:
+            return replace(self._judged(script, invalid), facts=check.facts if check else None)
+        answer = run_audit.explain(log, journal.folder, check)
+        report = self._judged(script._replace(answer=answer.headline), invalid)
+        return replace(report, facts=answer.facts, causes=answer.causes)
+
+    def _ending(self, code: int) -> tuple[Script, str]:
+        """With the text that `explain` should read, if something died."""
+        journal = self._journal
+        if journal.error:
+            return Script("stopped"), ""
+        crashes = [
+            Death("process", who, stack.partition("\n")[0], _frames(stack), stack)
+            for who, stack in journal.crashed_children()
+        ]
+        others = [*crashes, *(death for death in journal.deaths if death.of != "script")]
+        own = next((death for death in reversed(journal.deaths) if death.of == "script"), None)
+        # A child's death comes before its parent's, which often only says that the child died.
+        log = "".join(death.log for death in others if death.of == "process")
+        script = Script("finished", others=tuple(map(_casualty, others[:_MOST_CASUALTIES])))
+        name = signal_of(code)
+        if code == 0:
+            return script, log
+        if own and (name is None or name == "SIGINT"):
+            script = script._replace(detail=quote(own.summary, 600), trace=_trace(own))
+            if name:
+                return script._replace(ending="unknown"), ""
+            return script._replace(ending="raised"), log + own.log
+        if name is None:
+            return script._replace(ending="exited", detail=f"exit code {code}"), log or f"exit code {code}\n"
+        stack = journal.main_stack()
+        detail = f"Signal {getattr(signal, name, -code):d} ({name}) received"
+        ending = script._replace(ending="crashed" if is_crash(name) else "unknown", detail=detail, trace=_frames(stack))
+        return ending, f"{log}{detail}\n{stack}"
+
+    def words(self, report: Report, with_warnings: bool) -> str:
+        """One line, if there is nothing to act on. `run` has printed the warnings already, when they happened."""
+        shown = [
+            finding
+            for finding in report.findings
+            if finding.severity == "error" or with_warnings or finding.id not in self._journal.warnings
+        ]
+        if report.facts or any(not KINDS[finding.id].incomplete for finding in shown):
+            return "\n" + self._delivery.render(replace(report, findings=tuple(shown)), "text", 2)
+        return f"envdoctor: {report.verdict.upper()}. {report.headline}\n"
+
+    def deliver(self, report: Report) -> None:
+        """A report that cannot be saved does not change the script's exit code."""
+        printed = None if self._delivery.form else self.words(report, with_warnings=False)
+        try:
+            self._delivery.deliver(report, printed, descriptor=2)
+        except (UsageError, ResourceError) as error:
+            write(f"envdoctor: {inert(str(error))}\n", 2)
 
 
-def main() -> None:
-    try:
-        _report()
-    except (UsageError, ResourceError) as error:
-        write(f"envdoctor: {inert(str(error))}\n", 2)
+def _invalid(found: Found, more: Iterable[str] = ()) -> InvalidInput:
+    message = f"{found.who}: {found.message}" if found.who else found.message
+    evidence = tuple(quote(line, 600) for line in (*found.evidence, *more))
+    return InvalidInput(found.id, cast(Severity, found.severity), message, evidence, found.advice)
 
 
-def _report() -> None:
-    message = json.load(sys.stdin)
-    delivery = Delivery(ReportOptions(*json.loads(sys.argv[1])), job.read(os.environ))
-    ending, detail, trace = message["ending"]
-    script = Script(ending, quote(detail, 600), tuple(map(quote, trace)), message["checked"], message["skipped"])
-    invalid = [
-        InvalidInput(found["id"], found["severity"], found["message"], tuple(found["evidence"]))
-        for found in message["found"]
+def _trace(death: Death) -> tuple[str, ...]:
+    return tuple(map(quote, death.stack))
+
+
+def _casualty(death: Death) -> Casualty:
+    return Casualty(death.who, death.of == "thread", quote(death.summary, 600), _trace(death))
+
+
+def _frames(stack: str) -> tuple[str, ...]:
+    """faulthandler puts the innermost first. These are as in a traceback."""
+    frames = [
+        (path, int(number)) for path, number in _FRAME.findall(stack) if "probes/watch" not in path.replace("\\", "/")
     ]
-    report = judge(InputEvidence(invalid=tuple(invalid), script=script))
-    report = stamp.stamped(report, time.monotonic() - message["seconds"])
-    if script.ending == "stopped":
-        only_the_error = replace(report, findings=report.findings[:1])  # warnings were printed when they happened
-        delivery.deliver(report, None if delivery.form else delivery.render(only_the_error, "text", 2), descriptor=2)
-    elif message["final"]:
-        delivery.save(report)
-    else:
-        write("envdoctor: " + text.findings(delivery.safe(report, keep_node=False), WIDTH, in_colour(2)), 2)
+    users = [frame for frame in frames[_MOST_FRAMES:] if places.is_users_file(frame[0])]
+    return tuple(quote(places.line(*frame)) for frame in reversed(frames[:_MOST_FRAMES] + users[:3]))

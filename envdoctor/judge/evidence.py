@@ -142,16 +142,31 @@ class InvalidInput(NamedTuple):
     severity: Severity
     message: str
     evidence: tuple[str, ...] = ()
+    advice: str = ""  # in place of the usual fix for this id
+
+
+class Casualty(NamedTuple):
+    """A thread or a process of the script's that died."""
+
+    who: str
+    is_thread: bool
+    detail: str
+    trace: tuple[str, ...] = ()
 
 
 class Script(NamedTuple):
     """How the script of `run` fared."""
 
-    ending: Literal["finished", "stopped", "raised", "exited", "unknown"]
-    detail: str = ""  # the exception, or the exit code
+    ending: Literal["finished", "stopped", "raised", "exited", "crashed", "unknown"]
+    detail: str = ""  # the exception, the exit code or the signal
     trace: tuple[str, ...] = ()
     checked: int = 0  # inputs
     skipped: int = 0
+    steps: int = 0  # calls of backward
+    extension_calls: int = 0
+    processes: int = 1
+    others: tuple[Casualty, ...] = ()
+    answer: str = ""  # what `explain` makes of the death
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from ..model.report import Finding, Report
 from ..model.units import listing
 from ..probes.plurals import count
 from . import torch_parts
-from .evidence import Evidence, InputEvidence
+from .evidence import Evidence, InputEvidence, Script
 from .quoting import by_device
 from .rules import answers
 
@@ -70,16 +70,33 @@ def _not_tried(e: Evidence) -> list[str]:
     ]
 
 
+def _of_script(script: Script, report: Report) -> str:
+    parts = [f"{count(script.checked, 'input')} checked"]
+    if script.steps:
+        parts.append(f"the loss of {count(script.steps, 'step')}")
+    if script.extension_calls:
+        parts.append(f"{count(script.extension_calls, 'call')} into CUDA extensions")
+    tally = parts[0] if len(parts) == 1 else f"{parts[0]}, among them {listing(parts[1:])}"
+    if script.processes > 1:
+        tally += f", in {count(script.processes, 'process')}"
+    if script.skipped:
+        tally += f"; {script.skipped:,} skipped as traced or unreadable"
+    if script.ending == "stopped":
+        return "The script was stopped at its first fault."
+    if script.ending == "unknown":
+        return "The script has not reached its end."
+    if report.verdict == "fail":
+        return f"The script failed, and not at an invalid input that envdoctor knows. {tally}."
+    if report.verdict == "warn":
+        return f"No error, and {count(len(report.findings), 'warning')}. {tally}."
+    if report.ignored:
+        return f"No invalid input, but for {count(len(report.ignored), 'ignored finding')}. {tally}."
+    return f"No invalid input. {tally}." if script.checked else "The script used nothing that `run` can check."
+
+
 def of_inputs(e: InputEvidence, report: Report) -> str:
     if e.script:
-        tally = f"{count(e.script.checked, 'input')} checked, {e.script.skipped:,} skipped as traced or unreadable."
-        return {
-            "stopped": "The script was stopped at its first invalid input.",
-            "finished": f"No invalid input. {tally}",
-            "raised": f"The script failed, and no invalid input was seen before that. {tally}",
-            "exited": f"The script failed, and no invalid input was seen before that. {tally}",
-            "unknown": "The script has not reached its end.",
-        }[e.script.ending]
+        return _of_script(e.script, report)
     if report.verdict == "fail":
         errors = sum(finding.severity == "error" for finding in report.findings)
         return f"The data has {count(errors, 'kind')} of error."

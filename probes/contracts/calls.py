@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 
 from ..plurals import count
 from . import graphs, points
+from .containers import Container
+from .edges import check_edges
+from .extremes import extremes, fit
 from .interface import Arguments, Call
-from .problem import Problems, in_range, is_dense
+from .operations import WRONG_SHAPE, indices, one_hot, targets_of_logits
+from .problem import INTEGERS, Problem, Problems, in_range, is_dense
+
+__all__ = ["fit", "indices", "one_hot", "targets_of_logits"]  # for the libraries, with all that is defined here
 
 #: The names under which `envdoctor data` knows the arguments of a search or a sampling.
 _SAVED_AS = {"x": "pos", "src": "pos", "batch_x": "batch"}
@@ -21,7 +29,42 @@ def _output_rows(given: Arguments, default_dim: int = -1) -> int | None:
 
 
 def scatter(given: Arguments, default_dim: int = -1) -> Problems:
-    return graphs.scatter_index("index", given["index"], _output_rows(given, default_dim))
+    index, rows = given["index"], _output_rows(given, default_dim)
+    if index.dim() == 1 and len(index) != 1:
+        length = given["src"].shape[given.get("dim", default_dim)]
+        if len(index) > length > 1:
+            advice = "Use the index that belongs to these rows. A pooling layer returns a new batch vector."
+            message = f"index has {count(len(index), 'value')}, but src has {count(length, 'row')}"
+            yield Problem(WRONG_SHAPE, message, advice=advice)
+    if index.dtype not in INTEGERS or not fit(index, 0, math.inf if rows is None else rows - 1):
+        yield from graphs.scatter_index("index", index, rows)
+
+
+def edge_range(name: str, edges: torch.Tensor, nodes: graphs.NodeCounts) -> Problems:
+    """For one graph, with advice from its values."""
+    limits = [math.inf if limit is None else limit for limit in (nodes.sources, nodes.targets)]
+    if not graphs.is_edge_list(edges) or fit(edges, 0, min(limits) - 1):
+        return
+    for problem in graphs.edge_range(name, edges, nodes):
+        (low, high), (other_low, other_high) = extremes(edges[0]), extremes(edges[1])
+        if min(low, other_low) >= 1 and high <= limits[0] and other_high <= limits[1]:
+            advice = f"No edge has node 0, so the nodes seem to count from 1. Subtract 1 from {name}."
+        elif min(low, other_low) >= 0 and high < limits[1] and other_high < limits[0]:
+            advice = (
+                f"It would fit with its rows swapped. Sources go in the first: use {name}.flip(0) for this edge type."
+            )
+        else:
+            advice = ""
+        yield problem._replace(advice=advice)
+
+
+def whole_graph(graph: Container) -> Problems:
+    """For a graph that a sampler is about to index, with no check of its own."""
+    for problem in check_edges(graph):
+        edge_lists = [store.fields.get("edge_index") for store in graph.stores.values()]
+        from_one = all(fit(edges, 1, math.inf) for edges in edge_lists if is_dense(edges))
+        advice = "No edge has node 0. If the nodes count from 1, subtract 1 from edge_index."
+        yield problem._replace(advice=advice) if from_one and problem.id == graphs.OUT_OF_RANGE else problem
 
 
 def keep_scatter(given: Arguments) -> Arguments:

@@ -83,13 +83,15 @@ class Call(NamedTuple):
     """Functions of one module that share a contract. One that the installed version lacks is passed over."""
 
     module: str
-    functions: Tuple[str, ...]
+    functions: Tuple[str, ...]  # each a name, or Class.method
     parameters: Tuple[str, ...]  # the leading ones, in order, under the names that `contract` knows
     contract: Callable[[Arguments], Problems]
     #: What to save for `envdoctor data`.
     keep: Callable[[Arguments], Arguments] = dict
     #: Modules whose calls need no check, since their input had one on entering them.
     trusted: Tuple[str, ...] = ()
+    #: On the CPU it raises for whatever breaks the contract. So it is called first, and the script may catch that.
+    raises_on_cpu: bool = False
 
 
 class ModuleCall(NamedTuple):
@@ -112,6 +114,10 @@ class Check(NamedTuple):
     context: Hashable
     problems: Problems  # a generator, so that it costs nothing where it is not applied
     keep: Callable[[], Any]  # what to save for `envdoctor data`
+    #: It rests on the names of arguments. An error is then a warning, unless an operation fails inside the module.
+    is_guess: bool = False
+    #: The module is plain torch, so on the CPU it does no harm to let it raise, for a script that would catch that.
+    raises_on_cpu: bool = False
 
 
 #: The context in which the tensors of a graph or a batch are checked together.

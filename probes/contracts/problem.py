@@ -14,6 +14,7 @@ class Problem(NamedTuple):
     id: str
     message: str  # names the place and the value
     severity: str = "error"
+    advice: str = ""  # where the values say more than the usual fix for this id
 
 
 Problems = Iterator[Problem]

@@ -1,133 +1,117 @@
-"""Reports a broken contract, and stops the script on an error. The doctor is started only to write the report."""
+"""Reports a broken contract, and stops the script on an error."""
 
 from __future__ import annotations
 
-import contextlib
 import itertools
-import json
-import linecache
 import os
-import subprocess
-import sys
-import sysconfig
-import time
-import traceback
-from typing import Any, Iterable, NoReturn
+import threading
+from typing import Any, Callable, Iterable, NamedTuple, NoReturn, Sequence
 
-from .. import libraries
+import torch
 
-OURS = os.path.dirname(os.path.dirname(__file__))
-_settings: dict[str, Any] = {}
-_found: list[dict[str, Any]] = []
-_started, _process, _folder, _environment = time.monotonic(), os.getpid(), os.getcwd(), dict(os.environ)
-checked = skipped = 0  # calls
+from ..contracts.problem import Problem
+from . import events, items, journal
+
+#: A script may catch an error in every step. Past this many, its inputs are no longer saved.
+_MOST_SAVED = 20
+_saved = itertools.count()
+_warned: set[str] = set()
 stopped = False
-#: How the script ended: its kind (see Script in the judge's evidence), a detail, and the last frames.
-_ending: tuple[str, str, list[str]] = ("finished", "", [])
+#: In a notebook, SystemExit would be taken for a wish to leave the kernel.
+stops_by_exit = True
 
 
 class InvalidInputError(RuntimeError):
-    """Raised in a forked worker, whose pool would wait for ever if it just exited."""
+    """Stops a thread or a child process. A pool passes it on, and would wait for ever if its worker just exited."""
+
+
+class Fault(NamedTuple):
+    """Broken contracts, with where they were met and the input that breaks them."""
+
+    problems: Sequence[Problem]
+    evidence: Sequence[str]
+    value: Any = None
+
+
+class _ThreadState(threading.local):
+    is_covered = False  # our own check is running, or a call that has had one
+    is_in_module = False
+    #: What seemed wrong with the input of a module that is still running. An operation that fails in it bears that out.
+    doubt: Fault | None = None
+
+
+thread = _ThreadState()
+
+
+def reset() -> None:
+    global stopped, _saved
+    stopped, _saved = False, itertools.count()
+    _warned.clear()
+
+
+def _ends_script() -> bool:
+    return stops_by_exit and journal.is_main_process() and journal.is_main_thread()
 
 
 def stop() -> NoReturn:
     """Unwinds the script, so that its files are closed. `except Exception` does not catch SystemExit."""
-    raise SystemExit(1) if os.getpid() == _process else InvalidInputError("envdoctor stopped at an invalid input")
+    raise SystemExit(1) if _ends_script() else InvalidInputError("envdoctor stopped the script here")
 
 
-def configure(settings: str) -> None:
-    """JSON with `reporter`, the command that writes a report, and `always`, whether a clean run wants one too."""
-    _settings.update(json.loads(settings))
-
-
-def _users_line() -> list[str]:
-    frame: Any = sys._getframe()
-    known = libraries.names()
-    while frame:
-        path, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
-        library = "-packages" in path or module.partition(".")[0] in known
-        if module == "__main__" or not (library or path.startswith((OURS, "<", sysconfig.get_path("stdlib")))):
-            return [f"at {path}:{frame.f_lineno}: {linecache.getline(path, frame.f_lineno).strip()}"]
-        frame = frame.f_back
-    return []
-
-
-def _save(value: Any) -> str:
-    """Never over an existing file. Returns a line for the report."""
-    import torch
-
+def _save(value: Any) -> str | None:
+    number = next(_saved)
+    if value is None or number >= _MOST_SAVED:
+        return None
+    name = f"{os.getpid()}-{number}.pt"
     try:
-        for number in itertools.count(1):
-            path = f"envdoctor-input-{number}.pt" if number > 1 else "envdoctor-input.pt"
-            with contextlib.suppress(FileExistsError), open(path, "xb") as file:
-                try:
-                    torch.save(value, file)
-                except BaseException:
-                    os.remove(path)
-                    raise
-                break
-    except Exception as error:
-        return f"the input could not be saved: {error}"
-    return f"the input is saved: envdoctor data {path}"
+        torch.save(value, os.path.join(journal.folder, name))
+    except Exception:  # it holds something that cannot be pickled, or the disk is full
+        return None
+    return name
 
 
-def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(Exception):
-            stream.flush()
+def _event(problem: Problem, fault: Fault) -> events.Found:
+    message, lines = items.named(problem.message, fault.value)
+    evidence = [*fault.evidence, *lines]
+    return events.Found(problem.id, problem.severity, message, problem.advice, evidence, journal.who())
 
 
-def _report(found: list[dict[str, Any]], final: bool) -> None:
-    _flush()
-    message = {
-        "found": found,
-        "final": final,
-        "ending": ("stopped", "", []) if stopped else _ending,
-        "checked": checked,
-        "skipped": skipped,
-        "seconds": time.monotonic() - _started,
-    }
-    # Descriptors stay open, for --output /dev/fd/3.
-    subprocess.run(
-        _settings["reporter"],
-        input=json.dumps(message).encode(),
-        cwd=_folder,
-        env=_environment,
-        check=False,
-        close_fds=False,
-    )
+def errors(problems: Iterable[Problem]) -> list[Problem]:
+    return [problem for problem in problems if problem.severity == "error" and problem.id not in journal.ignored]
 
 
-def raise_for(problems: Iterable[Any], where: str, value: Any) -> None:
-    """Print each kind of warning once. At an error, save `value`, report, and stop."""
+def is_news(problems: Iterable[Problem]) -> bool:
+    """Whether `report` would say anything of these. If not, there is no need to work out where they are."""
+    return any(problem.id not in _warned or errors([problem]) for problem in problems)
+
+
+def report(fault: Fault, binary: str | None = None) -> None:
+    """Tell of each kind of warning once. At an error, save the input and stop."""
     global stopped
-    for problem in sorted(problems, key=lambda problem: problem.severity != "error"):
-        entry = {**problem._asdict(), "evidence": [*_users_line(), f"in {where}"]}
-        if problem.severity == "error":
-            stopped = True
-            entry["evidence"].append(_save(value))
-            _found.append(entry)
-            _report(_found, final=True)
-            stop()
-        if all(problem.id != earlier["id"] for earlier in _found):
-            _found.append(entry)
-            _report([entry], final=False)
+    for problem in errors(fault.problems):
+        stopped = True
+        journal.write_tally()
+        event = _event(problem, fault)
+        journal.write(event._replace(saved=_save(fault.value), binary=binary, ends_script=_ends_script()))
+        stop()
+    for problem in fault.problems:
+        if problem.id not in _warned:
+            _warned.add(problem.id)
+            journal.write(_event(problem, fault)._replace(binary=binary))
 
 
-def note_ending(error: BaseException) -> None:
-    """The script has ended with this exception, which may be its own call of sys.exit."""
-    global _ending
-    if isinstance(error, SystemExit):
-        if error.code not in (None, 0):
-            _ending = "exited", f"sys.exit({error.code!r})", []
-    elif isinstance(error, KeyboardInterrupt):
-        _ending = "unknown", "KeyboardInterrupt", []
-    else:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(OURS)]
-        trace = [f"at {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[-4:]]
-        _ending = "raised", traceback.format_exception_only(type(error), error)[-1].strip(), trace
+def borne_out(fault: Fault) -> Fault:
+    """An operation's fault, or else the doubt about its module's input, which is nearer to the cause."""
+    doubt = thread.doubt
+    if doubt is None:
+        return fault
+    return doubt._replace(evidence=[*doubt.evidence, f"the operation that fails: {fault.problems[0].message}"])
 
 
-def finish() -> None:
-    if _settings["always"] and not stopped and os.getpid() == _process:
-        _report(_found, final=True)
+def explain_exception(error: Exception, find: Callable[[], Fault | None]) -> None:
+    """torch has refused an input. The script may catch that, so the doctor waits to see whether it dies of it."""
+    fault = find()
+    first_line = str(error).strip().partition("\n")[0]
+    if fault and first_line:
+        for problem in errors(fault.problems)[:1]:
+            journal.write(_event(problem, fault)._replace(saved=_save(fault.value), raised=first_line))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterable
 
-from ..contracts import points, registry
+from ..contracts import batches, points, registry
 from ..contracts.containers import Container
 from ..contracts.edges import check_edges
 from ..contracts.interface import WHOLE_GRAPH
@@ -22,9 +22,9 @@ def note_batches(made: Any) -> None:
     """Check what a loader or a library has just made, while it is known which graph each edge is from."""
     for value in _members(made):
         batch = registry.read_container(value, _BATCH_READERS)
-        if batch is None or not has_unchecked(batch, ("edge_index",)):
+        if batch is None or not has_unchecked(batch, ("edge_index", "edge_index_s", "edge_index_t")):
             continue
-        if any(problem.severity == "error" for problem in check_edges(batch)):
+        if any(problem.severity == "error" for problem in _check_batch(batch)):
             invalid_batch[:] = [value]
 
 
@@ -39,7 +39,12 @@ def _members(value: Any) -> Iterable[Any]:
 def check_again(value: Any) -> Problems:
     """For the batch that was invalid. The script may have mended it since."""
     batch = registry.read_container(value, _BATCH_READERS)
-    return iter(()) if batch is None else check_edges(batch)
+    return iter(()) if batch is None else _check_batch(batch)
+
+
+def _check_batch(batch: Container) -> Problems:
+    yield from batches.check_offsets(batch)
+    yield from check_edges(batch)
 
 
 def has_unchecked(container: Container, names: tuple[str, ...]) -> bool:

@@ -1,67 +1,108 @@
-"""Replaces a library's functions with ones that check their arguments first, and can still be scripted and pickled."""
+"""Replaces a library's functions with ones that check their arguments, and can still be scripted and pickled."""
 
 from __future__ import annotations
 
 import functools
 import sys
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, Callable
 
 import torch
 
 from ..contracts.interface import Arguments, Call
-from . import alarm
+from . import alarm, journal, places
 from .tracing import guarded, is_compiling, never_compiled, readable
 
-#: Counted from `_check`: `guarded`, the wrapper, and then whoever called that.
-_CALLER_DEPTH = 3
+#: Takes the function that was replaced, and a call's positional and keyword arguments.
+Around = Callable[[Any, "tuple[Any, ...]", Arguments], Any]
 
 
 def watch(call: Call, module: ModuleType) -> None:
     for name in call.functions:
-        original = vars(module).get(name)
-        if callable(original):
-            wrapper = _wrap(call, original, module.__name__, name)
-            setattr(module, name, wrapper)
-            home = sys.modules.get(wrapper.__module__)
-            if getattr(home, wrapper.__name__, None) is original:  # where pickle will look for it
-                setattr(home, wrapper.__name__, wrapper)
+        replace(module, name, functools.partial(_call_checked, call, f"{module.__name__}.{name}"))
 
 
-def _check(call: Call, where: str, args: tuple[Any, ...], kwargs: Arguments) -> None:
-    caller = sys._getframe(_CALLER_DEPTH).f_globals.get("__name__", "")
-    if caller.startswith(call.trusted):
+def replace(module: ModuleType, name: str, around: Around) -> None:
+    """`name` is a function of the module, or Class.method. One that the installed version lacks is passed over."""
+    class_name, _, name = name.rpartition(".")
+    owner = vars(module).get(class_name) if class_name else module
+    original = vars(owner).get(name) if owner else None
+    if not callable(original):
         return
-    given = dict(zip(call.parameters, args), **kwargs)
-    if all(map(_can_be_read, given.values())):
-        alarm.checked += 1
-        problems = list(call.contract(given))
-        if problems:
-            alarm.raise_for(problems, where, call.keep(given))
+    wrapper = wrap(original, around, module.__name__, name)
+    setattr(owner, name, wrapper)
+    # pickle looks for a function where it was defined. A notebook may have imported it before it was watched.
+    for home in (sys.modules.get(wrapper.__module__), sys.modules["__main__"]):
+        for alias in [alias for alias, value in vars(home).items() if value is original] if home else ():
+            setattr(home, alias, wrapper)
 
 
-def _can_be_read(value: Any) -> bool:
-    if isinstance(value, torch.Tensor):
-        return readable(value)
-    return "Proxy" not in type(value).__name__  # a tracer's proxy would record what is done to it
-
-
-def _wrap(call: Call, original: Any, module: str, name: str) -> Any:
-    where = f"{module}.{name}"
+def wrap(original: Any, around: Around, module: str, name: str) -> Any:
     # The wrapper may be given another module's globals below, so it must find all its names in its closure.
-    compiling, guard, check = is_compiling, guarded, _check
+    compiling, run = is_compiling, journal
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if not compiling():
-            guard(check, call, where, args, kwargs)
-        return original(*args, **kwargs)
+        if compiling() or not run.folder:
+            return original(*args, **kwargs)
+        return around(original, args, kwargs)
 
-    never_compiled(wrapper)
+    never_compiled(wrapper, getattr(around, "func", around))
     if isinstance(original, FunctionType):
         # TorchScript takes the source from the wrapped function, but looks up its names in the wrapper's globals.
         rehomed = FunctionType(wrapper.__code__, original.__globals__, closure=wrapper.__closure__)
         return functools.update_wrapper(rehomed, original)
     if isinstance(original, torch.jit.ScriptFunction):
         vars(wrapper)["__prepare_scriptable__"] = lambda: original
-    wrapper.__module__, wrapper.__name__, wrapper.__qualname__ = module, name, name
+    elif operator := torch.jit._builtins._find_builtin(original):
+        torch.jit._builtins._register_builtin(wrapper, operator)
+    wrapper.__module__, wrapper.__name__, wrapper.__qualname__, wrapper.__doc__ = module, name, name, original.__doc__
     return wrapper
+
+
+def _call_checked(call: Call, where: str, original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    if call.trusted and sys._getframe(2).f_globals.get("__name__", "").startswith(call.trusted):
+        return original(*args, **kwargs)
+    given = dict(zip(call.parameters, args), **kwargs)
+    if not call.raises_on_cpu:
+        guarded(_check_first, call, where, given)
+        return original(*args, **kwargs)
+    guarded(_check_on_gpu, call, where, given)
+    was_covered, alarm.thread.is_covered = alarm.thread.is_covered, True
+    try:
+        return original(*args, **kwargs)
+    except Exception as error:
+        guarded(alarm.explain_exception, error, functools.partial(find_fault, call, where, given))
+        raise
+    finally:
+        alarm.thread.is_covered = was_covered
+
+
+def _check_first(call: Call, where: str, given: Arguments) -> None:
+    journal.count_check()
+    if fault := find_fault(call, where, given):
+        alarm.report(fault)
+
+
+def _check_on_gpu(call: Call, where: str, given: Arguments) -> None:
+    if any(isinstance(value, torch.Tensor) and value.is_cuda for value in given.values()):
+        _check_first(call, where, given)
+    else:
+        journal.count_check()
+
+
+def find_fault(call: Call, where: str, given: Arguments) -> alarm.Fault | None:
+    if not all(map(_can_be_read, given.values())):
+        return None
+    problems = list(call.contract(given))
+    if not alarm.is_news(problems):
+        return None
+    fault = alarm.Fault(problems, places.here(where), call.keep(given))
+    return alarm.borne_out(fault) if problems[0].id == "data-index-out-of-range" else fault
+
+
+def _can_be_read(value: Any) -> bool:
+    if isinstance(value, torch.Tensor):
+        return readable(value)
+    if isinstance(value, list):
+        return all(map(_can_be_read, value))
+    return "Proxy" not in type(value).__name__  # a tracer's proxy would record what is done to it

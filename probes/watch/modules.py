@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import inspect
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, Optional
 
 import torch
 
 from ..contracts import points, registry
 from ..contracts.interface import Arguments, Check, ModuleCall
-from ..contracts.problem import Problems, is_dense
-from . import alarm, containers
+from ..contracts.problem import Problems, as_warnings, is_dense
+from . import alarm, containers, journal, places
 from .parameters import GENERAL_PARAMETERS
 from .seen import needs_check
 
@@ -22,7 +22,6 @@ LAYER_PARAMETERS = frozenset(name for layers in _WATCH.layers for name in layers
 
 _NOT_CONTAINERS = (torch.Tensor, str, int, float, type(None))
 _SPARSE_CONTEXT = "sparse tensor"
-_LONGEST_DESCRIPTION = 120
 
 
 class ModuleClass(NamedTuple):
@@ -40,6 +39,13 @@ class SparseInput(NamedTuple):
     kept: Arguments
 
 
+class Entered(NamedTuple):
+    sparse: Optional[SparseInput] = None
+    doubt: Optional[alarm.Fault] = None
+    #: The doubt is no guess. It waits only so that the script can catch the exception that torch may raise for it.
+    is_certain: bool = False
+
+
 @functools.lru_cache(maxsize=4096)
 def describe_class(module_class: Any) -> ModuleClass:
     try:
@@ -54,67 +60,80 @@ def describe_class(module_class: Any) -> ModuleClass:
     )
 
 
-def enter(module: Any, args: tuple[Any, ...], kwargs: Arguments, compiled: bool) -> SparseInput | None:
-    """Returns the sparse tensor that enters, if one does, for `leave`."""
+def enter(module: Any, args: tuple[Any, ...], kwargs: Arguments, compiled: bool) -> Entered | None:
+    """Returns what `leave` has to know, if anything."""
     if containers.invalid_batch:
         batch = containers.invalid_batch.pop()
-        _report(containers.check_again(batch), module, lambda: batch)
+        _report(containers.check_again(batch), lambda: batch)
 
     arguments = dict(zip(describe_class(module.__class__).parameters, args), **kwargs)
     call = ModuleCall(module, args, arguments, compiled)
-    for layers in _WATCH.layers:
-        for check in layers.checks(call):
-            _apply(check, module)
+    checks = [check for layers in _WATCH.layers for check in layers.checks(call)]
     for name, value in arguments.items():
         if name in _CHECK_BY_NAME and is_dense(value):
-            _apply(_CHECK_BY_NAME[name](call, name), module)
+            checks.append(_CHECK_BY_NAME[name](call, name))
+    entered = Entered()
+    for check in checks:
+        entered = _apply(check) or entered
 
-    entered = None
     for value in (*args, *kwargs.values()):
-        if not isinstance(value, _NOT_CONTAINERS):
-            entered = _enter_container(module, value) or entered
-    return entered
+        if not isinstance(value, _NOT_CONTAINERS) and (sparse := _enter_container(module, value)):
+            entered = entered._replace(sparse=sparse)
+    return entered if entered.sparse or entered.doubt else None
 
 
 def _enter_container(module: Any, value: Any) -> SparseInput | None:
     if isinstance(value, dict):
         for checks in _WATCH.dictionaries:
             for check in checks(module, value):
-                _apply(check, module)
+                _apply(check)
         return None
     sparse = registry.read_sparse_tensor(value)
     if sparse is not None:
         kept = sparse.layout.keep(sparse.attributes)
         if describe_class(module.__class__).is_sparse_layer and needs_check(sparse.sites, _SPARSE_CONTEXT):
-            _report(sparse.layout.contract(sparse.attributes), module, lambda: kept)
+            _report(sparse.layout.contract(sparse.attributes), lambda: kept)
         return SparseInput(sparse.sites, kept)
     graph = registry.read_container(value, registry.layouts().graphs)
     if graph is not None and containers.has_unchecked(graph, ("edge_index", "pos")):
-        _report(containers.check_entering(graph), module, lambda: value)
+        _report(containers.check_entering(graph), lambda: value)
     return None
 
 
-def leave(module: Any, entered: SparseInput, result: Any) -> None:
+def leave(module: Any, entered: Entered, result: Any) -> None:
+    if entered.doubt and entered.is_certain:
+        alarm.report(entered.doubt)
+    elif entered.doubt:
+        alarm.report(entered.doubt._replace(problems=list(as_warnings(entered.doubt.problems))))
     sparse = registry.read_sparse_tensor(result)
-    if sparse is None or sparse.sites is entered.sites:
+    before = entered.sparse
+    if before is None or sparse is None or sparse.sites is before.sites:
         return
     if describe_class(module.__class__).is_sparse_layer:
         needs_check(sparse.sites, _SPARSE_CONTEXT)  # counts it as checked: the next layer can trust this one's output
-    _report(points.vanished(entered.sites, sparse.sites), module, lambda: entered.kept)
+    _report(points.vanished(before.sites, sparse.sites), lambda: before.kept)
 
 
-def _apply(check: Check, module: Any) -> None:
-    if needs_check(check.tensor, check.context):
-        _report(check.problems, module, check.keep)
+def _apply(check: Check) -> Entered | None:
+    """Returns a doubt, where an error must wait for the module to run."""
+    fault = _find(check.problems, check.keep) if needs_check(check.tensor, check.context) else None
+    if fault is None:
+        return None
+    if alarm.errors(fault.problems):
+        if check.is_guess:
+            return Entered(doubt=fault)
+        if check.raises_on_cpu and not check.tensor.is_cuda and places.is_inside_try():
+            return Entered(doubt=fault, is_certain=True)
+    alarm.report(fault)
+    return None
 
 
-def _report(problems: Problems, module: Any, keep: Callable[[], Any]) -> None:
-    alarm.checked += 1
+def _find(problems: Problems, keep: Callable[[], Any]) -> alarm.Fault | None:
+    journal.count_check()
     found = list(problems)
-    if found:
-        alarm.raise_for(found, _describe(module), keep())
+    return alarm.Fault(found, places.here(), keep()) if alarm.is_news(found) else None
 
 
-def _describe(module: Any) -> str:
-    text = repr(module)
-    return text if "\n" not in text and len(text) <= _LONGEST_DESCRIPTION else type(module).__name__
+def _report(problems: Problems, keep: Callable[[], Any]) -> None:
+    if fault := _find(problems, keep):
+        alarm.report(fault)

@@ -1,65 +1,35 @@
-"""Runs the script as `python` would. torch is not imported until the script imports it."""
+"""Starts watching a process of the script's. torch is not imported until the script imports it."""
 
 from __future__ import annotations
 
-import atexit
-import builtins
+import contextlib
 import os
-import runpy
-import sys
-import types
-from typing import Any
+from types import ModuleType
+from typing import Iterable
 
 from .. import libraries
 from ..worker.import_hook import after_import, follow
-from . import alarm
+from . import children, endings, events, journal
 
 
-def _watch(torch: types.ModuleType) -> None:
+def start(folder: str, ignore: Iterable[str]) -> None:
+    journal.begin(folder, ignore, _main_process(folder))
+    endings.watch_process()
+    children.watch()
+    follow(name for name in libraries.names() if name != "torch")
+    after_import("torch", _watch_torch)
+
+
+def _main_process(folder: str) -> int:
+    """The first Python to start. That need not be the doctor's own child, which may be a launcher."""
+    path = os.path.join(folder, events.MAIN_PROCESS)
+    with contextlib.suppress(FileExistsError), open(path, "x", encoding="ascii") as file:
+        file.write(str(os.getpid()))
+    with open(path, encoding="ascii") as file:
+        return int(file.read() or 0)
+
+
+def _watch_torch(torch: ModuleType) -> None:
     from . import hooks
 
     hooks.install()
-
-
-def _hide_our_frames(kind: Any, error: BaseException, trace: Any) -> None:
-    frames = []
-    while trace:
-        frames.append(trace)
-        trace = trace.tb_next
-    for frame in reversed(frames):
-        if not frame.tb_frame.f_code.co_filename.startswith(alarm.OURS):
-            trace = types.TracebackType(trace, frame.tb_frame, frame.tb_lasti, frame.tb_lineno)
-    sys.__excepthook__(kind, error.with_traceback(trace), trace)
-
-
-def main(argv: list[str]) -> None:
-    """argv is: the settings of alarm.py, then `-m MODULE` or the script, then its arguments."""
-    alarm.configure(argv[0])
-    atexit.register(alarm.finish)  # the first to be registered runs last
-    follow(name for name in libraries.names() if name != "torch")
-    after_import("torch", _watch)
-    sys.excepthook = _hide_our_frames
-    main_module = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(main_module).update(__builtins__=builtins, __cached__=None)
-    try:
-        _run(argv[1:], main_module)
-    except BaseException as error:
-        alarm.note_ending(error)
-        raise
-    finally:
-        if alarm.stopped:  # even if the script caught the stop, and went on to exit in its own way
-            raise SystemExit(1)
-
-
-def _run(argv: list[str], main_module: types.ModuleType) -> None:
-    if argv[0] == "-m":
-        sys.argv = argv[1:]
-        sys.path.insert(0, os.getcwd())
-        runpy._run_module_as_main(argv[1])  # type: ignore[attr-defined]
-        return
-    sys.argv = argv
-    path = main_module.__file__ = os.path.abspath(argv[0])
-    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-    with open(path, "rb") as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
-    exec(code, vars(main_module))

@@ -30,6 +30,10 @@ def needs_check(tensor: torch.Tensor, context: Hashable) -> bool:
     return True
 
 
+def forget() -> None:
+    _records.clear()
+
+
 def _version(tensor: torch.Tensor) -> int:
     is_inference = getattr(tensor, "is_inference", None)  # such a tensor has no counter
     version: int = 0 if is_inference and is_inference() else tensor._version

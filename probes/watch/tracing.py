@@ -9,13 +9,14 @@ import torch
 
 from ..contracts import registry
 from ..worker.import_hook import after_import
-from . import alarm
+from . import alarm, journal
 
 _functorch = getattr(torch._C, "_functorch", None)
 _is_wrapped = getattr(_functorch, "is_functorch_wrapped_tensor", lambda tensor: False)
 _frames = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
 _dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: 0)
 _is_capturing = getattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+_graph_task = getattr(torch._C, "_current_graph_task_id", lambda: -1)
 _READABLE_SUBCLASSES = registry.watch().tensor_classes
 
 #: Turns the compiler's frame hook off or on, and returns what it was.
@@ -43,14 +44,16 @@ def never_compiled(*functions: Any) -> None:
 def guarded(check: Callable[..., Any], *args: Any) -> Any:
     """Run a check outside the compiler. One that cannot make sense of a call must not break the script."""
     hook = _set_frame_hook(None)
+    was_covered, alarm.thread.is_covered = alarm.thread.is_covered, True
     try:
         return check(*args)
     except alarm.InvalidInputError:
         raise
     except Exception:
-        alarm.skipped += 1
+        journal.skipped += 1
         return None
     finally:
+        alarm.thread.is_covered = was_covered
         _set_frame_hook(hook)
 
 
@@ -59,8 +62,12 @@ def readable(tensor: Any) -> bool:
     ordinary = type(tensor) in (torch.Tensor, torch.nn.Parameter) or type(tensor).__name__ in _READABLE_SUBCLASSES
     if ordinary and not _is_recorded(tensor) and _holds_values(tensor):
         return True
-    alarm.skipped += 1
+    journal.skipped += 1
     return False
+
+
+def is_in_backward() -> bool:
+    return bool(_graph_task() != -1)
 
 
 def _holds_values(tensor: Any) -> bool:

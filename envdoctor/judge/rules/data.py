@@ -35,8 +35,32 @@ _kind(
 )
 _kind(
     "data-index-out-of-range",
-    "A scatter index is negative, or not below the output's size.",
+    "An index is out of range for what it selects from, or scatters into.",
     "Correct the index, or pass a dim_size that covers it.",
+)
+_kind(
+    "data-index-shape",
+    "A mask or an index has another length than what it is applied to (`run`).",
+    "Use the mask or the index that was made for this tensor, or filter both in the same way.",
+)
+_kind(
+    "data-value-out-of-range",
+    "A probability, a target or a weight is outside what its operation allows (`run`).",
+    "Correct the value where it is made.",
+)
+_kind(
+    "data-loss-not-finite",
+    "A loss that is NaN or infinite reached `backward` (`run`). A warning where it is only evaluated, or is skipped.",
+    "Correct the place where it began.",
+)
+_CONTRACTS["extension-launch-failed"] = (
+    Kind(
+        "extension-launch-failed",
+        "error",
+        "extension",
+        "A call into an extension left a CUDA error unchecked, so its output cannot be trusted (`run`).",
+    ),
+    "Run `envdoctor check`. If the extension has no code for this GPU, build it again with TORCH_CUDA_ARCH_LIST set.",
 )
 _kind(
     "data-batch-invalid",
@@ -124,7 +148,7 @@ NOT_RECOGNISED = Kind(
 def invalid_inputs(e: InputEvidence) -> Iterator[Detection]:
     for invalid in e.invalid:
         kind, fix = _CONTRACTS[invalid.id]
-        yield kind(f"{invalid.message}.", invalid.evidence, fix, severity=invalid.severity)
+        yield kind(f"{invalid.message}.", invalid.evidence, invalid.advice or fix, severity=invalid.severity)
 
 
 @input_rule

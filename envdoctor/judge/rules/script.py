@@ -5,12 +5,20 @@ from collections.abc import Iterator
 from ..evidence import InputEvidence
 from ..registry import Detection, Kind, input_rule
 
-FAILED = Kind("script-failed", "error", "data", "The script raised an exception, or exited with an error (`run`).")
+FAILED = Kind(
+    "script-failed", "error", "data", "The script raised an exception, exited with an error, or crashed (`run`)."
+)
+CHILD_FAILED = Kind(
+    "script-child-failed",
+    "error",
+    "data",
+    "A process that the script started died of an exception, or crashed (`run`). A warning for a thread.",
+)
 UNFINISHED = Kind(
     "script-unfinished",
     "warning",
     "data",
-    "The script is still running, was interrupted, or was killed with no chance to report (`run`).",
+    "The script is still running, was interrupted, or was killed (`run`).",
     incomplete=True,
 )
 NOTHING_SEEN = Kind(
@@ -21,14 +29,25 @@ _EXPLAIN = "Give its output to `envdoctor explain`."
 
 @input_rule
 def ending(e: InputEvidence) -> Iterator[Detection]:
-    if not e.script:
+    script = e.script
+    if not script:
         return
-    if e.script.ending == "raised":
-        yield FAILED("The script raised an exception.", [e.script.detail, *e.script.trace], _EXPLAIN)
-    elif e.script.ending == "exited":
-        yield FAILED("The script exited with an error.", [e.script.detail], _EXPLAIN)
-    elif e.script.ending == "unknown":
-        yield UNFINISHED("The script is still running, or was stopped from outside.", [e.script.detail], _EXPLAIN)
-    elif e.script.ending == "finished" and not e.script.checked and not e.invalid:
-        fix = "`run` sees what enters a module or a watched call, outside compiled code and in this process."
+    answer = script.answer or _EXPLAIN
+    for other in script.others:
+        severity = "warning" if other.is_thread else None
+        fix = "See its traceback, above." if other.is_thread else answer
+        yield CHILD_FAILED(f"{other.who} died.", [other.detail, *other.trace], fix, severity=severity)
+    seen = [script.detail, *script.trace]
+    if script.ending == "raised":
+        yield FAILED("The script raised an exception.", seen, answer)
+    elif script.ending == "exited":
+        yield FAILED("The script exited with an error.", seen, answer if script.others else _EXPLAIN)
+    elif script.ending == "crashed":
+        yield FAILED("The script crashed.", seen, answer)
+    elif script.ending == "unknown" and script.detail:
+        yield UNFINISHED("The script was stopped from outside.", seen, answer)
+    elif script.ending == "unknown":
+        yield UNFINISHED("The script is still running, or envdoctor was killed.", (), _EXPLAIN)
+    elif script.ending == "finished" and not script.checked and not e.invalid and not script.others:
+        fix = "`run` sees modules, losses and the operations that can assert on a GPU, outside compiled code."
         yield NOTHING_SEEN("No input of the script was checked.", (), fix)

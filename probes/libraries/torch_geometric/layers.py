@@ -15,6 +15,8 @@ from ...contracts.api import (
     NodeCounts,
     Problems,
     as_warnings,
+    calls,
+    count,
     graphs,
     is_dense,
     within,
@@ -23,25 +25,32 @@ from ...contracts.api import (
 _NODE_PARAMETERS = ("x", "h", "pos", "normal")
 #: These take dicts: of features by node type, and of edges by edge type.
 _TYPED_LAYERS = ("HeteroConv", "HGTConv", "HANConv")
+_STACKED_ADVICE = (
+    "Batching seems to have stacked the graphs' edges. It joins and offsets only keys that have `index` in their name: "
+    "rename the key, or define __inc__ and __cat_dim__."
+)
 
 
 def checks(call: ModuleCall) -> Iterator[Check]:
-    edges = call.arguments.get("edge_index")
+    edges, module_class = call.arguments.get("edge_index"), call.module.__class__
     if is_dense(edges) and edges.dim():
-        passes_messages = _passes_messages(call.module.__class__)
-        nodes = _node_counts(call, passes_messages)
+        is_known = _is_known_layer(module_class)
+        nodes = _node_counts(call, is_known)
 
         def keep() -> Arguments:
             return {**call.tensors(), "size": (nodes.sources, nodes.targets)}
 
-        if passes_messages:
-            yield Check(edges, ("message passing", nodes), _entering_message_passing(edges, nodes), keep)
-        else:
-            yield Check(edges, (call.module.__class__, nodes), _entering_other_module(call, edges, nodes), keep)
+        if is_known:
+            yield Check(edges, ("known layer", nodes), _entering_known_layer(edges, nodes), keep, raises_on_cpu=True)
+            yield from _checks_of_relations(call)
+        elif _may_index_itself(call):
+            yield Check(edges, (module_class, nodes), _entering_other_module(call, edges, nodes), keep, is_guess=True)
         batch = call.arguments.get("batch")
         if is_dense(batch) and batch.shape == (nodes.sources,) and not nodes.bipartite:
-            yield Check(edges, WHOLE_GRAPH, as_warnings(graphs.crossing("edge_index", edges, batch, batch)), keep)
-    if type(call.module).__name__ in _TYPED_LAYERS:
+            yield Check(edges, WHOLE_GRAPH, _crossing(edges, batch), keep)
+    elif hasattr(getattr(edges, "storage", None), "_col") and _is_known_layer(module_class):
+        yield _check_of_sparse_tensor(call, edges)
+    if module_class.__name__ in _TYPED_LAYERS:
         yield from _checks_by_type(call)
 
 
@@ -50,40 +59,77 @@ def _passes_messages(module_class: Any) -> bool:
     return any(base.__name__ == "MessagePassing" for base in module_class.__mro__)
 
 
-def _entering_message_passing(edges: torch.Tensor, nodes: NodeCounts) -> Problems:
-    yield from graphs.edge_form("edge_index", edges)
-    yield from graphs.edge_range("edge_index", edges, nodes)
+@functools.lru_cache(maxsize=4096)
+def _is_known_layer(module_class: Any) -> bool:
+    """One of PyG's own, whose arguments are sure to mean what their names say."""
+    return _passes_messages(module_class) and module_class.__module__.startswith("torch_geometric.")
+
+
+def _entering_known_layer(edges: torch.Tensor, nodes: NodeCounts) -> Problems:
+    for problem in graphs.edge_form("edge_index", edges):
+        is_stacked = edges.dim() == 2 and len(edges) > 2 and len(edges) % 2 == 0 and edges.shape[1] != 2
+        yield problem._replace(advice=_STACKED_ADVICE) if is_stacked else problem
+    yield from calls.edge_range("edge_index", edges, nodes)
+
+
+def _crossing(edges: torch.Tensor, batch: torch.Tensor) -> Problems:
+    if calls.fit(edges, 0, len(batch) - 1):
+        yield from as_warnings(graphs.crossing("edge_index", edges, batch, batch))
+
+
+def _checks_of_relations(call: ModuleCall) -> Iterator[Check]:
+    """RGCNConv goes through its relations one by one, and so drops an edge of any other without a word."""
+    types, relations = call.arguments.get("edge_type"), getattr(call.module, "num_relations", None)
+    if is_dense(types) and isinstance(relations, int):
+        problems = calls.indices("edge_type", types, relations, f"the layer has {count(relations, 'relation')}")
+        yield Check(types, ("relations", relations), problems, call.tensors)
+
+
+def _check_of_sparse_tensor(call: ModuleCall, adjacency: Any) -> Check:
+    """torch_sparse's SparseTensor. Its product with the features reads rows with no check."""
+    columns = adjacency.storage._col
+    features: Any = call.arguments.get("x")
+    rows = _node_rows(call.module, features[0] if _is_pair(features) else features)
+    nodes = adjacency.sparse_size(1) if rows is None else rows
+    problems = calls.indices("col", columns, nodes, f"the graph has {count(nodes, 'node')}")
+    problems = (problem._replace(id=graphs.OUT_OF_RANGE) for problem in problems)
+    return Check(columns, nodes, problems, lambda: {"col": columns, "num_nodes": nodes})
+
+
+def _may_index_itself(call: ModuleCall) -> bool:
+    """Otherwise it is a model made of layers, and may add nodes before those have their own check."""
+    if call.compiled or _passes_messages(call.module.__class__):
+        return True
+    return not any(_passes_messages(inner.__class__) for inner in call.module.modules())
 
 
 def _entering_other_module(call: ModuleCall, edges: torch.Tensor, nodes: NodeCounts) -> Problems:
-    problems = list(graphs.edge_range("edge_index", edges, nodes))
+    problems = list(calls.edge_range("edge_index", edges, nodes))
     if not problems:
         return
-    # In a hand-written layer, -1 may be padding, and x may have a column for each node.
+    # In a hand-written layer, -1 may be padding, x may have a column for each node, and the layer may hold the nodes.
     columns = getattr(call.arguments.get("x"), "shape", [0])[-1]
-    if edges.min() < 0 or edges.max() + 1 == columns or not _is_given_all_its_nodes(call):
-        return
-    if nodes.sources == edges.shape[1]:  # with a row for each edge, x may hold the edges' features and not the nodes'
-        yield from as_warnings(problems)
-    else:
+    is_padded = edges.min() < 0 and not _passes_messages(call.module.__class__)
+    if not is_padded and edges.max() + 1 != columns and not _holds_nodes(call.module, int(edges.max()) + 1):
         yield from problems
 
 
-def _is_given_all_its_nodes(call: ModuleCall) -> bool:
-    """A model may add nodes of its own, or leave the matter to layers that will be checked exactly."""
-    inner = list(call.module.modules())
-    if any(isinstance(module, (torch.nn.Embedding, torch.nn.EmbeddingBag)) for module in inner):
-        return False
-    return call.compiled or not any(_passes_messages(module.__class__) for module in inner)
+def _holds_nodes(module: Any, nodes: int) -> bool:
+    """The weights of a layer inside it are no nodes, but an embedding's are."""
+    holders = [module, *(inner for inner in module.modules() if "Embedding" in type(inner).__name__)]
+    held = [
+        each for one in holders for each in (*one._parameters.values(), *one._buffers.values(), *vars(one).values())
+    ]
+    return any(is_dense(each) and each.dim() > 1 and len(each) >= nodes for each in held)
 
 
-def _node_counts(call: ModuleCall, passes_messages: bool) -> NodeCounts:
+def _node_counts(call: ModuleCall, is_known: bool) -> NodeCounts:
     """The most sources and targets that the arguments allow for."""
     module, given = call.module, call.arguments
     pairs = [value for name, value in given.items() if name in _NODE_PARAMETERS and _is_pair(value)]
     if pairs:
         sources, targets = _rows_of_side(module, pairs, 0), _rows_of_side(module, pairs, 1)
-    elif passes_messages and type(module).__module__.startswith("torch_geometric."):
+    elif is_known:
         features = given.get("x")
         sources = targets = _node_rows(module, given.get("pos") if features is None else features)
     else:
@@ -151,5 +197,5 @@ def _check_of_type(edge_type: tuple[str, str, str], edges: torch.Tensor, feature
     sources = len(features[source_type]) if is_dense(features.get(source_type)) else None
     targets = len(features[target_type]) if is_dense(features.get(target_type)) else None
     nodes = NodeCounts(sources, targets, bipartite=source_type != target_type)
-    problems = within(str(edge_type), graphs.edge_range("edge_index", edges, nodes))
+    problems = within(str(edge_type), calls.edge_range("edge_index", edges, nodes))
     return Check(edges, (sources, targets), problems, lambda: {"edge_index": edges, "size": [sources, targets]})

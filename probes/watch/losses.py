@@ -1,0 +1,133 @@
+"""Looks at each loss that reaches `backward`, and keeps what it takes to find where a NaN began.
+
+A healthy step costs one read of the loss. The search is in origins.py, and runs only once a loss is not finite.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import weakref
+from typing import Any
+
+import torch
+
+from ..contracts.interface import Arguments
+from ..contracts.problem import is_dense
+from ..worker.import_hook import after_import
+from . import alarm, endings, functions, journal, origins, places
+from .origins import Loss, ModelCall
+from .tracing import guarded, is_in_backward, readable
+
+_MOST_KEPT = 16
+#: A scaler halves its scale at each overflow, so this many in a row are not its doing.
+_MOST_OVERFLOWS = 30
+_OTHER_LOSSES = ("cross_entropy", "binary_cross_entropy", "binary_cross_entropy_with_logits", "kl_div")
+_IGNORE_INDEX_POSITION = 4
+
+#: Since the last `backward`: the latest call of each outermost module, and the latest loss of each line.
+_calls: dict[int, ModelCall] = {}
+_losses: dict[Any, Loss] = {}
+_is_scaled = False
+_overflows = 0
+
+
+def watch() -> None:
+    functional = torch.nn.functional
+    for name in [name for name in vars(functional) if name.endswith("_loss") or name in _OTHER_LOSSES]:
+        functions.replace(functional, name, functools.partial(_compute_loss, name))
+    functions.replace(torch.autograd, "backward", _backward)
+    for module in ("torch.amp.grad_scaler", "torch.cuda.amp.grad_scaler"):
+        after_import(module, lambda scalers: functions.replace(scalers, "GradScaler.scale", _scale))
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=forget)
+    endings.at_clean_end.append(functools.partial(guarded, _report_unused_loss))
+
+
+def forget() -> None:
+    _calls.clear()
+    _losses.clear()
+
+
+def _detached(value: Any) -> Any:
+    """So that keeping it does not keep a graph."""
+    if isinstance(value, torch.Tensor) and value.grad_fn is not None:
+        return origins.Computed(value.detach() if readable(value) else None)
+    return value
+
+
+def note_call(module: Any, args: tuple[Any, ...], kwargs: Arguments) -> None:
+    key = id(module)
+    if torch.is_grad_enabled() and not is_in_backward() and (key in _calls or len(_calls) < _MOST_KEPT):
+        _calls[key] = ModelCall(
+            weakref.ref(module, lambda _: _calls.pop(key, None)),
+            tuple(map(_detached, args)),
+            {name: _detached(value) for name, value in kwargs.items()},
+            places.users_place(),
+            origins.autocast_state(),
+        )
+
+
+def _compute_loss(name: str, original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    result = original(*args, **kwargs)
+    guarded(_note_loss, name, args, kwargs, result)
+    return result
+
+
+def _note_loss(name: str, args: tuple[Any, ...], kwargs: Arguments, result: Any) -> None:
+    if not is_dense(result) or result.dim() or not readable(result):
+        return
+    place = places.users_place()
+    if (name, place) in _losses or len(_losses) < _MOST_KEPT:
+        target = args[1] if len(args) > 1 else kwargs.get("target")
+        ignored = args[_IGNORE_INDEX_POSITION] if len(args) > _IGNORE_INDEX_POSITION else kwargs.get("ignore_index")
+        _losses[name, place] = Loss(name, result.detach(), _detached(target), ignored, place)
+
+
+def _scale(original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    global _is_scaled
+    _is_scaled = _is_scaled or args[0].is_enabled()
+    return original(*args, **kwargs)
+
+
+def _backward(original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    if not is_in_backward():  # checkpointing calls it again from inside
+        try:
+            guarded(_check_step, args[0] if args else kwargs.get("tensors"))
+        finally:
+            forget()
+    return original(*args, **kwargs)
+
+
+def _check_step(roots: Any) -> None:
+    global _is_scaled, _overflows
+    journal.steps += 1
+    is_scaled, _is_scaled = _is_scaled, False
+    for loss in roots if isinstance(roots, (tuple, list)) else [roots]:
+        if not is_dense(loss) or not readable(loss) or loss.numel() != 1:
+            continue
+        journal.count_check()
+        value = loss.item()
+        if math.isfinite(value):
+            _overflows = 0
+            continue
+        _overflows += 1
+        step = origins.Step(list(_calls.values()), list(_losses.values()), journal.steps)
+        if origins.NOT_FINITE in journal.ignored:
+            alarm.report(origins.at_a_glance(step, value, "error"))
+        elif _overflows >= _MOST_OVERFLOWS or not (is_scaled or step.has_float16_parameters()):
+            alarm.report(origins.search(step, loss))
+        elif step.has_nan_input():  # the scaler skips the step, and so hides that it learns nothing from this batch
+            alarm.report(origins.at_a_glance(step, value, "warning"))
+
+
+def _report_unused_loss() -> None:
+    """A script that only evaluates never calls `backward`."""
+    if alarm.stopped or _overflows:
+        return
+    for loss in _losses.values():
+        value = loss.value.item()
+        if not math.isfinite(value):
+            fault = origins.at_a_glance(origins.Step(list(_calls.values()), [loss], None), value, "warning")
+            alarm.report(fault)

@@ -1,0 +1,172 @@
+"""Finds where a loss that is not finite began: in an input, a parameter, an operation or the loss itself."""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from typing import Any, Iterator, NamedTuple, Optional, Tuple
+
+import torch
+
+from ..contracts.interface import Arguments
+from ..contracts.labels import IGNORED
+from ..contracts.problem import INTEGERS, Problem, first, is_dense
+from . import autograd_graph, items, modules, places
+from .alarm import Fault
+from .culprits import INPUT_ADVICE, Culprit, has_nan, is_finite
+
+NOT_FINITE = "data-loss-not-finite"
+Place = Optional[Tuple[str, int]]
+
+
+class Computed(NamedTuple):
+    """An argument that earlier operations made. A NaN in it began before them."""
+
+    value: Optional[torch.Tensor]
+
+
+class Loss(NamedTuple):
+    """A call of one of torch's loss functions."""
+
+    function: str
+    value: torch.Tensor
+    target: Any
+    ignore_index: Any
+    place: Place
+
+
+class ModelCall(NamedTuple):
+    """A call of a module that is inside no other."""
+
+    module: weakref.ref[Any]
+    args: Tuple[Any, ...]
+    kwargs: Arguments
+    place: Place
+    autocast: Optional[Tuple[str, Any]]
+
+    def inputs(self) -> dict[str, torch.Tensor]:
+        """Its tensors that have no history, by name."""
+        names = modules.describe_class(self.module().__class__).parameters
+        given = {names[n] if n < len(names) else f"argument_{n}": value for n, value in enumerate(self.args)}
+        given = {name: value for name, value in {**given, **self.kwargs}.items() if not isinstance(value, Computed)}
+        return {name: value for name, value in items.members(given) if is_dense(value) and value.grad_fn is None}
+
+    def evidence(self) -> list[str]:
+        return [*_line(self.place), *places.module_line([self.module()])]
+
+
+class Step(NamedTuple):
+    calls: list[ModelCall]
+    losses: list[Loss]
+    number: Optional[int]  # None if the loss never reached `backward`
+
+    def has_float16_parameters(self) -> bool:
+        """Whoever trains those scales the loss, with or without torch's GradScaler."""
+        return any(each.dtype == torch.float16 for call in self.calls for each in call.module().parameters())
+
+    def has_nan_input(self) -> bool:
+        return any(_in_inputs(self))
+
+
+def autocast_state() -> tuple[str, Any] | None:
+    if hasattr(torch, "get_autocast_dtype"):  # from torch 2.4
+        enabled = [device for device in ("cuda", "cpu") if torch.is_autocast_enabled(device)]
+        return (enabled[0], torch.get_autocast_dtype(enabled[0])) if enabled else None
+    return ("cuda", torch.get_autocast_gpu_dtype()) if torch.is_autocast_enabled() else None
+
+
+def at_a_glance(step: Step, value: float, severity: str) -> Fault:
+    """Only reads, so the script can go on as it would have."""
+    return _fault(step, value, severity, [_in_losses(step), _in_parameters(step), _in_inputs(step)])
+
+
+def search(step: Step, loss: torch.Tensor) -> Fault:
+    """Runs the step's modules again, so the script must not go on afterwards."""
+    suspects = [
+        _in_losses(step),
+        _in_parameters(step, loss),
+        _by_replay(step),
+        autograd_graph.culprits(loss),
+        _in_inputs(step),
+    ]
+    return _fault(step, loss.item(), "error", suspects)
+
+
+def _fault(step: Step, value: float, severity: str, suspects: list[Iterator[Culprit]]) -> Fault:
+    culprit = Culprit("where that began could not be found", "Run that step under torch.autograd.detect_anomaly().")
+    for found in suspects:
+        with contextlib.suppress(Exception):  # StopIteration, or a search that this model does not allow
+            culprit = next(found)
+            break
+    if step.number is None:
+        when, reached = "", _line(step.losses[0].place)
+    else:
+        when, reached = f" at step {step.number:,}", _line(places.users_place())
+    problem = Problem(NOT_FINITE, f"the loss is {value}{when}: {culprit.message}", severity, culprit.advice)
+    evidence = [*culprit.evidence, *(f"the loss is {line}" for line in reached if line not in culprit.evidence)]
+    return Fault([problem], evidence, culprit.value)
+
+
+def _line(place: Place) -> list[str]:
+    return [places.line(*place)] if place else []
+
+
+def _in_losses(step: Step) -> Iterator[Culprit]:
+    for loss in step.losses:
+        target = loss.target
+        if is_finite(loss.value) or not is_dense(target):
+            continue
+        evidence, kept = [*_line(loss.place), f"in torch.nn.functional.{loss.function}"], {"target": target}
+        ignored = loss.ignore_index if type(loss.ignore_index) is int else IGNORED
+        if not target.numel():
+            advice = "The mask or the batch selects nothing. Skip such a batch, or correct the mask."
+            yield Culprit("target is empty, and the mean of nothing is NaN", advice, evidence)
+        elif target.dtype in INTEGERS and bool((target == ignored).all()):
+            advice = "Skip a batch that has no label, or check what masks the labels and cuts the input short."
+            yield Culprit(f"every label is the ignore_index, {ignored}, so the mean is 0/0", advice, evidence, kept)
+        elif not is_finite(target):
+            advice = "Select the targets that are known before the loss, as with target.isfinite()."
+            yield Culprit(first("target", target, ~target.isfinite()), advice, evidence, kept)
+
+
+def _in_parameters(step: Step, loss: torch.Tensor | None = None) -> Iterator[Culprit]:
+    for call in step.calls:
+        model = call.module()
+        for name, parameter in model.named_parameters():
+            if not has_nan(parameter):
+                continue
+            path, evidence = f"{type(model).__name__}.{name}", call.evidence()
+            if step.number in (None, 1):
+                yield Culprit(f"the parameter {path} has a NaN", "Check how it is initialised or loaded.", evidence)
+                return
+            advice = "Lower the learning rate, or clip the gradients."
+            if loss is not None and (steep := autograd_graph.steep_operations(loss)):
+                evidence.append(f"the gradient comes back through {steep}, where it can be infinite")
+                advice = f"Keep the input of {steep} off the edge of its range, as in sqrt(x + 1e-8). {advice}"
+            yield Culprit(
+                f"the step before had a finite loss, but left a NaN in the parameter {path}", advice, evidence
+            )
+
+
+def _in_inputs(step: Step) -> Iterator[Culprit]:
+    for call in step.calls:
+        for name, value in call.inputs().items():
+            if has_nan(value):
+                yield Culprit(first(name, value, value.isnan()), INPUT_ADVICE, call.evidence(), {name: value})
+
+
+def _by_replay(step: Step) -> Iterator[Culprit]:
+    from . import replay  # needs torch 1.13
+
+    for call in step.calls:
+        args = [_plain(value) for value in call.args]
+        kwargs = {name: _plain(value) for name, value in call.kwargs.items()}
+        precision = torch.autocast(*call.autocast) if call.autocast else contextlib.nullcontext()
+        with contextlib.suppress(Exception), precision:
+            culprit = replay.run(call.module(), args, kwargs, call.inputs(), call.evidence())
+            if culprit:
+                yield culprit
+
+
+def _plain(value: Any) -> Any:
+    return value.value if isinstance(value, Computed) else value

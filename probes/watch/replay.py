@@ -1,0 +1,94 @@
+"""Runs a module again, and follows each NaN and infinity from where it begins to the module's output.
+
+One that never gets there, such as a mask of -inf or a missing value that the model fills, is so left out.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import torch
+
+from ..contracts.interface import Arguments
+from ..contracts.problem import first
+from . import items, places
+from .culprits import INPUT_ADVICE, Culprit, has_nan, is_finite, of_operation
+
+
+def _not_finite(value: Any) -> list[torch.Tensor]:
+    return [member for _, member in items.members(value) if not is_finite(member)]
+
+
+class _Follower(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self._model = model
+        #: By the id of a tensor, which is kept so that its id stays its own.
+        self._origins: dict[int, tuple[torch.Tensor, Culprit | None]] = {}
+
+    def mark(self, tensor: torch.Tensor, origin: Culprit | None) -> None:
+        self._origins[id(tensor)] = tensor, origin
+
+    def origin_of(self, tensors: Sequence[torch.Tensor]) -> Culprit | None:
+        """That of the first with a NaN, or else of the first."""
+        return self._origins.get(id(next(filter(has_nan, tensors), tensors[0])), (None, None))[1]
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(function, "__name__", "").strip("_")
+        if (getattr(function, "__module__", None) or "").startswith("torch.distributed"):
+            raise RuntimeError("the other ranks would never answer")
+        inputs = [member for _, member in items.members([args, kwargs])]
+        tainted = [value for value in inputs if not is_finite(value)]
+        had_nan = any(map(has_nan, tainted))
+        inherited = self.origin_of(tainted) if tainted else None
+        before = [args[0].clone(), *args[1:]] if _is_in_place(function, args) else inputs
+
+        result = function(*args, **(kwargs or {}))
+        outputs = [args[0], args[0]._base] if _is_in_place(function, args) else result
+        for output in [] if "empty" in name else _not_finite(outputs):
+            is_new = has_nan(output) and not had_nan
+            if tainted and not is_new:
+                self.mark(output, inherited)
+            elif inherited and not _makes_nan_of_a_mask(name):
+                self.mark(output, inherited._replace(evidence=[*inherited.evidence, f"{name} then made NaN of it"]))
+            else:
+                self.mark(output, of_operation(name, output, before, self._here()))
+        return result
+
+    def _here(self) -> list[str]:
+        place = places.users_place()
+        lines = [places.line(*place)] if place else []
+        return [*lines, *places.library_line(), *places.module_line([self._model, *places.running_modules()])]
+
+
+def _is_in_place(function: Any, args: Any) -> bool:
+    name = getattr(function, "__name__", "")
+    in_place = name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
+    return in_place and bool(args) and isinstance(args[0], torch.Tensor)
+
+
+def _makes_nan_of_a_mask(name: str) -> bool:
+    """-inf is a proper input of these, so the fault is that a whole row has it."""
+    return "softmax" in name or "attention" in name
+
+
+def run(
+    model: Any, args: Sequence[Any], kwargs: Arguments, inputs: dict[str, torch.Tensor], evidence: Sequence[str]
+) -> Culprit | None:
+    """None if the output is finite, or if its NaN came from an argument that is not among `inputs`."""
+    if isinstance(model, (torch.nn.parallel.DistributedDataParallel, torch.nn.DataParallel)):
+        model = model.module
+    model = getattr(model, "_orig_mod", model)
+    follower = _Follower(model)
+    for name, value in inputs.items():
+        if not is_finite(value):
+            wrong = value.isnan() if has_nan(value) else value.isinf()
+            follower.mark(value, Culprit(first(name, value, wrong), INPUT_ADVICE, evidence, {name: value}))
+    for name, value in (*model.named_parameters(), *model.named_buffers()):
+        if not is_finite(value):
+            place = first(f"{type(model).__name__}.{name}", value, ~value.isfinite())
+            follower.mark(value, Culprit(place, "Check how it is made, or lower the learning rate.", evidence))
+    with torch.no_grad(), follower:
+        output = model(*args, **kwargs)
+    tainted = _not_finite(output)
+    return follower.origin_of(tainted) if tainted else None
