@@ -59,8 +59,8 @@ class Reporter:
             extension_calls=sum(tally.extension_calls for tally in tallies),
             processes=len(tallies),
         )
-        invalid = [_invalid(found) for found in journal.warnings.values()]
         error = journal.error
+        invalid = [_invalid(found) for found in journal.warnings.values() if not error or found.id != error.id]
         if script.ending == "exited" and (refused := journal.last_refused()):
             invalid.append(_invalid(refused._replace(severity="warning"), ["the script caught torch's error for this"]))
 

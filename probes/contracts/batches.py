@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import torch
+
 from .containers import Container
 from .edges import EdgeList, _find_ends, is_edge_field
+from .extremes import fit
 from .graphs import OUT_OF_RANGE, is_edge_list
 from .problem import Problem, Problems, is_dense
 
@@ -11,6 +14,20 @@ _ADVICE = (
     "Define __inc__ in the graphs' class, so that it gives each row its own node count, as in "
     "torch.tensor([[len(self.x_s)], [len(self.x_t)]])."
 )
+
+
+def is_plainly_sound(batch: Container) -> bool:
+    """The usual batch, in a few operations: one edge list, each edge of which has both its ends in its own graph."""
+    store = batch.stores.get(None)
+    if store is None or store.graph_sizes is not None or [*filter(is_edge_field, store.fields)] != ["edge_index"]:
+        return False
+    edges, graphs, cuts = store.fields["edge_index"], store.fields.get("batch"), store.cuts.get("edge_index")
+    if not (is_dense(graphs) and is_dense(cuts) and "x_s" not in store.fields and "x_src" not in store.fields):
+        return False
+    if edges.dtype != torch.int64 or edges.dim() != 2 or edges.shape[0] != 2 or not fit(edges, 0, graphs.numel() - 1):
+        return False
+    graph_of_edge = torch.repeat_interleave(cuts.diff()).to(edges.device)
+    return bool(torch.equal(graphs.take(edges), graph_of_edge.expand(2, -1)))
 
 
 def check_offsets(batch: Container) -> Problems:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from .problem import bounds
+
 
 class _Known(NamedTuple):
     tensor: weakref.ref[torch.Tensor]
@@ -20,14 +22,14 @@ _known: dict[int, _Known] = {}
 
 def extremes(values: torch.Tensor) -> tuple[Any, Any]:
     """The least and the greatest value, in one read. NaN if there is one."""
+    if not values.is_cuda or values.is_inference():  # NumPy may change the one unseen, and the other has no version
+        return bounds(values.detach())
     key = id(values)
-    has_version = not values.is_inference()
     known = _known.get(key)
-    if known and has_version and known.version == values._version and known.tensor() is values:
+    if known and known.version == values._version and known.tensor() is values:
         return known.low, known.high
     low, high = torch.stack([values.detach().min(), values.detach().max()]).tolist()
-    if has_version and values.is_cuda:  # on the CPU, NumPy may change it unseen
-        _known[key] = _Known(weakref.ref(values, lambda _: _known.pop(key, None)), values._version, low, high)
+    _known[key] = _Known(weakref.ref(values, lambda _: _known.pop(key, None)), values._version, low, high)
     return low, high
 
 

@@ -92,6 +92,8 @@ class Call(NamedTuple):
     trusted: Tuple[str, ...] = ()
     #: On the CPU it raises for whatever breaks the contract. So it is called first, and the script may catch that.
     raises_on_cpu: bool = False
+    #: An optional parameter. A call that leaves it out has nothing to check.
+    only_with: Optional[str] = None
 
 
 class ModuleCall(NamedTuple):

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+import weakref
+from typing import Any, Callable, Iterable
+
+import torch
 
 from ..contracts import batches, points, registry
 from ..contracts.containers import Container
 from ..contracts.edges import check_edges
 from ..contracts.interface import WHOLE_GRAPH
 from ..contracts.problem import Problems, is_dense
+from . import journal
 from .seen import needs_check
 from .tracing import readable
 
@@ -16,13 +20,21 @@ _BATCH_READERS = [batching.read for batching in registry.watch().batchings]
 
 #: The last batch that was invalid when it was made. It is reported if it still is when a module is next checked.
 invalid_batch: list[Any] = []
+_last_batch: Callable[[], Any] = lambda: None  # noqa: E731
 
 
 def note_batches(made: Any) -> None:
     """Check what a loader or a library has just made, while it is known which graph each edge is from."""
+    global _last_batch
     for value in _members(made):
+        if isinstance(value, torch.Tensor) or value is _last_batch():  # as it was made, and now as its loader gives it
+            continue
         batch = registry.read_container(value, _BATCH_READERS)
         if batch is None or not has_unchecked(batch, ("edge_index", "edge_index_s", "edge_index_t")):
+            continue
+        _last_batch = weakref.ref(value)
+        journal.count_check()
+        if batches.is_plainly_sound(batch):
             continue
         if any(problem.severity == "error" for problem in _check_batch(batch)):
             invalid_batch[:] = [value]

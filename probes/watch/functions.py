@@ -63,10 +63,16 @@ def _call_checked(call: Call, where: str, original: Any, args: tuple[Any, ...], 
     if call.trusted and sys._getframe(2).f_globals.get("__name__", "").startswith(call.trusted):
         return original(*args, **kwargs)
     given = dict(zip(call.parameters, args), **kwargs)
+    if call.only_with and given.get(call.only_with) is None:
+        return original(*args, **kwargs)
     if not call.raises_on_cpu:
         guarded(_check_first, call, where, given)
         return original(*args, **kwargs)
-    guarded(_check_on_gpu, call, where, given)
+    first = given.get(call.parameters[0])
+    if isinstance(first, torch.Tensor) and first.is_cuda:
+        guarded(_check_first, call, where, given)
+    else:
+        journal.checked += 1
     was_covered, alarm.thread.is_covered = alarm.thread.is_covered, True
     try:
         return original(*args, **kwargs)
@@ -81,13 +87,6 @@ def _check_first(call: Call, where: str, given: Arguments) -> None:
     journal.count_check()
     if fault := find_fault(call, where, given):
         alarm.report(fault)
-
-
-def _check_on_gpu(call: Call, where: str, given: Arguments) -> None:
-    if any(isinstance(value, torch.Tensor) and value.is_cuda for value in given.values()):
-        _check_first(call, where, given)
-    else:
-        journal.count_check()
 
 
 def find_fault(call: Call, where: str, given: Arguments) -> alarm.Fault | None:

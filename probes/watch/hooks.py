@@ -47,9 +47,7 @@ def _wrap_everything() -> None:
     launches.watch()
 
 
-def _enter(module: Any, args: tuple[Any, ...], kwargs: Arguments, is_outermost: bool) -> modules.Entered | None:
-    if is_outermost:
-        losses.note_call(module, args, kwargs)
+def _enter(module: Any, args: tuple[Any, ...], kwargs: Arguments) -> modules.Entered | None:
     if "_orig_mod" not in module._modules and not modules.describe_class(module.__class__).has_watched_parameter:
         _unwatched_classes.add(type(module))
     compiled = module._modules.get("_orig_mod")  # raises for a scripted module, which so counts as skipped
@@ -74,7 +72,9 @@ def _watch_modules() -> None:
         if unwatched and was_in_module:
             return original(self, *args, **kwargs)
 
-        entered = guarded(_enter, self, args, kwargs, not was_in_module)
+        if not was_in_module:
+            guarded(losses.note_call, self, args, kwargs)
+        entered = None if unwatched else guarded(_enter, self, args, kwargs)
         outer_doubt = thread.doubt
         thread.is_in_module = True
         if entered and entered.doubt:

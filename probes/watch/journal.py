@@ -48,7 +48,7 @@ def count_check() -> None:
     global checked, _next_tally
     checked += 1
     if checked >= _next_tally:
-        _next_tally *= _TALLY_GROWTH
+        _next_tally = checked * _TALLY_GROWTH
         write_tally()
 
 

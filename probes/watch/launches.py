@@ -57,7 +57,7 @@ def watch() -> None:
         if guarded(_note_binary, os.path.realpath(path)):
             _homes.update(dict.fromkeys(_operator_names() - before, os.path.realpath(path)))
 
-    loader.exec_module = exec_watched  # type: ignore[method-assign, assignment]
+    loader.exec_module = exec_watched  # type: ignore[method-assign]
     type(torch.ops).load_library = functools.update_wrapper(load_watched, load_library)
     for module in list(sys.modules.values()):
         if type(module) is ModuleType and isinstance(vars(module).get("__loader__"), loader):
@@ -97,10 +97,14 @@ def _wrap_members(owner: Any, prefix: str, path: str) -> None:
             setattr(owner, name, staticmethod(functions.wrap(member.__func__, around, prefix, name)))
         elif type(member).__name__ == "instancemethod":
             setattr(owner, name, functions.wrap(member.__func__, around, prefix, name))
-        elif (isinstance(member, ModuleType) and member.__name__ == where) or (
-            type(member).__name__ == "pybind11_type" and member.__module__ == prefix
-        ):
+        elif _is_part_of(prefix, name, member):
             _wrap_members(member, where, path)
+
+
+def _is_part_of(module: str, name: str, member: Any) -> bool:
+    if isinstance(member, ModuleType):
+        return member.__name__ == f"{module}.{name}"
+    return type(member).__name__ == "pybind11_type" and member.__module__ == module
 
 
 @functools.lru_cache(maxsize=None)

@@ -61,7 +61,8 @@ def note_call(module: Any, args: tuple[Any, ...], kwargs: Arguments) -> None:
     key = id(module)
     if torch.is_grad_enabled() and not is_in_backward() and (key in _calls or len(_calls) < _MOST_KEPT):
         _calls[key] = ModelCall(
-            weakref.ref(module, lambda _: _calls.pop(key, None)),
+            weakref.ref(module),
+            module.__class__,
             tuple(map(_detached, args)),
             {name: _detached(value) for name, value in kwargs.items()},
             places.users_place(),

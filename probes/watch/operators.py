@@ -18,6 +18,7 @@ from . import alarm, functions, journal
 from .tracing import guarded, is_in_backward, never_compiled
 
 _KEY = "BackendSelect"
+_EVERYDAY_NAMES = {"index": "indexing", "_index_put_impl_": "an assignment by index"}
 _libraries: list[Any] = []  # a kernel is registered for as long as its library is kept
 
 
@@ -35,11 +36,12 @@ def install() -> None:
             operator = getattr(getattr(torch.ops.aten, packet, None), overload or "default", None)
             if operator is None or torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", _KEY):
                 continue
-            kernel = _kernel(call, operator, packet, _next_by_keys if passes_keys else _next_by_arguments)
             if passes_keys:
-                library.impl(name, kernel, _KEY, with_keyset=True)
+                library.impl(name, _kernel(call, operator, operator._handle.redispatch_boxed), _KEY, with_keyset=True)
             else:
-                library.impl(name, functools.partial(kernel, None), _KEY)
+                kernel = _kernel(call, operator, functools.partial(_redispatch, operator))
+                library.impl(name, functools.partial(kernel, _backends()), _KEY)
+    never_compiled(_redispatch)
 
 
 def remove() -> None:
@@ -48,53 +50,48 @@ def remove() -> None:
     _libraries.clear()
 
 
-@functools.lru_cache(maxsize=None)
 def _backends() -> Any:
     return torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
 
 
-def _next_by_keys(operator: Any, keys: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-    return operator._handle.redispatch_boxed(keys & _backends(), *args, **kwargs)
-
-
-def _next_by_arguments(operator: Any, _: None, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+def _redispatch(operator: Any, backends: Any, *args: Any, **kwargs: Any) -> Any:
+    """For a torch that does not tell a kernel the keys of its call."""
     keys = torch._C._dispatch_keys(args[0])
     for value in args[1:]:
         if isinstance(value, torch.Tensor):
             keys = keys | torch._C._dispatch_keys(value)
     is_fake = torch._C._meta_in_tls_dispatch_include()
-    key = torch._C.DispatchKey.Meta if is_fake else (keys & _backends()).highestPriorityTypeId()
+    key = torch._C.DispatchKey.Meta if is_fake else (keys & backends).highestPriorityTypeId()
     with torch._C.DisableTorchFunction():
         return operator._op_dk(key, *args, **kwargs)
 
 
-def _kernel(call: Call, operator: Any, name: str, next_kernel: Callable[..., Any]) -> Callable[..., Any]:
+def _kernel(call: Call, operator: Any, redispatch: Callable[..., Any]) -> Callable[..., Any]:
+    name = operator._schema.name.partition("::")[2]
+    where = _EVERYDAY_NAMES.get(name, f"torch.{name}")
     parameters = [argument.name for argument in operator._schema.arguments]
-    where = {"index": "indexing", "_index_put_impl_": "an assignment by index"}.get(name, f"torch.{name}")
+    backends, thread = _backends(), alarm.thread
 
     def find(args: tuple[Any, ...], kwargs: Arguments) -> alarm.Fault | None:
         with torch._C.DisableTorchFunction():
             return functions.find_fault(call, where, dict(zip(parameters, args), **kwargs))
 
-    def check_on_gpu(args: tuple[Any, ...], kwargs: Arguments) -> None:
-        """On the CPU, torch's own check comes first, and ours only puts its refusal into words."""
-        journal.count_check()
-        if args[0].is_cuda and (fault := find(args, kwargs)):
+    def check(args: tuple[Any, ...], kwargs: Arguments) -> None:
+        if fault := find(args, kwargs):
             alarm.report(fault)
 
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
+        """On the CPU, torch's own check comes first, and ours only puts its refusal into words."""
+        journal.checked += 1
         # Backward uses the indices that forward has used.
-        if alarm.thread.is_covered or is_in_backward():
-            return next_kernel(operator, keys, args, kwargs)
-        guarded(check_on_gpu, args, kwargs)
-        alarm.thread.is_covered = True
+        if args[0].is_cuda and not thread.is_covered and not is_in_backward():
+            guarded(check, args, kwargs)
         try:
-            return next_kernel(operator, keys, args, kwargs)
+            return redispatch(keys & backends, *args, **kwargs)
         except Exception as error:
-            guarded(alarm.explain_exception, error, functools.partial(find, args, kwargs))
+            if not thread.is_covered:
+                guarded(alarm.explain_exception, error, functools.partial(find, args, kwargs))
             raise
-        finally:
-            alarm.thread.is_covered = False
 
-    never_compiled(kernel, next_kernel, is_in_backward, _backends.__wrapped__)
+    never_compiled(kernel, is_in_backward)
     return kernel

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import weakref
-from typing import Any, Iterator, NamedTuple, Optional, Tuple
+from typing import Any, Callable, Iterator, NamedTuple, Optional, Tuple
 
 import torch
 
@@ -38,7 +37,8 @@ class Loss(NamedTuple):
 class ModelCall(NamedTuple):
     """A call of a module that is inside no other."""
 
-    module: weakref.ref[Any]
+    module: Callable[[], Any]  # gives None once the script has dropped it
+    module_class: type
     args: Tuple[Any, ...]
     kwargs: Arguments
     place: Place
@@ -46,13 +46,20 @@ class ModelCall(NamedTuple):
 
     def inputs(self) -> dict[str, torch.Tensor]:
         """Its tensors that have no history, by name."""
-        names = modules.describe_class(self.module().__class__).parameters
+        names = modules.describe_class(self.module_class).parameters
         given = {names[n] if n < len(names) else f"argument_{n}": value for n, value in enumerate(self.args)}
         given = {name: value for name, value in {**given, **self.kwargs}.items() if not isinstance(value, Computed)}
         return {name: value for name, value in items.members(given) if is_dense(value) and value.grad_fn is None}
 
     def evidence(self) -> list[str]:
-        return [*_line(self.place), *places.module_line([self.module()])]
+        module = self.module()
+        inside = [f"in {self.module_class.__name__}"] if module is None else places.module_line([module])
+        return [*_line(self.place), *inside]
+
+    def parameters(self) -> Iterator[tuple[str, torch.Tensor]]:
+        module = self.module()
+        if module is not None:
+            yield from module.named_parameters(self.module_class.__name__)
 
 
 class Step(NamedTuple):
@@ -62,7 +69,7 @@ class Step(NamedTuple):
 
     def has_float16_parameters(self) -> bool:
         """Whoever trains those scales the loss, with or without torch's GradScaler."""
-        return any(each.dtype == torch.float16 for call in self.calls for each in call.module().parameters())
+        return any(each.dtype == torch.float16 for call in self.calls for _, each in call.parameters())
 
     def has_nan_input(self) -> bool:
         return any(_in_inputs(self))
@@ -131,11 +138,10 @@ def _in_losses(step: Step) -> Iterator[Culprit]:
 
 def _in_parameters(step: Step, loss: torch.Tensor | None = None) -> Iterator[Culprit]:
     for call in step.calls:
-        model = call.module()
-        for name, parameter in model.named_parameters():
+        for path, parameter in call.parameters():
             if not has_nan(parameter):
                 continue
-            path, evidence = f"{type(model).__name__}.{name}", call.evidence()
+            evidence = call.evidence()
             if step.number in (None, 1):
                 yield Culprit(f"the parameter {path} has a NaN", "Check how it is initialised or loaded.", evidence)
                 return

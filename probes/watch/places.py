@@ -48,8 +48,14 @@ def users_frames() -> Iterator[FrameType]:
 
 
 def users_place() -> tuple[str, int] | None:
-    frame = next(users_frames(), None)
-    return (frame.f_code.co_filename, frame.f_lineno) if frame else None
+    """Asked in every step, so it makes no generator."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame:
+        path = frame.f_code.co_filename
+        if not path.startswith(OURS) and _is_users(path, frame.f_globals.get("__name__") or ""):
+            return path, frame.f_lineno
+        frame = frame.f_back
+    return None
 
 
 def library_line() -> list[str]:

@@ -71,7 +71,8 @@ def is_in_backward() -> bool:
 
 
 def _holds_values(tensor: Any) -> bool:
-    return tensor.device.type in ("cpu", "cuda", "mps") and not getattr(tensor, "is_nested", False)
+    is_in_memory = getattr(tensor, "is_cpu", False) or tensor.is_cuda or tensor.device.type in ("cpu", "mps")
+    return is_in_memory and not getattr(tensor, "is_nested", False)
 
 
 def _is_recorded(tensor: Any) -> bool:

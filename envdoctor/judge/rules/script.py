@@ -34,9 +34,11 @@ def ending(e: InputEvidence) -> Iterator[Detection]:
         return
     answer = script.answer or _EXPLAIN
     for other in script.others:
-        severity = "warning" if other.is_thread else None
-        fix = "See its traceback, above." if other.is_thread else answer
-        yield CHILD_FAILED(f"{other.who} died.", [other.detail, *other.trace], fix, severity=severity)
+        summary, seen = f"{other.who} died.", [other.detail, *other.trace]
+        if other.is_thread:
+            yield CHILD_FAILED(summary, seen, _EXPLAIN, severity="warning")
+        else:
+            yield CHILD_FAILED(summary, seen, answer)
     seen = [script.detail, *script.trace]
     if script.ending == "raised":
         yield FAILED("The script raised an exception.", seen, answer)

@@ -35,6 +35,9 @@ def checks(call: ModuleCall) -> Iterator[Check]:
     edges, module_class = call.arguments.get("edge_index"), call.module.__class__
     if is_dense(edges) and edges.dim():
         is_known = _is_known_layer(module_class)
+        batch = call.arguments.get("batch")
+        if not is_known and batch is None and not _may_index_itself(call):
+            return
         nodes = _node_counts(call, is_known)
 
         def keep() -> Arguments:
@@ -42,10 +45,10 @@ def checks(call: ModuleCall) -> Iterator[Check]:
 
         if is_known:
             yield Check(edges, ("known layer", nodes), _entering_known_layer(edges, nodes), keep, raises_on_cpu=True)
-            yield from _checks_of_relations(call)
+            if "edge_type" in call.arguments:
+                yield from _checks_of_relations(call)
         elif _may_index_itself(call):
             yield Check(edges, (module_class, nodes), _entering_other_module(call, edges, nodes), keep, is_guess=True)
-        batch = call.arguments.get("batch")
         if is_dense(batch) and batch.shape == (nodes.sources,) and not nodes.bipartite:
             yield Check(edges, WHOLE_GRAPH, _crossing(edges, batch), keep)
     elif hasattr(getattr(edges, "storage", None), "_col") and _is_known_layer(module_class):
@@ -100,6 +103,8 @@ def _may_index_itself(call: ModuleCall) -> bool:
     """Otherwise it is a model made of layers, and may add nodes before those have their own check."""
     if call.compiled or _passes_messages(call.module.__class__):
         return True
+    if call.module.__class__.__module__.startswith("torch_geometric.utils."):  # these only pass the edges on
+        return False
     return not any(_passes_messages(inner.__class__) for inner in call.module.modules())
 
 
@@ -126,6 +131,9 @@ def _holds_nodes(module: Any, nodes: int) -> bool:
 def _node_counts(call: ModuleCall, is_known: bool) -> NodeCounts:
     """The most sources and targets that the arguments allow for."""
     module, given = call.module, call.arguments
+    if is_known and is_dense(given.get("x")) and "size" not in given and "pos" not in given:  # as in most calls
+        rows = _node_rows(module, given["x"])
+        return NodeCounts(rows, rows)
     pairs = [value for name, value in given.items() if name in _NODE_PARAMETERS and _is_pair(value)]
     if pairs:
         sources, targets = _rows_of_side(module, pairs, 0), _rows_of_side(module, pairs, 1)

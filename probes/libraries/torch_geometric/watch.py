@@ -46,7 +46,7 @@ def _sampler(module: str, name: str) -> Call:
 
 def _normalised(given: Arguments) -> Problems:
     """GCN divides each weight by the square root of its nodes' degrees."""
-    edges, weights = given["edge_index"], given.get("edge_weight")
+    edges, weights = given["edge_index"], given["edge_weight"]
     if not is_dense(edges) or not is_dense(weights) or weights.dim() != 1 or calls.fit(weights, 0, math.inf):
         return
     nodes = edges[1 if given.get("flow", "source_to_target") == "source_to_target" else 0]
@@ -81,7 +81,7 @@ WATCH = Watch(
             trusted=("torch_geometric.nn.aggr", "torch_geometric.nn.conv", _UTILS),
             raises_on_cpu=True,
         ),
-        Call(f"{_NN}.conv.gcn_conv", ("gcn_norm",), _GCN_PARAMETERS, _normalised),
+        Call(f"{_NN}.conv.gcn_conv", ("gcn_norm",), _GCN_PARAMETERS, _normalised, only_with="edge_weight"),
         _sampler("torch_geometric.sampler.neighbor_sampler", "NeighborSampler"),
         _sampler("torch_geometric.sampler.hgt_sampler", "HGTSampler"),
         _sampler("torch_geometric.loader.cluster", "ClusterData"),

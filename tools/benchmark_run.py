@@ -1,0 +1,173 @@
+"""What `envdoctor run` costs a training loop, and how often it reads from the device.
+
+    python tools/benchmark_run.py [--rounds N] [MODEL]...
+
+A plain and a watched process take turns at an epoch, on one thread, so that a busy machine slows both alike.
+Start-up is left out.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from subprocess import PIPE
+from typing import Any
+
+sys.path[:0] = [str(Path(__file__).parents[1])]
+
+Losses = Iterator[Any]
+#: Each of these waits for the device.
+READS = ("item", "tolist", "nonzero", "cpu", "__bool__", "__int__")
+
+
+def gnn() -> tuple[Any, Callable[[], Losses]]:
+    """A GCN of three layers, on batches of 8 graphs of about 20 nodes."""
+    import torch
+    from torch_geometric import nn
+    from torch_geometric.loader import DataLoader
+
+    from tools.benchmark_inputs import random_graphs
+
+    model = torch.nn.ModuleList([nn.GCN(16, 32, num_layers=3), torch.nn.Linear(32, 3)])
+    loader = DataLoader(random_graphs(240, 20), batch_size=8, shuffle=True)
+
+    def losses() -> Losses:
+        for batch in loader:
+            pooled = nn.global_mean_pool(model[0](batch.x, batch.edge_index), batch.batch)
+            yield torch.nn.functional.cross_entropy(model[1](pooled), batch.y)
+
+    return model, losses
+
+
+def _classifier(model: Any, inputs: Any, batch_size: int) -> tuple[Any, Callable[[], Losses]]:
+    import torch
+
+    data = torch.utils.data.TensorDataset(inputs, torch.randint(10, (len(inputs),)))
+    loader = torch.utils.data.DataLoader(data, batch_size, shuffle=True)
+    return model, lambda: (torch.nn.functional.cross_entropy(model(x), y) for x, y in loader)
+
+
+def resnet() -> tuple[Any, Callable[[], Losses]]:
+    """ResNet-20, on batches of 8 images of 32 by 32."""
+    import torch
+    from torch import nn
+
+    class Block(nn.Module):
+        def __init__(self, before: int, after: int) -> None:
+            super().__init__()
+            stride = after // before
+            self.first = nn.Sequential(nn.Conv2d(before, after, 3, stride, 1), nn.BatchNorm2d(after), nn.ReLU())
+            self.second = nn.Sequential(nn.Conv2d(after, after, 3, 1, 1), nn.BatchNorm2d(after))
+            self.shortcut = nn.Conv2d(before, after, 1, stride) if stride > 1 else nn.Identity()
+
+        def forward(self, x: Any) -> Any:
+            return (self.second(self.first(x)) + self.shortcut(x)).relu()
+
+    widths = [16, 16, 16, 16, 32, 32, 32, 64, 64, 64]
+    blocks = map(Block, widths, widths[1:])
+    model = nn.Sequential(nn.Conv2d(3, 16, 3, 1, 1), *blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10))
+    return _classifier(model, torch.rand(24, 3, 32, 32), 8)
+
+
+def transformer() -> tuple[Any, Callable[[], Losses]]:
+    """Two layers of width 64, on batches of 8 sequences of 32 tokens."""
+    import torch
+    from torch import nn
+
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(64, 4, 256, batch_first=True), 2)
+    model = nn.Sequential(nn.Embedding(1000, 64), encoder, nn.Flatten(), nn.Linear(32 * 64, 10))
+    return _classifier(model, torch.randint(1000, (80, 32)), 8)
+
+
+MODELS = {model.__name__: model for model in (gnn, resnet, transformer)}
+
+
+def _count_reads() -> list[str]:
+    """Has every tensor pass for a GPU's, so that it is checked as one. Returns a list that grows by each read."""
+    import torch
+
+    reads = []
+
+    def is_watcher_of_gpu() -> bool:
+        """What a loader has just made is still on the CPU."""
+        caller = sys._getframe(2)
+        in_loader = any(frame.f_code.co_name == "__next__" for frame, _ in traceback.walk_stack(caller))
+        return caller.f_globals["__name__"].startswith("_envdoctor_watch") and not in_loader
+
+    def counting(original: Any) -> Any:
+        def read(*args: Any) -> Any:
+            if is_watcher_of_gpu():
+                reads.append(original.__name__)
+            return original(*args)
+
+        return read
+
+    for name in READS:
+        setattr(torch.Tensor, name, counting(getattr(torch.Tensor, name)))
+    torch.cuda.graphs._cuda_isCurrentStreamCapturing = lambda: False
+    torch.equal = counting(torch.equal)
+    torch.Tensor.is_cuda = property(lambda _: is_watcher_of_gpu())
+    return reads
+
+
+def train(name: str, mode: str) -> None:
+    """For each line of input, trains an epoch, and prints the CPU seconds and the reads of a step."""
+    import torch
+
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    model, losses = MODELS[name]()
+    optimizer = torch.optim.Adam(model.parameters())
+    torch.autograd.set_detect_anomaly(mode == "anomaly")
+    reads = _count_reads() if mode == "reads" else []
+    for _ in sys.stdin:
+        started, steps = time.process_time(), 0
+        for loss in losses():
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            steps += 1
+        print(json.dumps([(time.process_time() - started) / steps, len(reads) / steps]), flush=True)
+
+
+def _start(name: str, mode: str) -> subprocess.Popen[str]:
+    watcher = ["-m", "envdoctor", "run"] if mode in ("watched", "reads") else []
+    command = [sys.executable, *watcher, __file__, "--train", mode, name]
+    return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=subprocess.DEVNULL, text=True)
+
+
+def _epoch(process: subprocess.Popen[str]) -> list[float]:
+    print(file=process.stdin, flush=True)
+    return json.loads(process.stdout.readline())
+
+
+def _compare(name: str, mode: str, rounds: int) -> str:
+    with _start(name, "plain") as plain, _start(name, mode) as other:
+        pairs = [(_epoch(plain)[0], _epoch(other)[0]) for _ in range(rounds)]
+    ratio = statistics.median(second / first for first, second in pairs)
+    return f"{ratio - 1:+.1%} on {statistics.median(first for first, _ in pairs) * 1000:.2f} ms"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=80)
+    parser.add_argument("--train", help=argparse.SUPPRESS)
+    parser.add_argument("names", nargs="*", metavar="MODEL", help=", ".join(MODELS))
+    options = parser.parse_args()
+    if options.train:
+        train(options.names[0], options.train)
+        return
+    for name in options.names or MODELS:
+        with _start(name, "reads") as counted:
+            reads = _epoch(counted)[1]
+        watched, anomaly = _compare(name, "watched", options.rounds), _compare(name, "anomaly", 9)
+        print(f"{name}: run {watched} a step; detect_anomaly {anomaly}; {reads:.1f} reads a step on a GPU", flush=True)
+
+
+if __name__ == "__main__":
+    main()
