@@ -114,7 +114,7 @@ def test_everything_after_the_script_is_the_scripts(parsed, rest, is_module):
     script = ["train", *shlex.split(rest)]
     ours = ["-m"] if is_module else []
     given = parsed(START, "run", "--python", sys.executable, *ours, "-o", "r.json", *script)
-    assert given == (sys.executable, script, is_module, ReportOptions(None, ["r.json"], True))
+    assert given == (sys.executable, script, is_module, [], ReportOptions(None, ["r.json"], True))
 
 
 def test_a_dash_is_standard_input():

@@ -19,6 +19,7 @@ from . import (
     test_package_audit,
     test_project_check,
     test_rules,
+    test_run_contracts,
     test_torch_probes,
 )
 from .support import command
@@ -34,6 +35,7 @@ def test_every_kind_of_finding_has_a_row_where_it_fires_and_one_where_it_stays_q
     """Other tests run each row of these tables, and assert both halves."""
     modules = (test_rules, test_foundations, test_manifests, test_package_audit, test_project_check, test_torch_probes)
     tables = [*(module.ROWS for module in modules), test_rules.INPUT_ROWS, test_data.OTHER_CONTRACTS]
+    tables.append(test_run_contracts.ROWS)
     rows = [row[0] for table in tables for row in table]
     assert {*rows, *(f"data-{row[1]}" for row in test_data.CONTRACTS)} == set(KINDS)
 

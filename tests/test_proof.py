@@ -368,6 +368,20 @@ def test_bad_input(rehearse):
     assert_rehearsed(rehearse("bad-input"))
 
 
+@pytest.mark.slow
+def test_failed_launch(rehearse, tmp_path):
+    """The real runtime cannot start on the stand-in driver, so this nvcc links to the stand-in runtime."""
+    nvcc = tmp_path / "toolkit/bin/nvcc"
+    nvcc.parent.mkdir(parents=True)
+    nvcc.write_text(
+        f"#!{sys.executable}\nimport sys, pathlib\nfrom tests.support import careless\n"
+        "code = 0 if 'code=sm_90' in ' '.join(sys.argv) else 209\n"
+        "careless.module(pathlib.Path(sys.argv[-1]), f'-DFAILS_WITH={code}', static='-cudart=static' in sys.argv)"
+    )
+    nvcc.chmod(0o755)
+    assert_rehearsed(rehearse("failed-launch", variables={"CUDA_HOME": nvcc.parents[1]}))
+
+
 @pytest.mark.nvcc
 def test_wrong_architecture(rehearse):
     assert_rehearsed(rehearse("wrong-architecture", variables={"CUDA_HOME": real.cuda_home()}))

@@ -7,7 +7,7 @@ import pytest
 from envdoctor import wording
 from envdoctor.checking import plan
 from envdoctor.judge import InputEvidence, judge
-from envdoctor.judge.evidence import Script
+from envdoctor.judge.evidence import Casualty, InvalidInput, Script
 from envdoctor.model.facts import (
     Binary,
     Compiler,
@@ -211,6 +211,13 @@ FINISHED = {"script": Script("finished", checked=3)}
 INPUT_ROWS = [
     ("script-failed", {"script": Script("raised", "KeyError: 1", checked=3)}, FINISHED),
     ("script-failed", {"script": Script("exited", "sys.exit(7)", checked=3)}, FINISHED),
+    ("script-failed", {"script": Script("crashed", "Signal 11 (SIGSEGV) received", checked=3)}, FINISHED),
+    ("script-child-failed", {"script": Script("finished", others=(Casualty("rank 1", False, "KeyError"),))}, FINISHED),
+    (
+        "extension-launch-failed",
+        {"script": Script("stopped"), "invalid": (InvalidInput("extension-launch-failed", "error", "x"),)},
+        FINISHED,
+    ),
     ("script-unfinished", {"script": Script("unknown")}, FINISHED),
     ("script-not-checked", {"script": Script("finished")}, FINISHED),
     ("data-not-recognised", {"unchecked": ("a.pt",)}, {}),

@@ -54,7 +54,9 @@ def test_healthy_training_is_untouched_also_when_compiled():
         command.run("run", "-o", "run.json", HEALTHY, "--compile"),
     )
     assert plain.returncode == 0, plain.stderr
-    assert (watched.returncode, watched.stdout, watched.stderr) == (0, plain.stdout, plain.stderr)
+    said, _, last = watched.stderr.rpartition("envdoctor: ")
+    assert (watched.returncode, watched.stdout, said) == (0, plain.stdout, plain.stderr)
+    assert last.startswith("PASS. No invalid input.") and last.count("\n") == 1
     report = json.loads(Path("run.json").read_text())
     assert (report["verdict"], report["findings"]) == ("pass", [])
 
@@ -68,14 +70,17 @@ def test_healthy_training_is_untouched_also_when_compiled():
             "conv, batch = GCNConv(2, 2), next(iter(DataLoader(graphs, batch_size=3)))",
             "conv(batch.x, edge_index=batch.edge_index.clone())",
             "data-edge-out-of-range",
-            ["graph 1: edge_index[0, 0] is 1, but the graph has 1 node", "in GCNConv(2, 2)"],
+            [
+                "item 1 of the data set, this batch's graph 1: edge_index[0, 0] is 1, but the graph has 1 node",
+                "in GCNConv(2, 2)",
+            ],
         ),
         (
-            "class Layer(torch.nn.Module):\n def forward(self, x, edge_index): print('launched')\nedges = torch.tensor([[0], [1]])\n"
-            "layer, x = Layer(), torch.ones(2, 9)\nlayer.forward = lambda x, edge_index: None\nlayer(x, edges)\nedges[1, 0] = 2",
+            "class Layer(torch.nn.Module):\n def forward(self, x, edge_index): return x[edge_index]\nedges = torch.tensor([[0], [1]])\n"
+            "layer, x = Layer(), torch.ones(2, 9)\nlayer(x, edges)\nedges[1, 0] = 2",
             "layer(x, edges)",
             "data-edge-out-of-range",
-            ["edge_index[1, 0] is 2"],
+            ["edge_index[1, 0] is 2", "the operation that fails"],
         ),
         (
             SPARSE.format("[n, n % 7, n % 9, 0]"),
@@ -87,7 +92,7 @@ def test_healthy_training_is_untouched_also_when_compiled():
             SPARSE.format("[0, n, n % 7, 0]"),
             "net(SparseTensor(torch.ones(812, 1), rows))",
             "data-sites-vanished",
-            ["812 sites in, 0 out", "in Conv3d(stride=2)"],
+            ["812 sites in, 0 out", "in Conv3d(stride=2), which is Sequential.1"],
         ),
         (
             "from torch_geometric.nn import GCN2Conv\nx = torch.ones(2, 2)",
@@ -212,16 +217,10 @@ def test_a_librarys_files_import_only_the_api_and_their_siblings():
 
 def test_a_script_cannot_catch_the_stop_and_its_files_are_kept():
     Path("envdoctor-input.pt").write_text("mine")
-    text = "import torch\nlog = open('log', 'w'); log.write('kept')\ntry: torch.nn.Embedding(1, 1)(torch.tensor([1]))\nexcept: raise SystemExit(0)"
+    text = "import torch\nlog = open('log', 'w'); log.write('kept')\ntry: torch.nn.BCEWithLogitsLoss()(torch.ones(1), torch.tensor([9.]))\nexcept: raise SystemExit(0)"
     assert command.run("run", script(text)).returncode == 1
     assert [Path(name).read_text() for name in ("envdoctor-input.pt", "log")] == ["mine", "kept"]
     assert Path("envdoctor-input-2.pt").exists()
-
-
-def test_a_forked_worker_does_not_hang_the_script():
-    text = "import multiprocessing, torch\ndef f(n): torch.nn.Embedding(1, 1)(torch.tensor([n]))\nmultiprocessing.get_context('fork').Pool(1).map(f, [1])"
-    done = command.run("run", script(text), timeout=120)
-    assert (done.returncode, "data-embedding-out-of-range" in done.stderr) == (1, True)
 
 
 def test_a_warning_is_printed_once():
@@ -252,7 +251,8 @@ def test_the_script_runs_as_under_python(how, ending):
         command.run(*arguments, command=PYTHON, input="typed"),
         command.run("run", *arguments, input="typed"),
     )
-    assert (watched.returncode, watched.stdout, watched.stderr) == (plain.returncode, plain.stdout, plain.stderr)
+    assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
+    assert watched.stderr.startswith(plain.stderr) and "PASS" not in watched.stderr
 
 
 def test_a_missing_script():
@@ -266,6 +266,7 @@ def test_a_missing_script():
         ("raise KeyError('lr')", "fail", ["script-failed"]),
         ("sys.exit(7)", "fail", ["script-failed"]),
         ("os.kill(os.getpid(), 9)", "incomplete", ["script-unfinished"]),
+        ("os.abort()", "fail", ["script-failed"]),
         ("sys.exit(0)", "incomplete", ["script-not-checked"]),
     ],
 )

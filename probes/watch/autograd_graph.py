@@ -9,7 +9,7 @@ from typing import Any, Iterator
 import torch
 
 from ..contracts.problem import first
-from .culprits import INPUT_ADVICE, Culprit, has_nan, is_finite, is_floating, of_operation
+from .culprits import INPUT_ADVICE, Culprit, has_nan, is_finite, is_floating, is_huge, of_operation
 
 #: These save their input, and not their result.
 _RECOMPUTED = ("log", "log2", "log10", "log1p", "acos", "asin", "acosh", "atanh", "logit", "var", "lgamma")
@@ -62,6 +62,7 @@ def _result(name: str, saved: dict[str, Any]) -> Any:
 
 
 def culprits(loss: torch.Tensor) -> Iterator[Culprit]:
+    overflow = None
     for node in _nodes(loss):
         name, saved = _name(node), _saved(node)
         inputs = {key: value for key, value in saved.items() if not key.startswith("result") and is_floating(value)}
@@ -77,6 +78,10 @@ def culprits(loss: torch.Tensor) -> Iterator[Culprit]:
         # A masked logit stays -inf in log_softmax, and does no harm.
         if has_nan(result) or not (is_finite(result) or "softmax" in name):
             yield of_operation(name, result, inputs.values())
+        if any(map(is_huge, inputs.values())):
+            overflow = name, list(inputs.values())
+    if overflow:  # the last to be given a huge value, in an operation that saves no result
+        yield of_operation(overflow[0], loss.detach(), overflow[1])
 
 
 def steep_operations(loss: torch.Tensor) -> str:

@@ -46,6 +46,10 @@ def is_finite(value: Any) -> bool:
     return not is_floating(value) or bool(value.isfinite().all())
 
 
+def is_huge(value: Any) -> bool:
+    return is_floating(value) and bool((value.isfinite() & (value.abs() > _HUGE)).any())
+
+
 def of_operation(name: str, result: torch.Tensor, inputs: Iterable[Any], evidence: Sequence[str] = ()) -> Culprit:
     """For an operation whose result is not finite, though no input has a NaN."""
     tensors = [value for value in inputs if is_floating(value)]
@@ -55,7 +59,7 @@ def of_operation(name: str, result: torch.Tensor, inputs: Iterable[Any], evidenc
     message = f"it began in {name}, which gave {'NaN' if has_nan(result) else 'an infinity'}"
     if ranges:
         evidence = [*evidence, f"the input of {name}: {'; '.join(ranges[:3])}"]
-    if any(bool((each.isfinite() & (each.abs() > _HUGE)).any()) for each in tensors) and "softmax" not in name:
+    if any(map(is_huge, tensors)) and "softmax" not in name:
         return Culprit(
             message, "The values have grown too large. Lower the learning rate, or scale the input.", evidence
         )

@@ -29,7 +29,7 @@ def remove() -> None:
     """The wrappers stay, since the script may hold them. They do nothing while no run is in progress."""
     operators.remove()
     alarm.reset()
-    losses.forget()
+    losses.reset()
     seen.forget()
     items.recent.clear()
     containers.invalid_batch.clear()

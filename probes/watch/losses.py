@@ -41,11 +41,17 @@ def watch() -> None:
     for module in ("torch.amp.grad_scaler", "torch.cuda.amp.grad_scaler"):
         after_import(module, lambda scalers: functions.replace(scalers, "GradScaler.scale", _scale))
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=forget)
+        os.register_at_fork(after_in_child=reset)
     endings.at_clean_end.append(functools.partial(guarded, _report_unused_loss))
 
 
-def forget() -> None:
+def reset() -> None:
+    global _overflows
+    _overflows = 0
+    _forget_step()
+
+
+def _forget_step() -> None:
     _calls.clear()
     _losses.clear()
 
@@ -97,7 +103,7 @@ def _backward(original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
         try:
             guarded(_check_step, args[0] if args else kwargs.get("tensors"))
         finally:
-            forget()
+            _forget_step()
     return original(*args, **kwargs)
 
 

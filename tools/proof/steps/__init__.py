@@ -15,6 +15,7 @@ STEPS = {
         Step("neighbour", 60, driver.neighbour),
         Step("nccl", 120, checks.nccl),
         Step("bad-input", 120, inputs.bad_input),
+        Step("failed-launch", 150, inputs.failed_launch),
         Step("racecheck", 90, sanitizer.racecheck),
         Step("real-libraries", 1800, libraries.real_libraries, needs_sources=True),
         Step("pre-flights", 90, loops.pre_flights),
