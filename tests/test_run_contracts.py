@@ -12,7 +12,7 @@ from torch import nn, tensor
 import envdoctor
 from envdoctor.inputs import run_audit
 from envdoctor.probes.contracts.operations import OPERATIONS
-from envdoctor.probes.watch import tracing
+from envdoctor.probes.watch import operators, tracing
 
 INDEX, SHAPE, VALUE = "data-index-out-of-range", "data-index-shape", "data-value-out-of-range"
 LABEL, EMBEDDING, EDGE = "data-label-out-of-range", "data-embedding-out-of-range", "data-edge-out-of-range"
@@ -130,6 +130,24 @@ def train(model, inputs, loss=lambda y: y.sum(), steps=1):
         optimizer.zero_grad()
         loss(model(inputs)).backward()
         optimizer.step()
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "words"),
+    [
+        (lambda y, labels: y.gather(1, labels.unsqueeze(1)), INDEX, "labels[1] is 3, but dimension 1 has size 3"),
+        (lambda y, labels: y[tensor([7])], INDEX, "an index is 7, but dimension 0 has size 4"),
+        (lambda y, labels: y[labels > 0], SHAPE, "the shape of the mask [2]"),
+    ],
+)
+def test_late_in_a_run_on_the_cpu_torchs_own_exception_is_read(monkeypatch, call, kind, words):
+    def script():
+        train(nn.Linear(3, 3), x(), lambda y: y[tensor([0])].sum())
+        assert operators._bypasses
+        model_with(lambda y: call(y, tensor([0, 3])))(x())
+
+    monkeypatch.setattr(operators, "_CALLS_BEFORE_REST", 0)
+    assert_named(watched(script), kind, words, "test_run_contracts.py", "in Net(")
 
 
 def with_nan():

@@ -27,7 +27,8 @@ def is_plainly_sound(batch: Container) -> bool:
     if edges.dtype != torch.int64 or edges.dim() != 2 or edges.shape[0] != 2 or not fit(edges, 0, graphs.numel() - 1):
         return False
     graph_of_edge = torch.repeat_interleave(cuts.diff()).to(edges.device)
-    return bool(torch.equal(graphs.take(edges), graph_of_edge.expand(2, -1)))
+    found = graphs.index_select(0, edges.reshape(-1))
+    return bool(torch.equal(found, torch.cat([graph_of_edge, graph_of_edge])))
 
 
 def check_offsets(batch: Container) -> Problems:

@@ -17,6 +17,7 @@ _MOST_SAVED = 20
 _saved = itertools.count()
 _warned: set[str] = set()
 stopped = False
+_last_explained = 0, ""
 #: In a notebook, SystemExit would be taken for a wish to leave the kernel.
 stops_by_exit = True
 
@@ -108,10 +109,16 @@ def borne_out(fault: Fault) -> Fault:
     return doubt._replace(evidence=[*doubt.evidence, f"the operation that fails: {fault.problems[0].message}"])
 
 
-def explain_exception(error: Exception, find: Callable[[], Fault | None]) -> None:
+def is_explained(error: BaseException) -> bool:
+    return _last_explained == (id(error), str(error))
+
+
+def explain_exception(error: BaseException, find: Callable[[], Fault | None]) -> None:
     """torch has refused an input. The script may catch that, so the doctor waits to see whether it dies of it."""
+    global _last_explained
     fault = find()
     first_line = str(error).strip().partition("\n")[0]
     if fault and first_line:
+        _last_explained = id(error), str(error)  # the exception itself would keep its frames' tensors alive
         for problem in errors(fault.problems)[:1]:
             journal.write(_event(problem, fault)._replace(saved=_save(fault.value), raised=first_line))

@@ -17,6 +17,8 @@ from . import events, journal, places
 
 #: What to do when a process ends without an exception.
 at_clean_end: list[Callable[[], object]] = []
+#: What to do with an exception that ends a process or a thread, and with each that led to it.
+at_death: list[Callable[[BaseException], object]] = []
 _LAST_FRAMES = 12
 _stack_file: str | None = None
 _has_died = False
@@ -79,6 +81,8 @@ def _without_our_frames(trace: types.TracebackType | None) -> types.TracebackTyp
 def note(of: str, error: BaseException) -> None:
     chain = list(_chain(error))
     for each in chain:
+        for action in at_death:
+            action(each)
         each.__traceback__ = _without_our_frames(each.__traceback__)
     # Python leaves out an exception that was replaced `from None`. It may be the one that has a finding.
     log = [line for each in reversed(chain) for line in _formatted(each)]

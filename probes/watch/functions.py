@@ -10,6 +10,7 @@ from typing import Any, Callable
 import torch
 
 from ..contracts.interface import Arguments, Call
+from ..worker.import_hook import after_import
 from . import alarm, journal, places
 from .tracing import guarded, is_compiling, never_compiled, readable
 
@@ -19,7 +20,18 @@ Around = Callable[[Any, "tuple[Any, ...]", Arguments], Any]
 
 def watch(call: Call, module: ModuleType) -> None:
     for name in call.functions:
+        original = vars(module).get(name)
         replace(module, name, functools.partial(_call_checked, call, f"{module.__name__}.{name}"))
+        if call.trusted and original:
+            package = module.__name__.partition(".")[0]
+            after_import(package, functools.partial(_give_back, call.trusted, vars(module)[name], original))
+
+
+def _give_back(trusted: tuple[str, ...], wrapper: Any, original: Any, package: ModuleType) -> None:
+    """To the trusted modules, which have imported the wrapper by now."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith(trusted) and name != wrapper.__module__ and vars(module).get(wrapper.__name__) is wrapper:
+            setattr(module, wrapper.__name__, original)
 
 
 def replace(module: ModuleType, name: str, around: Around) -> None:
@@ -60,8 +72,6 @@ def wrap(original: Any, around: Around, module: str, name: str) -> Any:
 
 
 def _call_checked(call: Call, where: str, original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-    if call.trusted and sys._getframe(2).f_globals.get("__name__", "").startswith(call.trusted):
-        return original(*args, **kwargs)
     given = dict(zip(call.parameters, args), **kwargs)
     if call.only_with and given.get(call.only_with) is None:
         return original(*args, **kwargs)

@@ -11,7 +11,7 @@ import torch
 from ..contracts import registry
 from ..contracts.interface import Arguments, Batching
 from ..worker.import_hook import after_import
-from . import alarm, containers, functions, items, journal, launches, losses, modules, operators, seen
+from . import alarm, containers, functions, items, journal, launches, losses, modules, operators, refusals, seen
 from .modules import LAYER_PARAMETERS
 from .tracing import guarded, is_compiling, never_compiled
 
@@ -48,9 +48,9 @@ def _wrap_everything() -> None:
 
 
 def _enter(module: Any, args: tuple[Any, ...], kwargs: Arguments) -> modules.Entered | None:
-    if "_orig_mod" not in module._modules and not modules.describe_class(module.__class__).has_watched_parameter:
-        _unwatched_classes.add(type(module))
     compiled = module._modules.get("_orig_mod")  # raises for a scripted module, which so counts as skipped
+    if compiled is None and not modules.describe_class(module.__class__).has_watched_parameter:
+        _unwatched_classes.add(type(module))
     return modules.enter(module if compiled is None else compiled, args, kwargs, compiled is not None)
 
 
@@ -82,7 +82,7 @@ def _watch_modules() -> None:
         try:
             result = original(self, *args, **kwargs)
         except Exception as error:
-            if entered and entered.is_certain:
+            if entered and entered.doubt and (entered.is_certain or guarded(refusals.is_about_an_index, error)):
                 guarded(alarm.explain_exception, error, lambda: entered.doubt)
             raise
         finally:

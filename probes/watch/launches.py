@@ -85,13 +85,13 @@ def _note_module(module: ModuleType) -> None:
 
 
 def _wrap_members(owner: Any, prefix: str, path: str) -> None:
-    """Functions, methods and submodules, as pybind11 and the C API make them."""
+    """Functions, methods and submodules, as pybind11, nanobind and the C API make them."""
     for name, member in list(vars(owner).items()):
         where = f"{prefix}.{name}"
         around = functools.partial(_call, where, path)
         if name.startswith("_") and name.endswith("_"):
             continue
-        if isinstance(member, BuiltinFunctionType):
+        if isinstance(member, BuiltinFunctionType) or type(member).__name__ == "nb_func":
             setattr(owner, name, functions.wrap(member, around, prefix, name))
         elif isinstance(member, staticmethod):
             setattr(owner, name, staticmethod(functions.wrap(member.__func__, around, prefix, name)))

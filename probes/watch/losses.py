@@ -16,7 +16,7 @@ import torch
 from ..contracts.interface import Arguments
 from ..contracts.problem import is_dense
 from ..worker.import_hook import after_import
-from . import alarm, endings, functions, journal, origins, places
+from . import alarm, endings, functions, journal, operators, origins, places
 from .origins import Loss, ModelCall
 from .tracing import guarded, is_in_backward, readable
 
@@ -110,6 +110,7 @@ def _backward(original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
 def _check_step(roots: Any) -> None:
     global _is_scaled, _overflows
     journal.steps += 1
+    operators.rest()
     is_scaled, _is_scaled = _is_scaled, False
     for loss in roots if isinstance(roots, (tuple, list)) else [roots]:
         if not is_dense(loss) or not readable(loss) or loss.numel() != 1:

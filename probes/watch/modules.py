@@ -64,7 +64,7 @@ def enter(module: Any, args: tuple[Any, ...], kwargs: Arguments, compiled: bool)
     """Returns what `leave` has to know, if anything."""
     if containers.invalid_batch:
         batch = containers.invalid_batch.pop()
-        _report(containers.check_again(batch), lambda: batch)
+        _report(containers.check_again(batch), module, lambda: batch)
 
     arguments = dict(zip(describe_class(module.__class__).parameters, args), **kwargs)
     call = ModuleCall(module, args, arguments, compiled)
@@ -74,7 +74,7 @@ def enter(module: Any, args: tuple[Any, ...], kwargs: Arguments, compiled: bool)
             checks.append(_CHECK_BY_NAME[name](call, name))
     entered = Entered()
     for check in checks:
-        entered = _apply(check) or entered
+        entered = _apply(check, module) or entered
 
     for value in (*args, *kwargs.values()):
         if not isinstance(value, _NOT_CONTAINERS) and (sparse := _enter_container(module, value)):
@@ -86,17 +86,17 @@ def _enter_container(module: Any, value: Any) -> SparseInput | None:
     if isinstance(value, dict):
         for checks in _WATCH.dictionaries:
             for check in checks(module, value):
-                _apply(check)
+                _apply(check, module)
         return None
     sparse = registry.read_sparse_tensor(value)
     if sparse is not None:
         kept = sparse.layout.keep(sparse.attributes)
         if describe_class(module.__class__).is_sparse_layer and needs_check(sparse.sites, _SPARSE_CONTEXT):
-            _report(sparse.layout.contract(sparse.attributes), lambda: kept)
+            _report(sparse.layout.contract(sparse.attributes), module, lambda: kept)
         return SparseInput(sparse.sites, kept)
     graph = registry.read_container(value, registry.layouts().graphs)
     if graph is not None and containers.has_unchecked(graph, ("edge_index", "pos")):
-        _report(containers.check_entering(graph), lambda: value)
+        _report(containers.check_entering(graph), module, lambda: value)
     return None
 
 
@@ -111,12 +111,12 @@ def leave(module: Any, entered: Entered, result: Any) -> None:
         return
     if describe_class(module.__class__).is_sparse_layer:
         needs_check(sparse.sites, _SPARSE_CONTEXT)  # counts it as checked: the next layer can trust this one's output
-    _report(points.vanished(before.sites, sparse.sites), lambda: before.kept)
+    _report(points.vanished(before.sites, sparse.sites), module, lambda: before.kept)
 
 
-def _apply(check: Check) -> Entered | None:
+def _apply(check: Check, module: Any) -> Entered | None:
     """Returns a doubt, where an error must wait for the module to run."""
-    fault = _find(check.problems, check.keep) if needs_check(check.tensor, check.context) else None
+    fault = _find(check.problems, module, check.keep) if needs_check(check.tensor, check.context) else None
     if fault is None:
         return None
     if alarm.errors(fault.problems):
@@ -128,12 +128,12 @@ def _apply(check: Check) -> Entered | None:
     return None
 
 
-def _find(problems: Problems, keep: Callable[[], Any]) -> alarm.Fault | None:
+def _find(problems: Problems, module: Any, keep: Callable[[], Any]) -> alarm.Fault | None:
     journal.count_check()
     found = list(problems)
-    return alarm.Fault(found, places.here(), keep()) if alarm.is_news(found) else None
+    return alarm.Fault(found, places.here(module=module), keep()) if alarm.is_news(found) else None
 
 
-def _report(problems: Problems, keep: Callable[[], Any]) -> None:
-    if fault := _find(problems, keep):
+def _report(problems: Problems, module: Any, keep: Callable[[], Any]) -> None:
+    if fault := _find(problems, module, keep):
         alarm.report(fault)

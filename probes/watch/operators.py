@@ -8,27 +8,38 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
+import threading
+import warnings
 from typing import Any, Callable
 
 import torch
 
 from ..contracts.interface import Arguments, Call
 from ..contracts.operations import OPERATIONS
-from . import alarm, functions, journal
+from . import alarm, endings, functions, journal, refusals
 from .tracing import guarded, is_in_backward, never_compiled
 
 _KEY = "BackendSelect"
 _EVERYDAY_NAMES = {"index": "indexing", "_index_put_impl_": "an assignment by index"}
 _libraries: list[Any] = []  # a kernel is registered for as long as its library is kept
+_bypasses: list[Any] = []
+_SELF_EXPLAINING = ("index.Tensor", "gather", "scatter_add", "scatter_add_")
+_CALLS_BEFORE_REST = 1000
+_may_rest = False
+#: Those that have called one of the operators.
+_threads: set[int] = set()
 
 
 def install() -> None:
+    global _may_rest
     if not hasattr(torch._C, "_dispatch_keyset_full_after"):  # before torch 1.13
         return
     import torch.library as torch_library
 
     library = torch_library.Library("aten", "IMPL")
     _libraries.append(library)
+    _may_rest = hasattr(torch_library, "fallthrough_kernel")  # from torch 2.1
     passes_keys = "with_keyset" in inspect.signature(library.impl).parameters  # from torch 2.4
     for call in OPERATIONS:
         for name in call.functions:
@@ -45,9 +56,50 @@ def install() -> None:
 
 
 def remove() -> None:
-    for library in _libraries:
+    _wake()
+    _unregister(_libraries)
+    _threads.clear()
+
+
+def _unregister(libraries: list[Any]) -> None:
+    for library in libraries:
         getattr(library, "_destroy", lambda: None)()
-    _libraries.clear()
+    libraries.clear()
+
+
+def rest() -> None:
+    """In a long run on the CPU, lets the commonest operators pass us by. A call into Python costs as much as they do.
+
+    Their own exceptions have the value and the bound, which refusals.py reads. Starting CUDA brings our checks back.
+    """
+    global _may_rest
+    if not _may_rest or journal.checked < _CALLS_BEFORE_REST:
+        return
+    _may_rest = False
+    # Another thread must not be reading the dispatcher's table as it changes.
+    if torch.cuda.is_initialized() or _threads != {threading.get_ident()} or not _libraries:
+        return
+    library = torch.library.Library("aten", "IMPL")
+    _bypasses.append(library)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is overridden
+        for name in _SELF_EXPLAINING:
+            library.m.impl(name, _KEY, torch.library.fallthrough_kernel)
+    torch.cuda._lazy_call(_wake)
+
+
+def _wake() -> None:
+    _unregister(_bypasses)
+
+
+def _explain_death(error: BaseException) -> None:
+    if _bypasses and not alarm.is_explained(error):
+        guarded(alarm.explain_exception, error, functools.partial(refusals.fault_of, error))
+
+
+endings.at_death.append(_explain_death)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_wake)  # a worker's exception reaches the script only as text
 
 
 def _backends() -> Any:
@@ -83,6 +135,7 @@ def _kernel(call: Call, operator: Any, redispatch: Callable[..., Any]) -> Callab
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         """On the CPU, torch's own check comes first, and ours only puts its refusal into words."""
         journal.checked += 1
+        _threads.add(threading.get_ident())
         # Backward uses the indices that forward has used.
         if args[0].is_cuda and not thread.is_covered and not is_in_backward():
             guarded(check, args, kwargs)

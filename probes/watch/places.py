@@ -6,8 +6,9 @@ import functools
 import linecache
 import os
 import sys
+import traceback
 from types import FrameType
-from typing import Any, Iterator
+from typing import Any, Iterable, NamedTuple
 
 from .. import libraries
 
@@ -20,12 +21,34 @@ def line(path: str, number: int) -> str:
     return f"at {path}:{number}: {linecache.getline(path, number).strip()}".rstrip(": ")
 
 
-def frames() -> Iterator[FrameType]:
-    """From the innermost outwards."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        yield frame
-        frame = frame.f_back
+class Place(NamedTuple):
+    frame: FrameType
+    number: int  # of the line
+
+    @property
+    def path(self) -> str:
+        return self.frame.f_code.co_filename
+
+    @property
+    def module(self) -> str:
+        return self.frame.f_globals.get("__name__") or ""
+
+    @property
+    def is_users(self) -> bool:
+        return _is_users(self.path, self.module)
+
+
+def _places(entries: Iterable[tuple[FrameType, int]]) -> list[Place]:
+    return [Place(*entry) for entry in entries if not entry[0].f_code.co_filename.startswith(OURS)]
+
+
+def current_stack() -> list[Place]:
+    """From the innermost outwards, without our own frames."""
+    return _places(traceback.walk_stack(sys._getframe()))
+
+
+def stack_of(error: BaseException) -> list[Place]:
+    return _places(traceback.walk_tb(error.__traceback__))[::-1]
 
 
 @functools.lru_cache(maxsize=None)
@@ -43,10 +66,6 @@ def _is_users(path: str, module: str) -> bool:
     return is_users_file(path) and module.partition(".")[0] not in libraries.names()
 
 
-def users_frames() -> Iterator[FrameType]:
-    return (frame for frame in frames() if _is_users(frame.f_code.co_filename, frame.f_globals.get("__name__") or ""))
-
-
 def users_place() -> tuple[str, int] | None:
     """Asked in every step, so it makes no generator."""
     frame: FrameType | None = sys._getframe(2)
@@ -58,33 +77,33 @@ def users_place() -> tuple[str, int] | None:
     return None
 
 
-def library_line() -> list[str]:
-    """The line of another library that called torch, if the user's own did not."""
-    for frame in frames():
-        path, module = frame.f_code.co_filename, frame.f_globals.get("__name__") or ""
-        if _is_users(path, module):
-            break
-        if not path.startswith((OURS, "<")) and module.partition(".")[0] != "torch":
-            return [line(path, frame.f_lineno).replace("at", "through", 1)]
-    return []
+def lines_of(stack: list[Place]) -> list[str]:
+    """The user's line, and then that of another library, if it was that which called torch."""
+    lines: list[str] = []
+    for place in stack:
+        if place.is_users:
+            return [line(place.path, place.number), *lines[:1]]
+        if not place.path.startswith("<") and place.module.partition(".")[0] != "torch":
+            lines.append(line(place.path, place.number).replace("at", "through", 1))
+    return lines[:1]
 
 
 def is_inside_try() -> bool:
     """Whether the user's code is ready to catch an exception here."""
     import ast
 
-    for frame in users_frames():
-        for node in ast.walk(ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))):
-            if isinstance(node, ast.Try) and node.handlers and node.lineno < frame.f_lineno < node.handlers[0].lineno:
+    for place in current_stack():
+        source = "".join(linecache.getlines(place.path)) if place.is_users else ""
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Try) and node.handlers and node.lineno <= place.number < node.handlers[0].lineno:
                 return True
     return False
 
 
-def running_modules() -> list[Any]:
+def modules_of(stack: list[Place]) -> list[Any]:
     """From the outermost inwards."""
-    module_class = sys.modules["torch"].nn.Module
-    owners = [frame.f_locals.get("self") for frame in frames() if "self" in frame.f_code.co_varnames]
-    return [owner for owner in reversed(owners) if isinstance(owner, module_class)]
+    owners = [place.frame.f_locals.get("self") for place in stack if "self" in place.frame.f_code.co_varnames]
+    return [owner for owner in reversed(owners) if isinstance(owner, sys.modules["torch"].nn.Module)]
 
 
 def module_line(running: list[Any]) -> list[str]:
@@ -102,10 +121,11 @@ def module_line(running: list[Any]) -> list[str]:
     return [f"in {description}"]
 
 
-def here(function: str | None = None) -> list[str]:
-    """Lines of evidence. `function` is the operation that is being called, if it is not a module."""
-    place = users_place()
-    lines = [line(*place)] if place else []
-    if function:
-        lines += [*library_line(), f"in {function}"]
-    return lines + module_line(running_modules())
+def here(function: str | None = None, module: Any = None, stack: list[Place] | None = None) -> list[str]:
+    """Lines of evidence, for a function or a module that is about to be called."""
+    stack = stack or current_stack()
+    lines, running = lines_of(stack), modules_of(stack)
+    if module is not None:
+        return [*lines[:1], *module_line([*running, module])]
+    called = [f"in {function}"] if function else []
+    return [*lines, *called, *module_line(running)]

@@ -56,9 +56,8 @@ class _Follower(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return result
 
     def _here(self) -> list[str]:
-        place = places.users_place()
-        lines = [places.line(*place)] if place else []
-        return [*lines, *places.library_line(), *places.module_line([self._model, *places.running_modules()])]
+        stack = places.current_stack()
+        return [*places.lines_of(stack), *places.module_line([self._model, *places.modules_of(stack)])]
 
 
 def _is_in_place(function: Any, args: Any) -> bool:

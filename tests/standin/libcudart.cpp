@@ -1,16 +1,16 @@
 // A stand-in for the part of the CUDA runtime that keeps each thread's last error.
 
-static thread_local int last_error = 0;
+static thread_local int pending = 0;
 
 extern "C" {
 // Stands for a launch that fails with this code, or succeeds with 0.
 void standinLaunch(int code) {
-    if (code) last_error = code;
+    if (code) pending = code;
 }
-int cudaPeekAtLastError() { return last_error; }
+int cudaPeekAtLastError() { return pending; }
 int cudaGetLastError() {
-    int code = last_error;
-    last_error = 0;
+    int code = pending;
+    pending = 0;
     return code;
 }
 const char* cudaGetErrorString(int code) {

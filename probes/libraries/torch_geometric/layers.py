@@ -25,6 +25,7 @@ from ...contracts.api import (
 _NODE_PARAMETERS = ("x", "h", "pos", "normal")
 #: These take dicts: of features by node type, and of edges by edge type.
 _TYPED_LAYERS = ("HeteroConv", "HGTConv", "HANConv")
+_made_of_layers: set[type] = set()
 _STACKED_ADVICE = (
     "Batching seems to have stacked the graphs' edges. It joins and offsets only keys that have `index` in their name: "
     "rename the key, or define __inc__ and __cat_dim__."
@@ -105,7 +106,11 @@ def _may_index_itself(call: ModuleCall) -> bool:
         return True
     if call.module.__class__.__module__.startswith("torch_geometric.utils."):  # these only pass the edges on
         return False
-    return not any(_passes_messages(inner.__class__) for inner in call.module.modules())
+    if call.module.__class__ not in _made_of_layers and any(
+        _passes_messages(inner.__class__) for inner in call.module.modules()
+    ):
+        _made_of_layers.add(call.module.__class__)
+    return call.module.__class__ not in _made_of_layers
 
 
 def _entering_other_module(call: ModuleCall, edges: torch.Tensor, nodes: NodeCounts) -> Problems:

@@ -78,7 +78,7 @@ WATCH = Watch(
             ("src", "index", "dim", "dim_size"),
             _scatter,
             calls.keep_scatter,
-            trusted=("torch_geometric.nn.aggr", "torch_geometric.nn.conv", _UTILS),
+            trusted=("torch_geometric.nn.aggr", "torch_geometric.nn.conv", f"{_UTILS}."),
             raises_on_cpu=True,
         ),
         Call(f"{_NN}.conv.gcn_conv", ("gcn_norm",), _GCN_PARAMETERS, _normalised, only_with="edge_weight"),
