@@ -137,6 +137,7 @@ def train(model, inputs, loss=lambda y: y.sum(), steps=1):
     [
         (lambda y, labels: y.gather(1, labels.unsqueeze(1)), INDEX, "labels[1] is 3, but dimension 1 has size 3"),
         (lambda y, labels: y[tensor([7])], INDEX, "an index is 7, but dimension 0 has size 4"),
+        (lambda y, labels: y.index_select(1, labels), INDEX, "y has shape [4, 3], and labels runs from 0 to 3"),
         (lambda y, labels: y[labels > 0], SHAPE, "the shape of the mask [2]"),
     ],
 )

@@ -24,7 +24,7 @@ _KEY = "BackendSelect"
 _EVERYDAY_NAMES = {"index": "indexing", "_index_put_impl_": "an assignment by index"}
 _libraries: list[Any] = []  # a kernel is registered for as long as its library is kept
 _bypasses: list[Any] = []
-_SELF_EXPLAINING = ("index.Tensor", "gather", "scatter_add", "scatter_add_")
+_COMMONEST = ("index.Tensor", "gather", "scatter_add", "scatter_add_", "index_select", "index_add_")
 _CALLS_BEFORE_REST = 1000
 _may_rest = False
 #: Those that have called one of the operators.
@@ -70,7 +70,7 @@ def _unregister(libraries: list[Any]) -> None:
 def rest() -> None:
     """In a long run on the CPU, lets the commonest operators pass us by. A call into Python costs as much as they do.
 
-    Their own exceptions have the value and the bound, which refusals.py reads. Starting CUDA brings our checks back.
+    refusals.py then reads their own exceptions. Starting CUDA brings our checks back.
     """
     global _may_rest
     if not _may_rest or journal.checked < _CALLS_BEFORE_REST:
@@ -83,7 +83,7 @@ def rest() -> None:
     _bypasses.append(library)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a kernel is overridden
-        for name in _SELF_EXPLAINING:
+        for name in _COMMONEST:
             library.m.impl(name, _KEY, torch.library.fallthrough_kernel)
     torch.cuda._lazy_call(_wake)
 

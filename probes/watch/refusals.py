@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import linecache
 import re
 from typing import Any
 
 from ..contracts import operations
-from ..contracts.problem import INTEGERS, Problem, is_dense
+from ..contracts.problem import INTEGERS, Problem, bounds, is_dense
 from . import items, places
 from .alarm import Fault
 
 _OUT_OF_BOUNDS = re.compile(r"index (-?\d+) is out of bounds for dimension (\d+) with size (\d+)")
+_NO_DETAILS = "index out of range in self"
 _WRONG_MASK = re.compile(r"The shape of the mask \[.*")
 
 
 def is_about_an_index(error: BaseException) -> bool:
-    return bool(_OUT_OF_BOUNDS.search(str(error)))
+    """A library may have caught torch's exception, and raised its own."""
+    text = f"{error} {error.__context__}"
+    return bool(_OUT_OF_BOUNDS.search(text)) or _NO_DETAILS in text
 
 
 def fault_of(error: BaseException) -> Fault | None:
@@ -25,6 +29,9 @@ def fault_of(error: BaseException) -> Fault | None:
     evidence = places.here("an operation that takes an index", stack=stack)
     if mask := _WRONG_MASK.search(str(error)):
         return Fault([Problem(operations.WRONG_SHAPE, "t" + mask[0][1:])], evidence)
+    if _NO_DETAILS in str(error):
+        facts = ", and ".join(_describe(*each) for each in _tensors_in_line(stack[0]))
+        return Fault([Problem(operations.OUT_OF_RANGE, f"an index is out of range: {facts}".rstrip(": "))], evidence)
     found = _OUT_OF_BOUNDS.search(str(error))
     if not found:
         return None
@@ -38,9 +45,16 @@ def fault_of(error: BaseException) -> Fault | None:
     return Fault([Problem(operations.OUT_OF_RANGE, f"an index is {value}, but {reason}")], evidence)
 
 
+def _describe(name: str, tensor: Any) -> str:
+    if tensor.dtype in INTEGERS and tensor.numel():
+        low, high = bounds(tensor)
+        return f"{name} runs from {low} to {high}"
+    return f"{name} has shape {list(tensor.shape)}"
+
+
 def _tensors_in_line(place: places.Place) -> list[tuple[str, Any]]:
     """The variables that the line names, and what is nested in them."""
-    words = set(re.findall(r"\w+", places.line(place.path, place.number)))
+    words = set(re.findall(r"\w+", linecache.getline(place.path, place.number)))
     named = {name: value for name, value in place.frame.f_locals.items() if name in words}
     return [
         (name, value) for name, value in items.members(named) if is_dense(value) and name.rpartition(".")[2] in words
