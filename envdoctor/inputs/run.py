@@ -1,5 +1,6 @@
 """`envdoctor run`: starts the script with the watcher in it, follows what that writes, and reports once."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -74,7 +75,8 @@ def _follow(process: ScriptProcess, journal: Journal, reporter: Reporter) -> int
         code = None
         while code is None and not journal.error:
             code = process.wait(_POLL_SECONDS)
-            reporter.warn(journal.read())
+            with contextlib.suppress(OSError):  # a closed terminal, or a swept /tmp, must not cost the training
+                reporter.warn(journal.read())
         if journal.error:
             _end(process, journal.error.ends_script)
     return 1 if code is None or journal.error else code

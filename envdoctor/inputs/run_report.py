@@ -72,7 +72,7 @@ class Reporter:
         if not log:
             return replace(self._judged(script, invalid), facts=check.facts if check else None)
         answer = run_audit.explain(log, journal.folder, check)
-        report = self._judged(script._replace(answer=answer.headline), invalid)
+        report = self._judged(script._replace(answer=answer.headline if answer.error else ""), invalid)
         return replace(report, facts=answer.facts, causes=answer.causes)
 
     def _ending(self, code: int) -> tuple[Script, str]:
@@ -93,7 +93,8 @@ class Reporter:
         if code == 0:
             return script, log
         if own and (name is None or name == "SIGINT"):
-            script = script._replace(detail=quote(own.summary, 600), trace=_trace(own))
+            detail = f"{own.who}: {own.summary}" if own.who else own.summary
+            script = script._replace(detail=quote(detail, 600), trace=_trace(own))
             if name:
                 return script._replace(ending="unknown"), ""
             return script._replace(ending="raised"), log + own.log

@@ -24,7 +24,15 @@ _KEY = "BackendSelect"
 _EVERYDAY_NAMES = {"index": "indexing", "_index_put_impl_": "an assignment by index"}
 _libraries: list[Any] = []  # a kernel is registered for as long as its library is kept
 _bypasses: list[Any] = []
-_COMMONEST = ("index.Tensor", "gather", "scatter_add", "scatter_add_", "index_select", "index_add_")
+_COMMONEST = (
+    "index.Tensor",
+    "gather",
+    "scatter_add",
+    "scatter_add_",
+    "index_select",
+    "index_add_",
+    "repeat_interleave.Tensor",
+)
 _CALLS_BEFORE_REST = 1000
 _may_rest = False
 #: Those that have called one of the operators.

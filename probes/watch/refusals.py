@@ -12,14 +12,16 @@ from . import items, places
 from .alarm import Fault
 
 _OUT_OF_BOUNDS = re.compile(r"index (-?\d+) is out of bounds for dimension (\d+) with size (\d+)")
-_NO_DETAILS = "index out of range in self"
+_OTHER_WORDINGS = re.compile(
+    "index out of range in self|INDICES element is out of DATA bounds|repeats can not be negative"
+)
 _WRONG_MASK = re.compile(r"The shape of the mask \[.*")
 
 
 def is_about_an_index(error: BaseException) -> bool:
     """A library may have caught torch's exception, and raised its own."""
     text = f"{error} {error.__context__}"
-    return bool(_OUT_OF_BOUNDS.search(text)) or _NO_DETAILS in text
+    return bool(_OUT_OF_BOUNDS.search(text) or _OTHER_WORDINGS.search(text))
 
 
 def fault_of(error: BaseException) -> Fault | None:
@@ -29,9 +31,9 @@ def fault_of(error: BaseException) -> Fault | None:
     evidence = places.here("an operation that takes an index", stack=stack)
     if mask := _WRONG_MASK.search(str(error)):
         return Fault([Problem(operations.WRONG_SHAPE, "t" + mask[0][1:])], evidence)
-    if _NO_DETAILS in str(error):
+    if wording := _OTHER_WORDINGS.search(str(error)):
         facts = ", and ".join(_describe(*each) for each in _tensors_in_line(stack[0]))
-        return Fault([Problem(operations.OUT_OF_RANGE, f"an index is out of range: {facts}".rstrip(": "))], evidence)
+        return Fault([Problem(operations.OUT_OF_RANGE, f"{wording[0]}: {facts}".rstrip(": "))], evidence)
     found = _OUT_OF_BOUNDS.search(str(error))
     if not found:
         return None

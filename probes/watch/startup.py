@@ -1,6 +1,6 @@
 """Copied into the run's folder as sitecustomize.py, which Python imports as it starts if the folder is on PYTHONPATH.
 
-Any Python that the script starts may read this, so it keeps to syntax that all of them know.
+Any Python 3 that the script starts may read this, so it keeps to old syntax.
 """
 
 import os

@@ -43,7 +43,7 @@ def ending(e: InputEvidence) -> Iterator[Detection]:
     if script.ending == "raised":
         yield FAILED("The script raised an exception.", seen, answer)
     elif script.ending == "exited":
-        yield FAILED("The script exited with an error.", seen, answer if script.others else _EXPLAIN)
+        yield FAILED("The script exited with an error.", seen, answer)
     elif script.ending == "crashed":
         yield FAILED("The script crashed.", seen, answer)
     elif script.ending == "unknown" and script.detail:
