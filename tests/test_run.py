@@ -80,7 +80,7 @@ def test_healthy_training_is_untouched_also_when_compiled():
             "layer, x = Layer(), torch.ones(2, 9)\nlayer(x, edges)\nedges[1, 0] = 2",
             "layer(x, edges)",
             "data-edge-out-of-range",
-            ["edge_index[1, 0] is 2", "the operation that fails"],
+            ["edge_index[1, 0] is 2"],
         ),
         (
             SPARSE.format("[n, n % 7, n % 9, 0]"),

@@ -27,7 +27,7 @@ def _no_check(monkeypatch):
 
 def watched(function, *args, **options):
     """The findings, each as its id and all its words."""
-    with contextlib.suppress(RuntimeError, IndexError), envdoctor.watch(**options) as watch:
+    with contextlib.suppress(RuntimeError, IndexError, ValueError), envdoctor.watch(**options) as watch:
         function(*args)
     return [(each.id, " ".join([each.summary, *each.evidence, each.fix])) for each in watch.report.findings]
 
@@ -171,6 +171,8 @@ def attention(rows):
         (lambda: train(nn.Linear(3, 3), x(), lambda y: F.cross_entropy(y, torch.full([4], -100))), ["every label"]),
         (lambda: train(nn.Linear(3, 3), x(), lambda y: (y * 0).sqrt().sum(), 2), ["step 2", "Linear.weight", "sqrt"]),
         (lambda: train(nn.Linear(3, 3), x() * 99, lambda y: F.mse_loss(y, x()), 50), ["learning rate"]),
+        (lambda: model_with(lambda y: torch.distributions.Normal((y - 9).log(), 1))(x()), ["failed on a NaN", "began in log"]),
+        (lambda: F.binary_cross_entropy(nn.Linear(3, 3)(with_nan()).sigmoid(), x()), ["failed on a NaN", "input[2, 1]"]),
         (lambda: F.mse_loss(nn.Linear(3, 3)(with_nan()), x()), ["the loss is nan: input[2, 1] is nan"]),
     ],
 )  # fmt: skip
@@ -219,6 +221,19 @@ def test_the_item_has_its_number_in_the_whole_data_set(workers):
             F.cross_entropy(scores, target.clone())
 
     assert_named(watched(script), LABEL, "item 37 of the data set: target[")
+
+
+def test_an_input_that_is_longer_than_the_sliced_positions():
+    class Embeddings(nn.Module):
+        def __init__(self, name):
+            super().__init__()
+            self.add_module(name, nn.Embedding(3, 3))
+
+        def forward(self, tokens):
+            return tokens + next(self.parameters())[: len(tokens)]
+
+    assert_named(watched(Embeddings("position_embeddings"), x()), EMBEDDING, "4 positions", "Truncate the input to 3")
+    assert_named(watched(Embeddings("speakers"), x()), "script-failed", "must match")
 
 
 def ring(nodes):

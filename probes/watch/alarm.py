@@ -17,7 +17,8 @@ _MOST_SAVED = 20
 _saved = itertools.count()
 _warned: set[str] = set()
 stopped = False
-_last_explained = 0, ""
+#: By the id and the text of the exception, which itself would keep its frames' tensors alive.
+_last_explained: dict[tuple[int, str], str] = {}
 #: In a notebook, SystemExit would be taken for a wish to leave the kernel.
 stops_by_exit = True
 
@@ -109,8 +110,9 @@ def borne_out(fault: Fault) -> Fault:
     return doubt._replace(evidence=[*doubt.evidence, f"the operation that fails: {fault.problems[0].message}"])
 
 
-def is_explained(error: BaseException) -> bool:
-    return _last_explained == (id(error), str(error))
+def explanation_of(error: BaseException) -> str:
+    """Empty if it has had none."""
+    return _last_explained.get((id(error), str(error)), "")
 
 
 def explain_exception(error: BaseException, find: Callable[[], Fault | None]) -> None:
@@ -119,6 +121,6 @@ def explain_exception(error: BaseException, find: Callable[[], Fault | None]) ->
     fault = find()
     first_line = str(error).strip().partition("\n")[0]
     if fault and first_line:
-        _last_explained = id(error), str(error)  # the exception itself would keep its frames' tensors alive
+        _last_explained = {(id(error), str(error)): fault.problems[0].message}
         for problem in errors(fault.problems)[:1]:
             journal.write(_event(problem, fault)._replace(saved=_save(fault.value), raised=first_line))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import math
 import os
+import re
 import weakref
 from typing import Any
 
@@ -25,10 +26,12 @@ _MOST_KEPT = 16
 _MOST_OVERFLOWS = 30
 _OTHER_LOSSES = ("cross_entropy", "binary_cross_entropy", "binary_cross_entropy_with_logits", "kl_div")
 _IGNORE_INDEX_POSITION = 4
+_ABOUT_NAN = re.compile(r"\bnans?\b|non-?finite|not finite", re.IGNORECASE)
 
 #: Since the last `backward`: the latest call of each outermost module, and the latest loss of each line.
 _calls: dict[int, ModelCall] = {}
 _losses: dict[Any, Loss] = {}
+_models: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _is_scaled = False
 _overflows = 0
 
@@ -42,12 +45,14 @@ def watch() -> None:
         after_import(module, lambda scalers: functions.replace(scalers, "GradScaler.scale", _scale))
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=reset)
+    endings.at_death.append(functools.partial(guarded, _explain_death))
     endings.at_clean_end.append(functools.partial(guarded, _report_unused_loss))
 
 
 def reset() -> None:
     global _overflows
     _overflows = 0
+    _models.clear()
     _forget_step()
 
 
@@ -65,6 +70,7 @@ def _detached(value: Any) -> Any:
 
 def note_call(module: Any, args: tuple[Any, ...], kwargs: Arguments) -> None:
     key = id(module)
+    _models[key] = module
     if torch.is_grad_enabled() and not is_in_backward() and (key in _calls or len(_calls) < _MOST_KEPT):
         _calls[key] = ModelCall(
             weakref.ref(module),
@@ -128,6 +134,13 @@ def _check_step(roots: Any) -> None:
             alarm.report(origins.search(step, loss))
         elif step.has_nan_input():  # the scaler skips the step, and so hides that it learns nothing from this batch
             alarm.report(origins.at_a_glance(step, value, "warning"))
+
+
+def _explain_death(error: BaseException) -> None:
+    """A distribution, a metric or a sampler may refuse a NaN before any loss has it."""
+    if not alarm.stopped and _ABOUT_NAN.search(f"{error} {alarm.explanation_of(error)}"):
+        step = origins.Step(list(_calls.values()), [], journal.steps + 1)
+        alarm.explain_exception(error, lambda: origins.behind_exception(step, list(_models.values()), error))
 
 
 def _report_unused_loss() -> None:

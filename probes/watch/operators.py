@@ -21,6 +21,7 @@ from . import alarm, endings, functions, journal, refusals
 from .tracing import guarded, is_in_backward, never_compiled
 
 _KEY = "BackendSelect"
+_FOR_ANY_BACKEND = ("CompositeExplicitAutogradNonFunctional", "CompositeExplicitAutograd", "CompositeImplicitAutograd")
 _EVERYDAY_NAMES = {"index": "indexing", "_index_put_impl_": "an assignment by index"}
 _libraries: list[Any] = []  # a kernel is registered for as long as its library is kept
 _bypasses: list[Any] = []
@@ -60,7 +61,7 @@ def install() -> None:
             else:
                 kernel = _kernel(call, operator, functools.partial(_redispatch, operator))
                 library.impl(name, functools.partial(kernel, _backends()), _KEY)
-    never_compiled(_redispatch)
+    never_compiled(_redispatch, _key_with_kernel)
 
 
 def remove() -> None:
@@ -101,8 +102,8 @@ def _wake() -> None:
 
 
 def _explain_death(error: BaseException) -> None:
-    if _bypasses and not alarm.is_explained(error):
-        guarded(alarm.explain_exception, error, functools.partial(refusals.fault_of, error))
+    if not alarm.explanation_of(error):
+        guarded(alarm.explain_exception, error, functools.partial(refusals.fault_of, error, bool(_bypasses)))
 
 
 endings.at_death.append(_explain_death)
@@ -123,7 +124,18 @@ def _redispatch(operator: Any, backends: Any, *args: Any, **kwargs: Any) -> Any:
     is_fake = torch._C._meta_in_tls_dispatch_include()
     key = torch._C.DispatchKey.Meta if is_fake else (keys & backends).highestPriorityTypeId()
     with torch._C.DisableTorchFunction():
-        return operator._op_dk(key, *args, **kwargs)
+        return operator._op_dk(_key_with_kernel(operator, key), *args, **kwargs)
+
+
+def _key_with_kernel(operator: Any, backend: Any) -> Any:
+    """Calling by a key that has no kernel would crash."""
+    name = f"{operator._schema.name}.{operator._schema.overload_name}".rstrip(".")
+    for key in (backend, *(getattr(torch._C.DispatchKey, alias, None) for alias in _FOR_ANY_BACKEND)):
+        if key is not None and torch._C._dispatch_has_kernel_for_dispatch_key(name, key):
+            return key
+    if torch._C._dispatch_has_backend_fallback(backend):
+        return backend
+    raise NotImplementedError(f"Could not run '{name}' with arguments from the '{backend.name}' backend.")
 
 
 def _kernel(call: Call, operator: Any, redispatch: Callable[..., Any]) -> Callable[..., Any]:

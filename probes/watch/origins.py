@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from typing import Any, Callable, Iterator, NamedTuple, Optional, Tuple
 
 import torch
@@ -12,9 +13,10 @@ from ..contracts.labels import IGNORED
 from ..contracts.problem import INTEGERS, Problem, first, is_dense
 from . import autograd_graph, items, modules, places
 from .alarm import Fault
-from .culprits import INPUT_ADVICE, Culprit, has_nan, is_finite
+from .culprits import INPUT_ADVICE, Culprit, has_nan, is_finite, is_huge
 
 NOT_FINITE = "data-loss-not-finite"
+_UNKNOWN = Culprit("where that began could not be found", "Run that step under torch.autograd.detect_anomaly().")
 Place = Optional[Tuple[str, int]]
 
 
@@ -99,12 +101,29 @@ def search(step: Step, loss: torch.Tensor) -> Fault:
     return _fault(step, loss.item(), "error", suspects)
 
 
-def _fault(step: Step, value: float, severity: str, suspects: list[Iterator[Culprit]]) -> Fault:
-    culprit = Culprit("where that began could not be found", "Run that step under torch.autograd.detect_anomaly().")
+def behind_exception(step: Step, models: list[Any], error: BaseException) -> Fault | None:
+    """For a script that is dying of a NaN. `models` are all that it has called, also without gradients."""
+    idle = [ModelCall(weakref.ref(model), model.__class__, (), {}, None, None) for model in models]
+    everything = step._replace(calls=[*step.calls, *idle])
+    culprit = _first([_in_parameters(everything), _by_replay(step), _in_inputs(step), _diverged(everything)])
+    if culprit is None:
+        return None
+    problem = Problem(
+        NOT_FINITE, f"the script failed on a NaN at step {step.number:,}: {culprit.message}", advice=culprit.advice
+    )
+    failed = [f"it failed {line}" for line in places.lines_of(places.stack_of(error))[:1]]
+    return Fault([problem], [*culprit.evidence, *failed], culprit.value)
+
+
+def _first(suspects: list[Iterator[Culprit]]) -> Culprit | None:
     for found in suspects:
         with contextlib.suppress(Exception):  # StopIteration, or a search that this model does not allow
-            culprit = next(found)
-            break
+            return next(found)
+    return None
+
+
+def _fault(step: Step, value: float, severity: str, suspects: list[Iterator[Culprit]]) -> Fault:
+    culprit = _first(suspects) or _UNKNOWN
     if step.number is None:
         when, reached = "", _line(step.losses[0].place)
     else:
@@ -152,6 +171,14 @@ def _in_parameters(step: Step, loss: torch.Tensor | None = None) -> Iterator[Cul
             yield Culprit(
                 f"the step before had a finite loss, but left a NaN in the parameter {path}", advice, evidence
             )
+
+
+def _diverged(step: Step) -> Iterator[Culprit]:
+    for call in step.calls:
+        for path, parameter in call.parameters():
+            if is_huge(parameter):
+                message = f"the parameter {path} has grown to {parameter.abs().max().item():.3g}"
+                yield Culprit(message, "Lower the learning rate, or clip the gradients.")
 
 
 def _in_inputs(step: Step) -> Iterator[Culprit]:

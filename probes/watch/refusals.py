@@ -1,4 +1,4 @@
-"""Reads torch's own exception for an index, where no check of ours saw the call. See `operators.rest`."""
+"""Reads the exception that a script dies of, where no check of ours saw the call."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _OUT_OF_BOUNDS = re.compile(r"index (-?\d+) is out of bounds for dimension (\d+)
 _OTHER_WORDINGS = re.compile(
     "index out of range in self|INDICES element is out of DATA bounds|repeats can not be negative"
 )
+_SIZES_DIFFER = re.compile(r"size of (?:the )?tensor (?:a )?\((\d+)\) must match the [a-z ]+\((\d+)\)")
+_POSITIONS = re.compile(r"(?:^|[._])(?:pos|position|positional|pe|wpe)(?:$|[._])")
 _WRONG_MASK = re.compile(r"The shape of the mask \[.*")
 
 
@@ -24,10 +26,28 @@ def is_about_an_index(error: BaseException) -> bool:
     return bool(_OUT_OF_BOUNDS.search(text) or _OTHER_WORDINGS.search(text))
 
 
-def fault_of(error: BaseException) -> Fault | None:
+def fault_of(error: BaseException, operators_rest: bool) -> Fault | None:
     stack = places.stack_of(error)
     if not stack:
         return None
+    return _too_long(error, stack) or (_of_index(error, stack) if operators_rest else None)
+
+
+def _too_long(error: BaseException, stack: list[places.Place]) -> Fault | None:
+    """A model that slices its positions gets too few for a long input, and fails as it adds them to the tokens."""
+    sizes, running = _SIZES_DIFFER.search(str(error)), places.modules_of(stack)
+    if not sizes or not running:
+        return None
+    rows, length = sorted(map(int, sizes.groups()))
+    for name, table in (*running[-1].named_parameters(), *running[-1].named_buffers()):
+        if _POSITIONS.search(name) and name.count(".") <= 1 and rows in table.shape[:2]:
+            message = f"the input has {length:,} positions, but {name} has only {rows:,}"
+            problem = Problem("data-embedding-out-of-range", message, advice=f"Truncate the input to {rows:,}.")
+            return Fault([problem], places.here(stack=stack))
+    return None
+
+
+def _of_index(error: BaseException, stack: list[places.Place]) -> Fault | None:
     evidence = places.here("an operation that takes an index", stack=stack)
     if mask := _WRONG_MASK.search(str(error)):
         return Fault([Problem(operations.WRONG_SHAPE, "t" + mask[0][1:])], evidence)

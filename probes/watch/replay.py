@@ -23,11 +23,14 @@ class _Follower(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, model: Any) -> None:
         super().__init__()
         self._model = model
+        self.last_with_nan: torch.Tensor | None = None
         #: By the id of a tensor, which is kept so that its id stays its own.
         self._origins: dict[int, tuple[torch.Tensor, Culprit | None]] = {}
 
     def mark(self, tensor: torch.Tensor, origin: Culprit | None) -> None:
         self._origins[id(tensor)] = tensor, origin
+        if has_nan(tensor):
+            self.last_with_nan = tensor
 
     def origin_of(self, tensors: Sequence[torch.Tensor]) -> Culprit | None:
         """That of the first with a NaN, or else of the first."""
@@ -87,7 +90,10 @@ def run(
         if not is_finite(value):
             place = first(f"{type(model).__name__}.{name}", value, ~value.isfinite())
             follower.mark(value, Culprit(place, "Check how it is made, or lower the learning rate.", evidence))
-    with torch.no_grad(), follower:
-        output = model(*args, **kwargs)
+    try:
+        with torch.no_grad(), follower:
+            output = model(*args, **kwargs)
+    except Exception:  # it refuses the NaN itself, as a distribution does
+        output = follower.last_with_nan
     tainted = _not_finite(output)
     return follower.origin_of(tainted) if tainted else None
