@@ -23,7 +23,7 @@ def watch(call: Call, module: ModuleType) -> None:
         original = vars(module).get(name)
         replace(module, name, functools.partial(_call_checked, call, f"{module.__name__}.{name}"))
         if call.trusted and original:
-            package = module.__name__.partition(".")[0]
+            package = call.module.partition(".")[0]
             after_import(package, functools.partial(_give_back, call.trusted, vars(module)[name], original))
 
 

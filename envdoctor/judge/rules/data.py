@@ -50,7 +50,8 @@ _kind(
 )
 _kind(
     "data-loss-not-finite",
-    "A loss that is NaN or infinite reached `backward`, or the script died of a NaN (`run`). A warning where it is only evaluated, or is skipped.",
+    "A loss that is NaN or infinite reached `backward`, or the script died of a NaN (`run`). "
+    "A warning where it is only evaluated, or is skipped.",
     "Correct the place where it began.",
 )
 _CONTRACTS["extension-launch-failed"] = (
