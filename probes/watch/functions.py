@@ -29,9 +29,10 @@ def watch(call: Call, module: ModuleType) -> None:
 
 def _give_back(trusted: tuple[str, ...], wrapper: Any, original: Any, package: ModuleType) -> None:
     """To the trusted modules, which have imported the wrapper by now."""
+    function = original.__name__
     for name, module in list(sys.modules.items()):
-        if name.startswith(trusted) and name != wrapper.__module__ and vars(module).get(wrapper.__name__) is wrapper:
-            setattr(module, wrapper.__name__, original)
+        if name.startswith(trusted) and name != wrapper.__module__ and vars(module).get(function) is wrapper:
+            setattr(module, function, original)
 
 
 def replace(module: ModuleType, name: str, around: Around) -> None:

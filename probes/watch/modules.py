@@ -21,6 +21,7 @@ _CHECK_BY_NAME = {name: each.check for each in (*GENERAL_PARAMETERS, *_WATCH.par
 LAYER_PARAMETERS = frozenset(name for layers in _WATCH.layers for name in layers.parameters)
 
 _NOT_CONTAINERS = (torch.Tensor, str, int, float, type(None))
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 _SPARSE_CONTEXT = "sparse tensor"
 
 
@@ -52,7 +53,7 @@ def describe_class(module_class: Any) -> ModuleClass:
         signature = list(inspect.signature(module_class.forward).parameters.values())[1:]
     except (TypeError, ValueError, AttributeError):
         signature = []
-    names = tuple(parameter.name for parameter in signature if parameter.kind != parameter.VAR_POSITIONAL)
+    names = tuple(parameter.name for parameter in signature if parameter.kind not in _VARIADIC)
     return ModuleClass(
         names,
         has_watched_parameter=any(name in LAYER_PARAMETERS or name in _CHECK_BY_NAME for name in names),

@@ -19,6 +19,10 @@ def _not_finite(value: Any) -> list[torch.Tensor]:
     return [member for _, member in items.members(value) if not is_finite(member)]
 
 
+def _first_not_finite(name: str, value: torch.Tensor) -> str:
+    return first(name, value, value.isnan() if has_nan(value) else value.isinf())
+
+
 class _Follower(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -42,15 +46,23 @@ class _Follower(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             raise RuntimeError("the other ranks would never answer")
         inputs = [member for _, member in items.members([args, kwargs])]
         tainted = [value for value in inputs if not is_finite(value)]
+        for value in tainted:
+            if id(value) not in self._origins:  # a global, or what an extension returned
+                place = _first_not_finite("tensor", value)
+                self.mark(
+                    value, Culprit(f"{name} reads a tensor that has it already: {place}", INPUT_ADVICE, self._here())
+                )
         had_nan = any(map(has_nan, tainted))
         inherited = self.origin_of(tainted) if tainted else None
         before = [args[0].clone(), *args[1:]] if _is_in_place(function, args) else inputs
 
         result = function(*args, **(kwargs or {}))
         outputs = [args[0], args[0]._base] if _is_in_place(function, args) else result
-        for output in [] if "empty" in name else _not_finite(outputs):
+        for output in _not_finite(outputs):
             is_new = has_nan(output) and not had_nan
-            if tainted and not is_new:
+            if "empty" in name:  # whatever was in that memory
+                self.mark(output, None)
+            elif tainted and not is_new:
                 self.mark(output, inherited)
             elif inherited and not _makes_nan_of_a_mask(name):
                 self.mark(output, inherited._replace(evidence=[*inherited.evidence, f"{name} then made NaN of it"]))
@@ -82,13 +94,14 @@ def run(
         model = model.module
     model = getattr(model, "_orig_mod", model)
     follower = _Follower(model)
+    for value in _not_finite([args, kwargs]):
+        follower.mark(value, None)
     for name, value in inputs.items():
         if not is_finite(value):
-            wrong = value.isnan() if has_nan(value) else value.isinf()
-            follower.mark(value, Culprit(first(name, value, wrong), INPUT_ADVICE, evidence, {name: value}))
+            follower.mark(value, Culprit(_first_not_finite(name, value), INPUT_ADVICE, evidence, {name: value}))
     for name, value in (*model.named_parameters(), *model.named_buffers()):
         if not is_finite(value):
-            place = first(f"{type(model).__name__}.{name}", value, ~value.isfinite())
+            place = _first_not_finite(f"{type(model).__name__}.{name}", value)
             follower.mark(value, Culprit(place, "Check how it is made, or lower the learning rate.", evidence))
     try:
         with torch.no_grad(), follower:
