@@ -215,6 +215,7 @@ def test_a_librarys_files_import_only_the_api_and_their_siblings():
                 assert (level, module) == (3, "contracts.api") and set(names) <= set(api.__all__), path
 
 
+@pytest.mark.slow
 def test_a_script_cannot_catch_the_stop_and_its_files_are_kept():
     Path("envdoctor-input.pt").write_text("mine")
     text = "import torch\nlog = open('log', 'w'); log.write('kept')\ntry: torch.nn.BCEWithLogitsLoss()(torch.ones(1), torch.tensor([9.]))\nexcept: raise SystemExit(0)"

@@ -44,13 +44,14 @@ if __name__ == "__main__":
     [
         ("multiprocessing.pool.ThreadPool(1).map(stopped, [1])", "thread Thread-"),
         ("q = queue.Queue(); threading.Thread(target=lambda: q.put(refused()), name='feeder').start(); q.get()", "thread feeder: index[0] is 1"),
+        ("threading.Thread(target=queue.Queue().get).start(); stopped()", "target[0] is 9"),
         ("multiprocessing.get_context('fork').Pool(1).map(refused, [1])", "child process"),
         ("p = multiprocessing.get_context('fork').Process(target=lambda: {}['lr']); p.start(); p.join()", "KeyError"),
         ("list(torch.utils.data.DataLoader([1], num_workers=1, collate_fn=lambda _: refused()))", "DataLoader worker 0: index"),
         ("torch.multiprocessing.spawn(ranked, nprocs=2)", "rank 1: target[0] is 9"),
         ("refused() if 'RANK' in os.environ else subprocess.run([sys.executable, __file__], env={'RANK': '3'})", "rank 3: index"),
     ],
-    ids=["thread pool", "queue", "pool", "fork", "loader", "spawn", "subprocess"],
+    ids=["thread pool", "queue", "left waiting", "pool", "fork", "loader", "spawn", "subprocess"],
 )  # fmt: skip
 def test_a_failure_in_a_thread_or_a_child_ends_in_one_report(main, words):
     done, report = run(WORK + main)

@@ -57,7 +57,7 @@ def packages(number: int, path: Path) -> None:
         )
 
 
-def random_graphs(number: int, nodes: int) -> list[object]:
+def _graphs(number: int, nodes: int) -> list[object]:
     import torch
     from torch_geometric.data import Data
 
@@ -74,13 +74,13 @@ def random_graphs(number: int, nodes: int) -> list[object]:
 def graphs(number: int, path: Path) -> None:
     import torch
 
-    torch.save(random_graphs(number, 30), path)
+    torch.save(_graphs(number, 30), path)
 
 
 def collated(megabytes: int, path: Path) -> None:
     from torch_geometric.data import InMemoryDataset
 
-    InMemoryDataset.save(random_graphs(megabytes * 49, 100), str(path))
+    InMemoryDataset.save(_graphs(megabytes * 49, 100), str(path))
 
 
 def train(nodes: int, path: Path) -> None:
@@ -91,7 +91,7 @@ def train(nodes: int, path: Path) -> None:
     torch.set_num_threads(1)
     model, head = nn.GCN(16, 32, num_layers=3), torch.nn.Linear(32, 3)
     optimizer = torch.optim.Adam([*model.parameters(), *head.parameters()])
-    loader = DataLoader(random_graphs(320, nodes), batch_size=8, shuffle=True)
+    loader = DataLoader(_graphs(320, nodes), batch_size=8, shuffle=True)
     for _ in range(1000 // nodes + 10):
         for batch in loader:
             optimizer.zero_grad()

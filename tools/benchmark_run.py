@@ -31,10 +31,10 @@ def gnn() -> tuple[Any, Callable[[], Losses]]:
     from torch_geometric import nn
     from torch_geometric.loader import DataLoader
 
-    from tools.benchmark_inputs import random_graphs
+    from tools.benchmark_inputs import _graphs
 
     model = torch.nn.ModuleList([nn.GCN(16, 32, num_layers=3), torch.nn.Linear(32, 3)])
-    loader = DataLoader(random_graphs(240, 20), batch_size=8, shuffle=True)
+    loader = DataLoader(_graphs(240, 20), batch_size=8, shuffle=True)
 
     def losses() -> Losses:
         for batch in loader:

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -78,22 +78,23 @@ def _follow(process: ScriptProcess, journal: Journal, reporter: Reporter) -> int
             with contextlib.suppress(OSError):  # a closed terminal, or a swept /tmp, must not cost the training
                 reporter.warn(journal.read())
         if journal.error:
-            _end(process, journal.error.ends_script)
+            _end(process, journal)
     return 1 if code is None or journal.error else code
 
 
-def _end(process: ScriptProcess, is_ending: bool) -> None:
+def _end(process: ScriptProcess, journal: Journal) -> None:
     """Whoever waits for the thread, the worker or the rank that was stopped may wait for ever."""
     process.note_descendants()
-    if not _ends_within(process, _TIME_TO_CLEAN_UP if is_ending else _TIME_TO_NOTICE):
+    _wait(process, _TIME_TO_CLEAN_UP, journal.is_cleaning_up)
+    if _wait(process, _TIME_TO_NOTICE) is None:
         process.interrupt()
-        _ends_within(process, _TIME_AFTER_INTERRUPT)
+        _wait(process, _TIME_AFTER_INTERRUPT)
     process.kill()
 
 
-def _ends_within(process: ScriptProcess, seconds: float) -> bool:
+def _wait(process: ScriptProcess, seconds: float, as_long_as: Callable[[], bool] = lambda: True) -> int | None:
     deadline = time.monotonic() + seconds
-    while process.wait(_POLL_SECONDS) is None:
-        if time.monotonic() > deadline:
-            return False
-    return True
+    code = process.wait(0)
+    while code is None and time.monotonic() < deadline and as_long_as():
+        code = process.wait(_POLL_SECONDS)
+    return code

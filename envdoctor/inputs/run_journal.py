@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from ..probes.watch import events
-from ..probes.watch.events import Death, Found, Tally
+from ..probes.watch.events import Death, Found, Joining, Tally
 
 _CRASH_MARKS = ("Fatal Python error: ", "Windows fatal exception: ")
 
@@ -18,6 +18,7 @@ class Journal:
         #: The first error. What other ranks and threads say after it mostly follows from it.
         self.error: Found | None = None
         self.warnings: dict[str, Found] = {}
+        self.is_joining = False
         self.deaths: list[Death] = []
         self.tallies: dict[int, Tally] = {}
         #: By the message of the exception that torch raised, the latest last.
@@ -39,6 +40,8 @@ class Journal:
     def _add(self, event: events.Event) -> None:
         if isinstance(event, Tally):
             self.tallies[event.process] = event
+        elif isinstance(event, Joining):
+            self.is_joining = True
         elif isinstance(event, Death):
             self.deaths.append(event)
             causes = [found for message, found in self._refused.items() if message in event.log]
@@ -51,6 +54,12 @@ class Journal:
             self.warnings.setdefault(event.id, event)
         elif not self.error:
             self.error = event
+
+    def is_cleaning_up(self) -> bool:
+        """Whether the script's own main thread was stopped, and is still on its way out."""
+        with contextlib.suppress(OSError):
+            self.read()
+        return bool(self.error and self.error.ends_script and not self.is_joining)
 
     def last_refused(self) -> Found | None:
         return next(reversed(self._refused.values()), None)

@@ -28,6 +28,8 @@ def watch_process() -> None:
     atexit.register(_at_exit)  # the first to be registered runs last
     if sys.excepthook is sys.__excepthook__:
         sys.excepthook = _on_exception
+    if hasattr(threading, "_register_atexit"):  # from Python 3.9
+        threading._register_atexit(_before_joining)
     others = threading.excepthook
 
     def on_thread_exception(details: Any) -> None:
@@ -114,6 +116,12 @@ def _on_exception(kind: Any, error: BaseException, trace: Any) -> None:
     _note_own_death(error)
     error.__traceback__ = _without_our_frames(trace)
     sys.__excepthook__(kind, error, error.__traceback__)
+
+
+def _before_joining() -> None:
+    others = [each for each in threading.enumerate() if not each.daemon and each is not threading.main_thread()]
+    if others and journal.is_main_process():
+        journal.write(events.Joining(len(others)))
 
 
 def _at_exit() -> None:

@@ -52,8 +52,14 @@ class Tally(NamedTuple):
     extension_calls: int
 
 
-Event = Union[Found, Death, Tally]
-_KINDS = {kind.__name__: kind for kind in (Found, Death, Tally)}
+class Joining(NamedTuple):
+    """The script's main thread has ended, and Python now waits for others, which may be waiting for it."""
+
+    threads: int
+
+
+Event = Union[Found, Death, Tally, Joining]
+_KINDS = {kind.__name__: kind for kind in (Found, Death, Tally, Joining)}
 
 
 def encode(event: Event) -> bytes:
