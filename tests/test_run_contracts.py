@@ -165,7 +165,7 @@ def attention(rows):
     [
         (lambda: train(nn.Linear(3, 3), with_nan()), ["at step 1: input[2, 1] is nan"]),
         (lambda: train(nn.Sequential(attention(2), model_with(lambda y: y / 0 * 0)), x()), ["began in div", "Sequential.1"]),
-        (lambda: train(model_with(lambda y: y * INFINITE - INFINITE), x()), ["mul reads a tensor", "tensor[0, 0] is inf"]),
+        (lambda: train(model_with(lambda y: y * INFINITE - INFINITE), x()), ["outside the arguments", "tensor[0, 0] is inf"]),
         (lambda: train(attention(0), x()), ["began in softmax", "masked in full"]),
         (lambda: train(attention(2), x(), lambda y: (y - 2).sqrt().sum()), ["began in sqrt"]),
         (lambda: train(nn.Linear(3, 3), x(), lambda y: y[:0].mean()), ["began in mean"]),

@@ -49,9 +49,7 @@ class _Follower(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         for value in tainted:
             if id(value) not in self._origins:  # a global, or what an extension returned
                 place = _first_not_finite("tensor", value)
-                self.mark(
-                    value, Culprit(f"{name} reads a tensor that has it already: {place}", INPUT_ADVICE, self._here())
-                )
+                self.mark(value, Culprit(f"it comes from outside the arguments: {place}", INPUT_ADVICE, self._here()))
         had_nan = any(map(has_nan, tainted))
         inherited = self.origin_of(tainted) if tainted else None
         before = [args[0].clone(), *args[1:]] if _is_in_place(function, args) else inputs
