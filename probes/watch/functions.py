@@ -24,15 +24,16 @@ def watch(call: Call, module: ModuleType) -> None:
         replace(module, name, functools.partial(_call_checked, call, f"{module.__name__}.{name}"))
         if call.trusted and original:
             package = call.module.partition(".")[0]
-            after_import(package, functools.partial(_give_back, call.trusted, vars(module)[name], original))
+            after_import(package, functools.partial(_hand_out, call.trusted, vars(module)[name], original))
 
 
-def _give_back(trusted: tuple[str, ...], wrapper: Any, original: Any, package: ModuleType) -> None:
-    """To the trusted modules, which have imported the wrapper by now."""
+def _hand_out(trusted: tuple[str, ...], wrapper: Any, original: Any, package: ModuleType) -> None:
+    """The package's modules have imported one or the other by now. The trusted ones get the original."""
     function = original.__name__
     for name, module in list(sys.modules.items()):
-        if name.startswith(trusted) and name != wrapper.__module__ and vars(module).get(function) is wrapper:
-            setattr(module, function, original)
+        held = vars(module).get(function) if name.startswith(f"{package.__name__}.") else None
+        if (held is wrapper or held is original) and name != original.__module__:
+            setattr(module, function, original if name.startswith(trusted) else wrapper)
 
 
 def replace(module: ModuleType, name: str, around: Around) -> None:
