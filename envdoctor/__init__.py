@@ -3,18 +3,20 @@
 TYPE_CHECKING = False  # importing typing for this would be most of the cost of importing envdoctor
 if TYPE_CHECKING:
     from .checking.checkup import check
+    from .inputs.watching import watch
     from .interactive import check_data, explain
     from .model.report import Report
     from .report.store import load
 
 __version__ = "0.1.0"
-__all__ = ["Report", "check", "check_data", "explain", "load"]
+__all__ = ["Report", "check", "check_data", "explain", "load", "watch"]
 
 _HOMES = {
     "Report": ".model.report",
     "check": ".checking.checkup",
     "check_data": ".interactive",
     "load": ".report.store",
+    "watch": ".inputs.watching",
 }
 
 

@@ -68,7 +68,7 @@ def _check_field(container: Container, key: StoreKey, name: str) -> Problems:
         return
     if name == "edge_index" and not store.has_hyperedges:
         yield from _check_attributes(store.fields.get("edge_attr"), edges)
-    ends = _find_ends(container, key, name)
+    ends = find_ends(container, key, name)
     problems = _check_range(EdgeList(name, edges, store, ends, isinstance(key, tuple), container.is_batch))
     if problems and _other_nodes_would_fit(store.fields, edges):
         yield from as_warnings(problems)
@@ -82,7 +82,7 @@ def _check_attributes(attributes: Any, edges: torch.Tensor) -> Problems:
         yield Problem("data-edge-shape", message, "warning")
 
 
-def _find_ends(container: Container, key: StoreKey, name: str) -> Ends:
+def find_ends(container: Container, key: StoreKey, name: str) -> Ends:
     if isinstance(key, tuple):
         sources = container.stores.get(key[0], _MISSING_STORE)
         targets = container.stores.get(key[-1], _MISSING_STORE)
