@@ -17,7 +17,7 @@ from envdoctor.repair.executing import Executor
 from envdoctor.repair.tools import ToolFailed
 
 from .support import command, real
-from .support.repairs import FITS, HOME_PAGE, STALE, UV, contents, summaries
+from .support.repairs import FITS, HOME_PAGE, STALE, UV, Workshop, contents, summaries
 
 
 @pytest.fixture
@@ -163,3 +163,18 @@ def test_a_real_conda_environment_with_numpy_2_under_an_old_torch(tmp_path, monk
         [create[0], "install", "-qy", "-p", prefix, "-c", "conda-forge", "--no-deps", "numpy=2.0"], check=True
     )
     apply_then_undo(prefix, "import torch; torch.ones(1).numpy()")
+
+
+@pytest.mark.slow
+def test_a_plain_package_that_uses_torch_is_imported_and_gets_what_it_declares(tmp_path, indexes):
+    shop = Workshop(tmp_path / "env", indexes, "uv")
+    (shop.site / "tests.pth").write_text(sysconfig.get_path("purelib"))
+    trainer = indexes.wheel()
+    trainer.write("trainer/__init__.py", "import trainer_core")
+    trainer.register("trainer", "1.0", metadata="Requires-Dist: torch\nRequires-Dist: trainer-core\n")
+    shop.install(indexes.publish(trainer))
+    indexes.pure("trainer-core", "1.0")
+    indexes.pure("trainer", "2.0")
+    assert command.check("--python", shop.python).errors == []
+    steps = command.report("fix", "--python", shop.python).json["plan"]["steps"]
+    assert [step["summary"] for step in steps] == ["Install trainer-core 1.0"]

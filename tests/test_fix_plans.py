@@ -177,6 +177,29 @@ def test_a_build_for_another_torch_is_seen_even_where_ffmpeg_is_absent(shop, ind
     assert "Install FFmpeg 7 or earlier" in report.plan.steps[-1].fix
 
 
+def test_a_compiled_package_that_the_new_wheel_requires_moves_with_it(shop, indexes):
+    shop.with_torch().install(
+        indexes.extension("lab-ops", "1.0", **STALE), indexes.extension("lab-base", "1.0", **FITS)
+    )
+    indexes.extension("lab-ops", "2.0", metadata=f"{HOME_PAGE}Requires-Dist: lab-base>=2,<3\n")
+    for version in ("2.0", "3.0"):
+        indexes.extension("lab-base", version, **FITS)
+    assert summaries(shop.plan()) == ["Replace lab-ops 1.0 with 2.0", "Replace lab-base 1.0 with 2.0"]
+
+
+def test_a_distribution_that_is_named_for_another_cuda_gives_way_to_its_sibling(shop, indexes):
+    shop.with_torch().install(indexes.extension("lab-cuda11x", "1.0", flags=(shared("libcudart.so.11.0"),), **FITS))
+    indexes.extension("lab-cuda12x", "1.0", **FITS)
+    assert summaries(shop.plan()) == ["Uninstall lab-cuda11x", "Install lab-cuda12x 1.0"]
+
+
+def test_what_a_required_package_declares_is_met(shop, indexes):
+    shop.with_torch().install(indexes.pure("boards", "2.11", "wire<4"), indexes.pure("wire", "6.0"))
+    indexes.pure("wire", "3.20")
+    assert summaries(shop.plan()) == []
+    assert summaries(shop.plan(require=("boards",))) == ["Replace wire 6.0 with 3.20"]
+
+
 def test_with_require_another_packages_fault_is_left_alone(shop, indexes):
     shop.with_torch().install(indexes.extension("lab-ops", "1.0", **STALE))
     indexes.extension("lab-ops", "1.1", **FITS)

@@ -309,6 +309,15 @@ def test_condas_mkl_is_named_for_a_symbol_and_for_a_file(patient):
     assert told(examine(patient)) == [("error", "files-damaged", "mkl")]
 
 
+def test_a_conda_library_whose_modules_pip_has_taken_is_damaged(healthy):
+    healthy.write("torch-2.5.1.dist-info/INSTALLER", "conda")
+    conda_package(healthy, "pytorch-2.5.1")
+    conda_package(healthy, "mmcv-2.1.0")
+    assert told(examine(healthy)) == []
+    healthy.write("mmcv/ops/csrc/common.h")
+    assert told(examine(healthy)) == [("warning", "files-damaged", "mmcv")]
+
+
 def test_only_the_requirements_that_matter_are_followed(healthy):
     wheel(healthy, "website", "1.0", requires=["flask"])
     wheel(healthy, "opencv-python-headless", "4.8")

@@ -131,6 +131,13 @@ def test_a_cuda_plug_in_is_essential_only_to_a_gpu_distribution(site, name, find
     assert site.findings() == [finding]
 
 
+@pytest.mark.parametrize(("name", "finding"), [("arrays-cuda11x", ("warning", OTHER_CUDA)), ("arrays", FEATURE)])
+def test_a_distribution_that_is_named_for_another_cuda_lacks_more_than_a_feature(site, name, finding):
+    files = {f"{part}.so": built(targets=("sm_90",), torch=False) for part in ("core", "random")}
+    site.add(name, {**files, "blas.so": built("libcublas.so.11", torch=False)})
+    assert site.findings() == [finding]
+
+
 @pytest.mark.parametrize(("needs", "severity"), [(["libcudart.so.12"], "error"), ([], "warning")])
 def test_kernels_are_read_in_a_binary_that_does_not_link_to_torch(site, needs, severity):
     site.add("lab", {"core.so": built(*needs, targets=("sm_70",), torch=False)})

@@ -96,6 +96,7 @@ def fix(
         targets=tuple(targets or ()),
         target_driver=target_driver,
         project=project,
+        import_users_of_torch=True,
     )
     delivery = Delivery(shared.report_options(form, outputs, no_redact))
     report = _run(options, python, delivery, undo=undo, apply=apply, yes=yes)

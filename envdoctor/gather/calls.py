@@ -42,10 +42,12 @@ def read_gpu_memory(uuid: str) -> GpuMemory:
     return nvml.memory(uuid)
 
 
-def scan_packages(survey: Survey, required: Sequence[str], built: Sequence[Sequence[str]]) -> Inventory:
+def scan_packages(
+    survey: Survey, required: Sequence[str], built: Sequence[Sequence[str]], users_of_torch: bool = False
+) -> Inventory:
     from . import packages
 
-    return packages.read(Survey(*survey), required, built)
+    return packages.read(Survey(*survey), required, built, users_of_torch)
 
 
 def read_project(survey: Survey, path: str) -> Project:
@@ -54,10 +56,10 @@ def read_project(survey: Survey, path: str) -> Project:
     return reading.read(Survey(*survey), path)
 
 
-def inspect_install(survey: Survey) -> InstallState:
+def inspect_install(survey: Survey, required: Sequence[str]) -> InstallState:
     from . import install
 
-    return install.read(Survey(*survey))
+    return install.read(Survey(*survey), required)
 
 
 def audit_file(survey: Survey, path: str) -> Binary:

@@ -61,13 +61,16 @@ class Collector:
         if not self.survey:
             return Inventory()
         built = self.project.built_in_place if self.project else []
-        outcome = self.read(steps.SCAN_PACKAGES, calls.scan_packages, self.survey, self.session.options.require, built)
+        wanted, widely = list(self.session.options.require), self.session.options.import_users_of_torch
+        if widely and self.project:
+            wanted += [each.name for each in self.project.demands if each.is_installed_and_certain]
+        outcome = self.read(steps.SCAN_PACKAGES, calls.scan_packages, self.survey, wanted, built, widely)
         return self._known("packages", outcome) or Inventory()
 
     def _read_install(self) -> InstallState:
         if not self.survey:
             return InstallState()
-        outcome = self.read(steps.INSPECT_INSTALL, calls.inspect_install, self.survey)
+        outcome = self.read(steps.INSPECT_INSTALL, calls.inspect_install, self.survey, self.session.options.require)
         return self._known("install", outcome) or InstallState()
 
     def _find_nvrtc(self) -> tuple[str, ...]:

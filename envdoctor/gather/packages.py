@@ -10,6 +10,7 @@ from ..model.facts import Binary, Inventory, Package, Torch, canonical
 from ..model.manifest import Manifest
 from ..platforms import layout
 from ..probes.worker.results import Survey
+from ..tables.projects import CUDA_IN_NAME
 from . import asserted_versions, distributions, importable, imports, manifests, plugins, torch_version
 from .binaries import audit, dlls
 from .binaries import package as package_audit
@@ -27,13 +28,16 @@ _UNRELATED = re.compile(
 _FOUNDATIONS = re.compile(r"cuda-.*|(pytorch-)?triton|mkl.*|intel-.*")
 _TORCH_KERNELS = ("libtorch_cuda_cu.so", "libtorch_cuda.so", "torch_cuda_cu.dll", "torch_cuda.dll")
 _REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)", re.MULTILINE)
-_CUDA_IN_NAME = re.compile(r"(?P<project>.+)-cu(?:da)?(?P<major>1\d)[\dx]?")
 _NAMED_FOR_GPU = re.compile(r"(^|-)(gpu|cuda|cu\d)")
 
 
-def read(survey: Survey, wanted: Sequence[str], built: Sequence[Sequence[str]] = ()) -> Inventory:
+def read(
+    survey: Survey, wanted: Sequence[str], built: Sequence[Sequence[str]] = (), users_of_torch: bool = False
+) -> Inventory:
     """`wanted` has the names given to --require. Each of `built` is a project's package: name, folder and binaries."""
     scan = _Scan(survey, wanted)
+    if users_of_torch:
+        scan.required = {name: name for name in scan.users_of_torch()} | scan.required
     inventory = scan.run()
     listed = {name for package in inventory.packages for name in package.names}
     for name, folder, *paths in built:
@@ -82,6 +86,12 @@ class _Scan:
         packages = [asserted_versions.added_to(package, self.survey) for package in packages]
         wanted = list(self.required.values())
         return Inventory(torch, importable.completed(packages, wanted, shipped, self.installed, self.survey))
+
+    def users_of_torch(self) -> Iterator[str]:
+        """Those that name it, if only in an extra."""
+        for name, copies in self.installed.items():
+            if "torch" in _REQUIREMENT.findall(copies[0].metadata) and name != "envdoctor":
+                yield name
 
     def library(self, manifest: Manifest, package: Package, distribution: Distribution | None) -> Package:
         if package.version and any(releases.include(package) for releases in manifest.pure_python):
@@ -217,10 +227,10 @@ class _Scan:
 
     def is_spare_variant(self, distribution: Distribution) -> bool:
         """nixl installs both nixl-cu12 and nixl-cu13, and loads the one for torch's CUDA."""
-        tagged, wanted = _CUDA_IN_NAME.fullmatch(distribution.name), (self.build.cuda or "").partition(".")[0]
+        tagged, wanted = CUDA_IN_NAME.fullmatch(distribution.name), (self.build.cuda or "").partition(".")[0]
         if not tagged or tagged["major"] == wanted:
             return False
-        for other in filter(None, map(_CUDA_IN_NAME.fullmatch, self.installed)):
+        for other in filter(None, map(CUDA_IN_NAME.fullmatch, self.installed)):
             if (other["project"], other["major"]) == (tagged["project"], wanted):
                 fitting = self.installed[other[0]][0].recorded_binaries or ()
                 return set(fitting).isdisjoint(distribution.recorded_binaries or ())

@@ -24,6 +24,8 @@ class Options:
     distributed: bool = False
     probes: tuple[str, ...] = ()  # files
     project: str | None = None
+    #: As `fix` has it: also import every package that uses torch, and those that the project starts with.
+    import_users_of_torch: bool = False
 
     def is_static(self, has_gpu: bool) -> bool:
         """--quick about another machine, with no GPU here: the binaries are read, and nothing is run."""

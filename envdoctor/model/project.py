@@ -24,6 +24,10 @@ class Demand:
     other_repository: str | None = None  # where the installed one came from, if not from `repository`
     extras: tuple[str, ...] = ()
 
+    @property
+    def is_installed_and_certain(self) -> bool:
+        return self.present and self.necessity == "certain" and self.name != "python"
+
     def requirement(self, versions: str) -> str:
         return f"{self.name}[{','.join(self.extras)}]{versions}" if self.extras else self.name + versions
 

@@ -10,7 +10,7 @@ from ..gather import manifests
 from ..model.facts import Card, Facts, Package
 from ..model.manifest import InstallInfo, Manifest
 from ..model.units import dotted, numbers
-from ..tables import wheels
+from ..tables import projects, wheels
 from . import torch_wheels
 from .actions import Build, Index
 from .torch_wheels import TorchBuild
@@ -85,11 +85,20 @@ class Offers:
         elif package.installer == "conda":
             yield FromConda(package.name)
         elif is_from_an_index(package) or not package.location:
+            if sibling := self._named_for_this_cuda(package.name):
+                yield Published(sibling, wanted.versions)
             yield Published(package.name, wanted.versions)
             if self.build.index and "+" in (package.version or ""):  # as on PyTorch's index
                 yield Published(package.name, wanted.versions, self.build.index)
             if package.version and "+" not in package.version:
                 yield Build(package.name, package.name + (wanted.versions or f"=={package.version}"))
+
+    def _named_for_this_cuda(self, name: str) -> str | None:
+        """cupy-cuda13x, for cupy-cuda12x."""
+        named, major = projects.CUDA_IN_NAME.fullmatch(name), dotted(numbers(self.torch.cuda)[:1])
+        if not named or not major or named["major"] == major:
+            return None
+        return name[: named.start("major")] + major + name[named.end("major") :]
 
     def _of_library(self, wanted: Wanted, manifest: Manifest) -> Iterator[Offer]:
         package, install = wanted.package, manifest.install

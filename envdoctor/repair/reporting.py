@@ -41,10 +41,13 @@ def merged(drafts: list[Draft], done: list[Step], by_hand: list[PlanStep], error
 def with_plan(check: Report, plan: Plan) -> Report:
     """The plan takes the place of the findings' own fixes, which were made with no index."""
     planned = [each for each in examining.to_mend(check) if is_for_the_plan(each)]
-    findings = [
-        replace(each, fix="") if each in planned else each for each in check.findings if each.severity != "info"
+    # A plan brings its own toolchain, so what is wrong with the user's is left to `check`.
+    others = [
+        each for each in check.findings if each not in planned and each.severity != "info" and each.layer != "toolkit"
     ]
-    return replace(check, command="fix", findings=tuple(findings), plan=plan, headline=_headline(check, plan))
+    findings = (*(replace(each, fix="") for each in planned), *others)
+    verdict = "pass" if check.verdict == "warn" and not findings else check.verdict
+    return replace(check, command="fix", verdict=verdict, findings=findings, plan=plan, headline=_headline(check, plan))
 
 
 def undone(options: Options, headline: str) -> Report:
@@ -57,7 +60,9 @@ def _headline(check: Report, plan: Plan) -> str:
     yours = f" {count(by_hand, 'step')} left for you to take." if by_hand else ""
     match plan.outcome:
         case "nothing-to-do" | "undone":
-            return f"Nothing needs fixing. {check.headline}"
+            if check.verdict == "incomplete":
+                return f"Nothing was found to fix. {check.headline}"
+            return "Nothing needs fixing. If an import still fails, name that package with --require."
         case "applied":
             state = check.headline if check.verdict in ("fail", "incomplete") else "No error is left."
             return f"Applied {count(automatic, 'step')}. {state}{yours} `envdoctor fix --undo` takes the changes back."

@@ -46,3 +46,5 @@ MODULES = {
 IMPORTS_FOR = {"torch.utils.tensorboard": "tensorboard"}
 #: Builds of one project that are published under several names.
 VARIANT = re.compile(r"(-(contrib|headless|gpu|cpu|simd|nightly|binary|full|cu\d+|cuda\d+x?))+(?=-|$)")
+#: A distribution for one version of CUDA, such as cupy-cuda12x or nixl-cu13.
+CUDA_IN_NAME = re.compile(r"(?P<project>.+)-cu(?:da)?(?P<major>1\d)[\dx]?")

@@ -1,5 +1,7 @@
 """Reads what torch and the extensions rest on: other distributions' files, pins, and the state of build tools."""
 
+from collections.abc import Sequence
+
 from ...model.install import InstallState
 from ...probes.worker.results import Survey
 from .. import imports
@@ -8,12 +10,12 @@ from .environment import Environment
 from .libraries import TorchLibraries
 
 
-def read(survey: Survey) -> InstallState:
+def read(survey: Survey, required: Sequence[str] = ()) -> InstallState:
     torch_folder = imports.locate("torch", survey)
     if not torch_folder:
         return InstallState()
     environment = Environment(survey, torch_folder)
-    needed = requirements.Closure(environment)
+    needed = requirements.Closure(environment, required)
     libraries = TorchLibraries(environment)
     builds = jit.Builds(environment)
     return InstallState(

@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
+from ...model.facts import canonical
 from ...model.install import DamagedFile
 from ...platforms import layout
+from .. import manifests
 from ..binaries import audit
 from ..binaries.loader import names_in
 from ..distributions import Distribution
@@ -31,6 +33,17 @@ def damaged(environment: Environment, needed_for: Mapping[str, str]) -> Iterator
         for package in environment.conda_packages:
             if _CONDA_FOUNDATIONS.fullmatch(package.release.name):
                 yield from list(_conda_binaries(package))[:MOST_FILES]
+        yield from _gutted_libraries(environment)
+
+
+def _gutted_libraries(environment: Environment) -> Iterator[DamagedFile]:
+    """pip, in removing a wheel that it had put over conda's package, leaves the folder and takes its modules."""
+    modules = {each.install.conda: each.module for each in manifests.everything().values()}
+    for package in environment.conda_packages:
+        module = modules.get(package.release.name)
+        left = names_in(os.path.join(environment.torch_site, module)) if module else ()
+        if module and left and "__init__.py" not in left:
+            yield DamagedFile(f"{module}/__init__.py", "missing", package.release, canonical(module))
 
 
 def _binaries(environment: Environment, owner: Distribution, needed_for: Mapping[str, str]) -> Iterator[DamagedFile]:

@@ -1,7 +1,7 @@
 """Follows the requirements of torch and of what links to it, as `pip check` does for every distribution."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
@@ -27,9 +27,9 @@ class Edge(NamedTuple):
 
 
 class Closure:
-    """torch, the extensions, and all that they need."""
+    """torch, the extensions, what is `required` by name, and all that they need."""
 
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, required: Sequence[str] = ()) -> None:
         self.environment = environment
         #: For each installed distribution that matters, the first of torch and the extensions that needs it.
         self.needed_for: dict[str, str] = {}
@@ -39,7 +39,8 @@ class Closure:
             self.needed_for["torch"] = "torch"
             self._follow(environment.torch, "")
         others = [environment.get(name) for name in environment.copies if name not in self.needed_for]
-        extensions = [each for each in others if each and _is_extension(each)]
+        named = set(map(canonical, required))
+        extensions = [each for each in others if each and (each.name in named or _is_extension(each))]
         self.needed_for.update({extension.name: extension.name for extension in extensions})
         for extension in extensions:
             self._follow(extension, "")

@@ -10,6 +10,7 @@ from ...model.facts import Binary, Package
 from ...model.needs import MatchingBuild
 from ...model.report import Severity
 from ...model.units import dotted, numbers
+from ...tables.projects import CUDA_IN_NAME
 from ..evidence import Evidence
 from ..registry import Detection, rule
 from . import foundations
@@ -55,6 +56,10 @@ def _other_cuda(e: Evidence, package: Package) -> tuple[list[str], Severity]:
     failing, severity = serious_failure(e, package)
     if seen := first_fault(failing, "variant", about="CUDA"):
         return seen, severity
+    named = CUDA_IN_NAME.fullmatch(package.name)
+    lacking = first_fault(package, "library", about=TOOLKIT_LIBRARY)
+    if named and lacking and not failing.binaries and (int(named["major"]),) != numbers(e.torch.cuda)[:1]:
+        return [f"it is named for CUDA {named['major']}", *lacking], "warning"
     if first_fault(failing, "library", about=TOOLKIT_LIBRARY) and (seen := _other_runtime(e, failing.binaries)):
         return seen, severity
     # Two runtimes can share a process. That is a risk only for a file that also shares torch's streams and memory.

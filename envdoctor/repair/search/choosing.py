@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ...gather import distributions
 from ...gather.project.lists import cuda_of_tag
-from ...model.facts import Package, Torch
+from ...model.facts import Package, Torch, canonical
 from ...model.units import dotted, numbers
 from ...tables import wheels
 from ...tables.wheels import Version
@@ -18,7 +18,7 @@ from ..torch_wheels import TorchBuild
 from .auditing import Audit
 from .context import Context
 from .extensions import CondaBuild, ExtensionFinder, Found, NoBuild, SourceBuild, Wheel
-from .goals import CompiledGoal, Goals, Why
+from .goals import CompiledGoal, Goals, Why, is_compiled
 
 #: How many other builds of torch are downloaded and tried.
 MOST_TORCHES = 3
@@ -210,13 +210,34 @@ class Chooser:
         return is_allowed and not is_doubtful and not audit.refusal(package.name)
 
     def find(self, choice: Choice, goal: CompiledGoal) -> None:
-        self._record(choice, goal, self._finder(choice).find(goal))
+        if not any(each.wanted.package.name == goal.wanted.package.name for each, _ in (*choice.found, *choice.unmet)):
+            found = self._finder(choice).find(goal)
+            self._record(choice, goal, found)
+            self._find_what_it_requires(choice, goal, found)
+
+    def _find_what_it_requires(self, choice: Choice, goal: CompiledGoal, found: Found | NoBuild) -> None:
+        """The resolver leaves compiled packages alone, so those that a new wheel needs are looked for here."""
+        if not isinstance(found, Wheel) or not found.contents:
+            return
+        installed = self.context.installed
+        compiled = {each.name for each in self.context.planner.built_for_torch()}
+        for requirement in installed.requirements(found.contents):
+            name = canonical(requirement.name)
+            has_own_goal = name in self.goals.compiled
+            if (name in compiled or is_compiled(name)) and (has_own_goal or not installed.is_met(requirement)):
+                wanted = (
+                    self.goals.compiled[name].wanted if has_own_goal else Wanted(self.context.planner.package(name))
+                )
+                versions = ",".join(filter(None, [wanted.versions, str(requirement.specifier)]))
+                why = Why(f"{found.release.title} requires {name}{requirement.specifier}.", goal.why.essential)
+                self.find(choice, CompiledGoal(replace(wanted, versions=versions), why))
 
     def improve(self, choice: Choice, goal: CompiledGoal) -> bool:
         """Add a build for one more package, if there is one."""
         found = self._finder(choice).find(goal)
         if not isinstance(found, NoBuild):
             choice.found.append((goal, found))
+            self._find_what_it_requires(choice, goal, found)
         return not isinstance(found, NoBuild)
 
     def _finder(self, choice: Choice) -> ExtensionFinder:

@@ -211,7 +211,7 @@ class ExtensionFinder:
             return True
         if description(installed):
             return bool(description(installed) & description(contents))
-        return self.context.index_has_the_installed(package.name)
+        return contents.name == package.name and self.context.index_has_the_installed(package.name)
 
     def _torches_of(self, package: Package, contents: Distribution | None) -> set[Version]:
         """The versions of torch that a build is for, by its files' names or else by its metadata."""

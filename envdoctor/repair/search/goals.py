@@ -258,6 +258,9 @@ class Sorter:
         if need.beside == "torch" and package and package.binaries:
             self._compile(Wanted(package), why)
             return True
+        if unmet := [each for each in self.installed.unmet_below(need.package) if each not in self.tried.requirements]:
+            self.goals.plain += [PlainGoal((each,), why) for each in unmet]
+            return True
         choices = [self._newer(need.package)]
         if need.beside and need.beside != "torch" and not is_compiled(need.beside):
             choices += [self._older(need.beside, 1), self._newer(need.beside)]

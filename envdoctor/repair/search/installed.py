@@ -56,6 +56,20 @@ class Installed:
             if (version := versions.get(canonical(each.name))) and not each.specifier.contains(version, True)
         ]
 
+    def unmet_below(self, name: str) -> list[str]:
+        """The requirements of a package, and of what it depends on, that do not hold. torch's own are judged apart."""
+        names, unmet = [name], []
+        for each in names:
+            for requirement in self.requirements(self.by_name[each]) if each in self.by_name else ():
+                needed = canonical(requirement.name)
+                if needed == "torch" or needed in names:
+                    continue
+                if self.is_met(requirement):
+                    names.append(needed)
+                else:
+                    unmet.append(f"{needed}{requirement.specifier}")
+        return unmet
+
     def is_from_an_index(self, name: str) -> bool:
         found = self.by_name.get(name)
         return bool(found and found.installer in ("pip", "uv") and not found.source)

@@ -63,7 +63,7 @@ class Search:
 
     def _put_back(self, choice: Choice) -> None:
         """Removals, releases that have to be installed again, and conda's own packages."""
-        replaced = {*self.steps.uninstalled(), *choice.versions}
+        replaced = {*self.steps.uninstalled(), *self.goals.remove, *choice.versions}
         for name, why in self.goals.remove.items():
             if name not in self.steps.uninstalled():
                 self.steps.add(f"Uninstall {name}", why, Uninstall((name,)))

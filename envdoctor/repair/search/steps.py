@@ -53,7 +53,8 @@ class Steps:
         name = found.release.name if isinstance(found, Wheel) else package.name
         rivals = [each for each in offers.rivals(self.context.facts, package) if each in self.installed.by_name]
         goes_to_conda = isinstance(found, CondaBuild) and package.installer not in (None, "conda")
-        if set(rivals) - {name} or goes_to_conda or package.duplicates:
+        is_renamed = name != package.name and package.name in self.installed.by_name
+        if set(rivals) - {name} or goes_to_conda or is_renamed or package.duplicates:
             names = rivals or [package.name]
             self.add(
                 f"Uninstall {listing(names)}",
