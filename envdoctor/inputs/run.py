@@ -15,10 +15,11 @@ from ..checking.options import validate
 from ..gather import job
 from ..model.errors import UsageError
 from ..model.options import Options
+from ..platforms import layout
+from ..platforms.foreground import ScriptProcess, exit_as
 from ..probes.watch import events
 from ..report.delivery import Delivery, ReportOptions
 from .run_journal import Journal
-from .run_process import ScriptProcess, exit_as
 from .run_report import Reporter
 
 _POLL_SECONDS = 0.1
@@ -51,12 +52,8 @@ def _arguments(python: str, script: Sequence[str], is_module: bool) -> list[str]
         return ["-m", *script]
     if os.path.isfile(script[0]):
         return list(script)
-    command = Path(python).parent / script[0]  # one of the environment's, such as torchrun
-    if command.is_file():
-        with open(command, "rb") as file:
-            first_line = file.readline(500)
-        if first_line.startswith(b"#!") and b"python" in first_line:
-            return [str(command), *script[1:]]
+    if command := layout.python_command(python, script[0]):
+        return [command, *script[1:]]
     raise UsageError(f"{script[0]}: no such script. Give it without `python`")
 
 

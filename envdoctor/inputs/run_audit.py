@@ -46,11 +46,11 @@ def with_reason(launch: Found, check: Report | None) -> Found:
 
 
 def _code_held(path: str, check: Report | None) -> list[str]:
-    from ..gather.binaries import fatbin
-    from ..gather.binaries.elf import DAMAGE, Elf
+    from ..gather.binaries import audit, fatbin
+    from ..gather.binaries.elf import DAMAGE
 
     try:
-        targets = fatbin.read(Elf(path))[0]
+        targets = fatbin.read(audit.read(path))[0]
     except DAMAGE:
         return []
     gpus = check.facts.visible if check and check.facts else ()

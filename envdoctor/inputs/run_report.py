@@ -1,7 +1,6 @@
 """Makes the one report of a watched script from its journal. Standard output belongs to the script."""
 
 import re
-import signal
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,6 +11,7 @@ from ..judge.evidence import Casualty, InvalidInput, Script
 from ..model.errors import ResourceError, UsageError
 from ..model.options import Options
 from ..model.report import Report, Severity
+from ..platforms.foreground import describe_signal, is_crash, signal_of
 from ..probes.watch import events, places
 from ..probes.watch.events import Death, Found
 from ..report import stamp
@@ -21,7 +21,6 @@ from ..report.render.common import inert
 from ..wording import quote
 from . import run_audit
 from .run_journal import Journal
-from .run_process import is_crash, signal_of
 
 _FRAME = re.compile(r'File "(.*)", line (\d+) in ')
 _MOST_FRAMES = 12
@@ -101,7 +100,7 @@ class Reporter:
         if name is None:
             return script._replace(ending="exited", detail=f"exit code {code}"), log or f"exit code {code}\n"
         stack = journal.main_stack()
-        detail = f"Signal {getattr(signal, name, -code):d} ({name}) received"
+        detail = describe_signal(code)
         ending = script._replace(ending="crashed" if is_crash(name) else "unknown", detail=detail, trace=_frames(stack))
         return ending, f"{log}{detail}\n{stack}"
 

@@ -69,6 +69,25 @@ def program(command: str) -> str:
     return found if found.lower().endswith(".exe") else next(filter(os.path.isfile, behind), command)
 
 
+def python_command(python: str, name: str) -> str | None:
+    """What Python runs for one of its environment's commands, such as torchrun."""
+    folder = os.path.dirname(python)
+    if WINDOWS:
+        import zipfile
+
+        # conda puts the script beside its launcher. pip and uv pack it into theirs.
+        stem = os.path.join(folder.removesuffix(f"\\{SCRIPTS}"), SCRIPTS, name.removesuffix(".exe"))
+        if os.path.isfile(f"{stem}-script.py"):
+            return f"{stem}-script.py"
+        return f"{stem}.exe" if zipfile.is_zipfile(f"{stem}.exe") else None
+    path = os.path.join(folder, name)
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        first_line = file.readline(500)
+    return path if first_line.startswith(b"#!") and b"python" in first_line else None
+
+
 def expanded(arguments: list[str]) -> list[str]:
     """Windows's shells leave *, ? and ~ to the program. A pattern that matches nothing stays."""
     if not WINDOWS:

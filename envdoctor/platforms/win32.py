@@ -35,9 +35,10 @@ _handlers: list[object] = []  # Windows holds no reference to them
 class ProcessGroup:
     """A crash in it opens no dialog, and its processes end when this one does."""
 
-    def __init__(self) -> None:
-        self._job = jobs.Job()
-        self._job.limit(jobs.Limits(flags=jobs.DIE_ON_UNHANDLED_EXCEPTION | jobs.KILL_ON_JOB_CLOSE))
+    def __init__(self, may_leave: bool = False) -> None:
+        """With `may_leave`, a process can ask to be started outside it."""
+        self._job, self._lasting = jobs.Job(), jobs.BREAKAWAY_OK if may_leave else 0
+        self._job.limit(jobs.Limits(flags=self._lasting | jobs.DIE_ON_UNHANDLED_EXCEPTION | jobs.KILL_ON_JOB_CLOSE))
         self._ending = threading.Lock()
 
     def adopt(self, suspended: subprocess.Popen[bytes]) -> None:
@@ -51,6 +52,11 @@ class ProcessGroup:
             raise
         finally:
             _kernel32.CloseHandle(process)
+
+    def release(self) -> None:
+        """Its processes no longer end with this one."""
+        if not self._ending.locked():
+            self._job.limit(jobs.Limits(flags=self._lasting))
 
     def end(self) -> None:
         """Waits a moment for them to go, since their files cannot be replaced until then."""

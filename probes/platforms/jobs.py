@@ -9,7 +9,8 @@ from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p, sizeof
 assert sys.platform == "win32"
 
 #: The flags of `Limits`.
-PROCESS_TIME, PROCESS_MEMORY, DIE_ON_UNHANDLED_EXCEPTION, KILL_ON_JOB_CLOSE = 0x2, 0x100, 0x400, 0x2000
+PROCESS_TIME, PROCESS_MEMORY = 0x2, 0x100
+DIE_ON_UNHANDLED_EXCEPTION, BREAKAWAY_OK, KILL_ON_JOB_CLOSE = 0x400, 0x800, 0x2000
 _ACCOUNTING, _EXTENDED_LIMITS = 1, 9
 
 _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)

@@ -17,6 +17,8 @@ from ..worker.survey import loaded_libraries
 
 assert sys.platform == "win32"
 
+import msvcrt  # noqa: E402
+
 from . import jobs  # noqa: E402
 
 CAN_FORK = False
@@ -32,11 +34,12 @@ SETTINGS_FOLDERS = ("APPDATA", "LOCALAPPDATA")
 #: SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX and SEM_NOOPENFILEERRORBOX.
 _NO_DIALOGS = 0x8003
 _LONGEST_PATH = 32768
+_APPEND_ONLY, _SHARE_ALL, _EXISTING = 0x100084, 0x7, 3
 _THIS_PROCESS = c_void_p(-1)
 _TICKS_A_SECOND = 10**7
 # A copy of our own, since other code sets the prototypes of ctypes.windll.kernel32.
 _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
-_kernel32.GetModuleHandleW.restype = c_void_p
+_kernel32.GetModuleHandleW.restype = _kernel32.CreateFileW.restype = c_void_p
 
 
 def prepare_worker(scratch: str) -> None:
@@ -79,6 +82,13 @@ class Caps:
 
     def lift(self) -> None:
         _own_job().limit(jobs.Limits())
+
+
+def open_to_append(path: str, flags: int) -> int:
+    """An opener. With O_APPEND, Windows's C library seeks and then writes, so two processes overwrite each other."""
+    handle = _kernel32.CreateFileW(path, _APPEND_ONLY, _SHARE_ALL, None, _EXISTING, 0, None)
+    jobs.checked(handle != c_void_p(-1).value)
+    return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
 
 
 def connect(address: str) -> socket.socket:

@@ -21,6 +21,7 @@ at_clean_end: list[Callable[[], object]] = []
 at_death: list[Callable[[BaseException], object]] = []
 _LAST_FRAMES = 12
 _stack_file: str | None = None
+_stack_descriptor = -1
 _has_died = False
 
 
@@ -45,14 +46,14 @@ def watch_process() -> None:
 
 
 def _keep_stack_of_signals() -> None:
-    global _stack_file
+    global _stack_file, _stack_descriptor
     with contextlib.suppress(OSError):
         path = os.path.join(journal.folder, f"{os.getpid()}{events.STACK_SUFFIX}")
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT)  # never closed: a signal may come at any time
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)  # a signal may come at any time
         faulthandler.enable(descriptor, all_threads=False)
         if hasattr(faulthandler, "register"):
             faulthandler.register(signal.SIGTERM, descriptor, all_threads=False, chain=True)
-        _stack_file = path
+        _stack_file, _stack_descriptor = path, descriptor
 
 
 def _after_fork() -> None:
@@ -129,6 +130,9 @@ def _at_exit() -> None:
     if error is not None:
         _note_own_death(error)
     finish(is_clean=not _has_died)
+    if _stack_file:
+        with contextlib.suppress(OSError):
+            os.truncate(_stack_file, 0)  # on Windows it also gets the exceptions that a library has handled
 
 
 def run_child(run: Callable[[], None]) -> None:
@@ -147,6 +151,9 @@ def run_child(run: Callable[[], None]) -> None:
         finish(is_clean=not _has_died)
         if _stack_file:
             with contextlib.suppress(OSError):
+                if sys.platform == "win32":  # which deletes no open file
+                    faulthandler.disable()
+                    os.close(_stack_descriptor)
                 os.remove(_stack_file)  # a long run starts many thousands of DataLoader workers
 
 

@@ -10,6 +10,11 @@ from typing import Iterable
 
 from . import events
 
+if sys.platform == "win32":
+    from ..platforms.windows import open_to_append as _opener
+else:
+    _opener = None
+
 #: The run's folder. Empty while nothing is watched, as between two cells of a notebook.
 folder = ""
 ignored: frozenset[str] = frozenset()
@@ -40,7 +45,8 @@ def reset_counts() -> None:
 def write(event: events.Event) -> None:
     # A child may outlive the run and its folder. One unbuffered write keeps the lines of several processes apart.
     if folder:
-        with contextlib.suppress(OSError), open(os.path.join(folder, events.JOURNAL), "ab", buffering=0) as file:
+        path = os.path.join(folder, events.JOURNAL)
+        with contextlib.suppress(OSError), open(path, "ab", buffering=0, opener=_opener) as file:
             file.write(events.encode(event))
 
 

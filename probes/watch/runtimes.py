@@ -1,15 +1,17 @@
-"""Finds the CUDA runtime that a loaded extension uses. This is all of `run` that knows dlopen and ELF."""
+"""Finds the CUDA runtime that a loaded extension uses. This is all of `run` that knows binary files."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
 import mmap
-import os
+import re
 import struct
+import sys
 from typing import Any, NamedTuple
 
 from ..cuda import codes
+from ..platforms import system
 
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
@@ -26,11 +28,10 @@ class Runtime(NamedTuple):
 
 def of(path: str) -> Runtime | None:
     """None if it has none, or has one linked in and no symbols to find it by."""
-    if not hasattr(os, "RTLD_NOLOAD"):
-        return None
     try:
-        library = ctypes.CDLL(path, os.RTLD_NOLOAD)
-        addresses = _linked_in(path, library) or [_address(library[name]) for name in (_PEEK, _DESCRIBE)]
+        library = system.library_in_memory(_runtime_dll(path) if sys.platform == "win32" else path)
+        linked_in = _linked_in(path, library) if sys.platform == "linux" else None
+        addresses = linked_in or [_address(library[name]) for name in (_PEEK, _DESCRIBE)]
     except (OSError, AttributeError, ValueError, IndexError, struct.error):
         return None
     peek, describe = addresses
@@ -38,6 +39,13 @@ def of(path: str) -> Runtime | None:
     return Runtime(
         peek, ctypes.PYFUNCTYPE(ctypes.c_int)(peek), ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_int)(describe)
     )
+
+
+def _runtime_dll(path: str) -> str:
+    """Windows does not look for a function in a module's dependencies. The module itself if it names no runtime."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        found = re.search(rb"cudart64_\d+\.dll", data)
+        return found[0].decode() if found else path
 
 
 def _address(function: Any) -> int:
@@ -73,7 +81,7 @@ def _offset_of(function: str, data: mmap.mmap) -> int:
 @functools.lru_cache(maxsize=None)
 def _current_context() -> Any:
     try:
-        return ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent
+        return ctypes.CDLL(system.LIBCUDA).cuCtxGetCurrent
     except (OSError, AttributeError):
         return None
 

@@ -47,7 +47,7 @@ def _is_pe(path: str) -> bool:
     return path.lower().endswith((".dll", ".pyd"))
 
 
-def _read(path: str) -> Elf | Pe:
+def read(path: str) -> Elf | Pe:
     """For one look. The file is closed again once the result is dropped."""
     return Pe(path) if _is_pe(path) else Elf(path)
 
@@ -63,7 +63,7 @@ def process_of(survey: Survey) -> AnyProcess:
 def linkage(path: str) -> Literal["torch", "toolkit", "driver"] | None:
     """What it needs most. With `driver`, it holds kernels or calls the driver, and carries all else in itself."""
     try:
-        file = _read(path)
+        file = read(path)
         if any(map(TORCH_LIBRARY.match, file.needed)):
             return "torch"
         if any(map(TOOLKIT_LIBRARY.match, file.needed)):
@@ -100,7 +100,7 @@ def dependencies(path: str, process: AnyProcess) -> dict[str, str]:
 
 def is_truncated(path: str) -> bool:
     try:
-        _read(path)
+        read(path)
     except DAMAGE as error:
         return isinstance(error, TruncatedError)
     return False
