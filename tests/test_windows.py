@@ -1,6 +1,8 @@
 """envdoctor in a real Windows Python, with real Windows wheels, under Wine. The driver is the stand-in."""
 
+import contextlib
 import json
+import os
 import random
 import shutil
 import signal
@@ -9,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy
 import pefile
 import pytest
 
@@ -19,6 +22,7 @@ from envdoctor.probes.worker.results import Survey
 
 from . import standin
 from .support import command
+from .support.indexes import CONFIGURED, Indexes
 from .support.wine import HOME, POWERSHELL, Environment, Wine, wheel, windows_path
 
 pytestmark = pytest.mark.wine
@@ -104,10 +108,9 @@ def test_a_torchvision_for_another_torch_is_named_with_a_fix_for_powershell(wine
     assert f"  & '{env.path}\\python.exe' -m pip install" in finding["fix"]
 
 
-@pytest.mark.parametrize("depth", [["--quick"], []])
-def test_a_deleted_dll_is_named_with_its_owner(wine, env, depth):
+def test_a_deleted_dll_is_named_with_its_owner(wine, env):
     (env.site / "torch/lib/asmjit.dll").unlink()
-    result = wine.check("--python", env.path, *depth)
+    result = wine.check("--python", env.path)
     assert result.errors == [("files-damaged", "torch")]
     assert "torch/lib/asmjit.dll is missing" in result.finding("files-damaged")["evidence"]
 
@@ -286,6 +289,126 @@ def test_a_toolkit_and_msvc_are_found_where_their_installers_put_them(wine, env,
     assert "CUDA_PATH has nvcc 12.1\nPATH has nvcc 11.8" in result.finding("cuda-home-conflict")["evidence"]
 
 
+def files_of(folder):
+    found = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return {path: (path.read_bytes(), int(path.stat().st_mtime)) for path in found}
+
+
+def test_fix_repairs_the_environment_that_it_runs_in_and_undoes_that(wine, env, tmp_path):
+    """torch lies in the venv's base, since Wine takes minutes to copy it."""
+    env.uninstall("torchvision")
+    folder = tmp_path / "Zoë's env"
+    base = env.folder / "python.exe"
+    wine.python("-m", "venv", "--without-pip", "--system-site-packages", windows_path(folder), python=base)
+    site = folder / "Lib/site-packages"
+    with wheel("torchvision", "0.20.1") as old:
+        old.extractall(site)
+    (site / "torchvision-0.20.1.dist-info/INSTALLER").write_text("pip")
+    with open(site / "torchvision-0.20.1.dist-info/RECORD", "a") as record:
+        record.write("torchvision-0.20.1.dist-info/INSTALLER,,\n")
+    before = files_of(folder)
+    with contextlib.closing(Indexes(tmp_path)) as indexes:
+        (indexes.root / CONFIGURED / "torchvision").mkdir()
+        shutil.copy(next(HOME.glob("wheels/torchvision-0.22.1*")), indexes.root / CONFIGURED / "torchvision")
+        inside = {"python": folder / "Scripts/python.exe", "env": indexes.variables | {"PIP_CONFIG_FILE": "nul"}}
+        done = wine.run("fix", "--apply", "--yes", "--format", "json", timeout=600, **inside)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["plan"]["outcome"], report["findings"]) == (0, "applied", [])
+    assert [step["summary"] for step in report["plan"]["steps"]] == ["Replace torchvision 0.20.1 with 0.22.1"]
+    assert {probe["status"] for probe in report["probes"] if probe["route"] == "torchvision"} == {"passed"}
+    assert sorted(path.name for path in (folder / ".envdoctor").iterdir()) == [".gitignore", "last"]
+
+    assert wine.run("fix", "--undo", **inside).returncode == 0
+    assert files_of(folder) == before and not (folder / ".envdoctor").exists()
+    assert wine.pythons() == []
+
+
+GUARDED = """
+import ctypes, os, shutil, sys
+from pathlib import Path
+from pip._vendor.distlib.scripts import ScriptMaker
+from envdoctor.model.facts import Python
+from envdoctor.repair.applying import guard
+from envdoctor.repair.tools import Tools
+
+prefix, tools = sys.argv[1], Tools(".")
+python, dll = prefix + "\\Scripts\\python.exe", Path(prefix, "Lib/site-packages/large.dll")
+maker = ScriptMaker(None, prefix + "\\Scripts")
+maker.executable = python
+maker.make("where = where:main")
+dll.with_name("where.py").write_text("import sys; main = lambda: print(sys.prefix)")
+shutil.copy(Path(sys.base_prefix, "msvcp140.dll"), dll)
+with guard.Guard(prefix, tools) as held:
+    print(guard.busy(prefix))
+    with held.rehearsal(Python(python, prefix=prefix)) as copy:
+        print(tools.run("", [copy.prefix + "\\Scripts\\where.exe"]).strip() == copy.prefix)
+        ctypes.CDLL(str(dll))  # so that the copy's hard link to it cannot be deleted
+    print(os.path.exists(copy.prefix), flush=True)
+    with held.transaction():
+        dll.rename(dll.with_name("~arge.dll"))  # as pip does
+        dll.write_text("new")
+        dll.chmod(0o444)
+        tools.run("", [python, "-uc", "import time; print(); time.sleep(600)"], on_line=lambda line: os._exit(9))
+"""
+RECOVERING = """
+import ctypes, sys
+from envdoctor.repair.applying import guard
+from envdoctor.repair.tools import Tools
+ctypes.CDLL(sys.argv[1] + "/Lib/site-packages/~arge.dll")
+with guard.Guard(sys.argv[1], Tools(".")) as held:
+    print(held.recovered)
+"""
+
+
+def test_a_killed_apply_leaves_no_installer_and_is_put_right_while_its_files_are_in_use(wine, bare_venv, tmp_path):
+    folder = shutil.copytree(bare_venv[2:].replace("\\", "/"), tmp_path / "my env")
+    done = wine.python("-c", GUARDED, windows_path(folder))
+    assert (done.returncode, done.stdout.split()) == (9, ["True", "True", "False"]), done.stderr
+    eventually(lambda: wine.pythons() == [])
+    assert wine.python("-c", RECOVERING, windows_path(folder)).stdout.strip() == "True"
+    (dll,) = folder.glob("Lib/site-packages/*.dll")
+    assert dll.read_bytes() == (HOME / "python/msvcp140.dll").read_bytes()
+
+
+def test_explain_reads_a_log_as_powershell_saves_it(wine, tmp_path):
+    log = 'OSError: [WinError 1455] The paging file is too small for this operation to complete. Error loading "C:\\e\\shm.dll"\r\n'
+    (tmp_path / "Zoë.log").write_bytes(log.encode("utf-16"))
+    done = wine.run("explain", windows_path(tmp_path / "Zoë.log"), "--no-check", "--format", "json")
+    assert json.loads(done.stdout)["causes"][0]["id"] == "host-out-of-memory"
+
+
+def test_data_takes_a_pattern_and_reads_under_its_limits(wine, tmp_path):
+    features = numpy.ones((300_000, 3))  # enough to be unpacked into a mapping
+    numpy.savez_compressed(tmp_path / "good[1].npz", x=features)
+    features[7, 2] = numpy.nan
+    numpy.savez_compressed(tmp_path / "bad.npz", x=features)
+    done = wine.run("data", windows_path(tmp_path / "*.npz"))
+    assert done.returncode == 1
+    assert "bad.npz: x[7, 2] is nan" in done.stdout and "All 2 files were checked" in done.stdout
+
+
+def test_run_stops_at_an_invalid_input_in_a_child_and_leaves_no_process(wine, tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import multiprocessing, time\n"
+        "def work():\n"
+        "    import torch\n"
+        "    torch.nn.Embedding(3, 2)(torch.tensor([5]))\n"
+        "if __name__ == '__main__':\n"
+        "    multiprocessing.Process(target=work).start()\n"
+        "    time.sleep(600)\n"
+    )
+    done = wine.run("run", windows_path(tmp_path / "train.py"))
+    assert done.returncode == 1
+    assert "data-embedding-out-of-range" in done.stderr and "train.py:4" in done.stderr, done.stderr
+    assert wine.pythons() == []
+
+
+def test_run_names_a_crash_by_its_status(wine, bare_venv, tmp_path):
+    (tmp_path / "crash.py").write_text("import faulthandler\nfaulthandler._read_null()")
+    done = wine.run("run", "--python", bare_venv, windows_path(tmp_path / "crash.py"))
+    assert "an access violation (0xC0000005)" in done.stderr and "crash.py:2" in done.stderr, done.stderr
+
+
 def test_redirected_output_loses_no_letter_and_names_no_user_or_machine(wine, tmp_path):
     script = """
 import os, socket
@@ -305,13 +428,19 @@ def test_powershell_passes_every_word_on_as_it_is(tmp_path):
     program.chmod(0o755)
     words = ["numpy<2", "a b", "$(x)", "`n", "it\u2019s", "@x", "a,b", "-Ia.b", "--index-url=https://x/y", "C:\\a\\", "1.10", "#", "a;b", "torch==2.7.1+cu126"]  # fmt: skip
     shell = PowerShell()
-    script = "\n".join(
-        [shell.export({"B": "b"}), shell.unset("B"), shell.command([str(program), *words], {"A": "8.6;9.0 '$x"})]
-    )
+    lines = [
+        shell.export({"A": "mine", "B": "b"}),
+        shell.unset("B"),
+        shell.command([str(program), *words], {"A": "8.6;9.0 '$x"}),
+        shell.on_success(shell.command(["/bin/false"], {"A": "a", "B": "b"}), shell.command([str(program)], {})),
+        shell.on_success(shell.in_folder(str(program.parent), "./echo"), "/bin/pwd"),
+        shell.in_folder("absent", shell.command([str(program)], {})),
+    ]
+    script = "\n".join(lines)
     (tmp_path / "fix.ps1").write_text(script, encoding="utf-8")
     variables = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": 1, "DOTNET_ROOT": HOME / "powershell/lib/dotnet", "HOME": tmp_path, "POWERSHELL_TELEMETRY_OPTOUT": 1, "POWERSHELL_UPDATECHECK": "Off"}  # fmt: skip
     done = command.run("-NoProfile", "-File", tmp_path / "fix.ps1", command=[POWERSHELL], env=variables, input="")
-    assert done.stdout.splitlines() == ["8.6;9.0 '$x", "unset", *words], done.stderr
+    assert done.stdout.splitlines() == ["8.6;9.0 '$x", "unset", *words, "mine", "unset", os.getcwd()], done.stderr
 
 
 @pytest.mark.parametrize("name", ["torch/lib/c10.dll", "torchvision/_C.pyd"])

@@ -7,18 +7,31 @@ import pytest
 
 from envdoctor.gather.binaries import audit
 from envdoctor.gather.system_windows import commit_room
-from envdoctor.model.facts import Compiler, LoadFault, Toolkit
+from envdoctor.model.facts import Compiler, LoadFault, Package, Toolkit, Torch
 from envdoctor.model.install import InstallState
 from envdoctor.model.steps import Step
 from envdoctor.platforms import processes
 from envdoctor.platforms.shell import PowerShell
 from envdoctor.probes.worker import calls
+from envdoctor.repair import torch_wheels
+from envdoctor.repair.actions import Build
+from envdoctor.repair.building import recipe
 from envdoctor.report.fixes import redacted_fix
 from envdoctor.report.names import Identity, Redactor
 from envdoctor.workers.replay import ReplayingWorker, Snapshot
 from envdoctor.workers.supervisor import Supervisor
 
-from .support.evidence import GIB, HEALTHY, NVCC, also, assert_fires_and_stays_quiet, extension, judged, system
+from .support.evidence import (
+    GIB,
+    HEALTHY,
+    NVCC,
+    TORCH,
+    also,
+    assert_fires_and_stays_quiet,
+    extension,
+    judged,
+    system,
+)
 
 WINDOWS = system(windows=True, libc=None)
 OPENMPS = InstallState(openmp_runtimes=("C:\\env\\torch\\lib\\libiomp5md.dll", "C:\\env\\Library\\bin\\libiomp5md.dll"))
@@ -68,6 +81,44 @@ def test_a_missing_runtime_is_not_met_by_reinstalling_the_package():
 def test_a_missing_driver_gets_advice_for_windows():
     no_driver = {"driver": type(HEALTHY.driver)(), "gpus": (), "steps": (Step("load libcuda", "skipped"),)}
     assert "restart Windows" in judged(**WINDOWS, **no_driver).findings[0].fix
+
+
+def test_a_cpu_torch_and_its_torchvision_are_replaced_from_pytorchs_index():
+    """On Linux this very build is PyPI's."""
+    packages = replace(TORCH, version="2.7.1"), extension("torchvision", "0.22.1", module="torchvision", targets=())
+    report = judged(**WINDOWS, torch=Torch("2.7.1+cpu"), driver=replace(HEALTHY.driver, cuda="12.8"), packages=packages)
+    installs = [line for each in report.findings for line in each.fix.splitlines() if " install " in line]
+    assert "torch==2.7.1" in installs[0] and any("torchvision" in line for line in installs)
+    assert all(line.endswith("--index-url https://download.pytorch.org/whl/cu126") for line in installs)
+
+
+def test_only_the_cpu_build_comes_from_pypi_and_it_is_taken_where_there_is_no_gpu():
+    bare = replace(HEALTHY, system=replace(WINDOWS["system"], nvidia_cards=0), torch=None, packages=())
+    builds = torch_wheels.Machine(bare, (), None).builds()
+    assert not builds[0].torch.cuda
+    assert all(bool(build.index) == bool(build.torch.cuda) for build in builds)
+
+
+@pytest.mark.parametrize(("version", "expected"), [("2.4.0", ["numpy-mismatch"]), ("2.4.1", [])])
+def test_numpy_2_takes_a_later_torch_than_on_linux(version, expected):
+    torch = replace(HEALTHY.torch, version=version, numpy_bridge=None)
+    report = judged(**WINDOWS, torch=torch, packages=(replace(TORCH, version=version), Package("numpy", "2.1.0")))
+    assert [each.id for each in report.findings] == expected
+
+
+@pytest.mark.parametrize(
+    ("machine", "expected"),
+    [
+        (msvc("19.39.33523"), f"CUDA_PATH={NVCC.home} "),
+        (msvc("19.44.35211"), "rejects MSVC 19.44. In the Visual Studio Installer, add the newest MSVC build tools up to v14.39."),
+        (msvc(None), "There is no cl.exe. Install the Build Tools"),
+        (WINDOWS | {"toolkit": Toolkit()}, f'C++". Install CUDA Toolkit {HEALTHY.torch.cuda} from'),
+    ],
+)  # fmt: skip
+def test_a_build_takes_the_machines_msvc_and_toolkit_or_says_what_to_install(machine, expected):
+    text = recipe.text(Build("lab", "lab==1.0"), replace(HEALTHY, **machine), (), HEALTHY.torch)
+    assert expected in text
+    assert not any(word in text for word in ("CXX=", "g++", "conda-forge"))
 
 
 @pytest.mark.parametrize(

@@ -76,10 +76,13 @@ class Environment:
         path.unlink(missing_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
 
-    def install(self, name, version=""):
-        """One of the wheels that .ci/wine has fetched."""
+    def uninstall(self, name):
         for old in (*self.site.glob(name), *self.site.glob(f"{name}-*.dist-info")):
             shutil.rmtree(old)
+
+    def install(self, name, version=""):
+        """One of the wheels that .ci/wine has fetched."""
+        self.uninstall(name)
         with wheel(name, version) as archive:
             archive.extractall(self.site)
 
