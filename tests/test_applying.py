@@ -342,7 +342,9 @@ def test_what_the_user_wrote_after_a_kill_is_kept(env, tools, monkeypatch):
     assert (env / "bin/train.sh").exists() and (env / SITE / "old").exists() and not (env / "bin/new").exists()
 
 
-def test_a_second_ctrl_c_does_not_stop_the_restore(env, tools, monkeypatch):
+def test_a_second_ctrl_c_does_not_stop_the_restore(env, tools, monkeypatch, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     before, move = state(env), snapshot._move
     monkeypatch.setattr(snapshot, "_move", lambda *paths: (signal.raise_signal(signal.SIGINT), move(*paths)))
     with pytest.raises(KeyboardInterrupt), Guard(str(env), tools) as held, held.transaction():

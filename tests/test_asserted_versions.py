@@ -57,7 +57,7 @@ def findings(scan, init, mmcv, **changes):
 def test_a_refused_or_absent_companion_is_named(scan, init, mmcv, summary, wanted):
     (finding,) = findings(scan, init, mmcv)
     assert (finding.id, finding.severity, finding.summary) == ("companion-mismatch", "error", f"mmdet 3.0.0 {summary}.")
-    assert finding.fix.endswith(wanted)
+    assert f" {wanted}" in finding.fix.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What `fix` plans, with the real uv and pip asking indexes that the tests serve."""
 
 import json
+import os
 import re
 from dataclasses import replace
 
@@ -198,6 +199,31 @@ def test_what_a_required_package_declares_is_met(shop, indexes):
     indexes.pure("wire", "3.20")
     assert summaries(shop.plan()) == []
     assert summaries(shop.plan(require=("boards",))) == ["Replace wire 6.0 with 3.20"]
+
+
+def test_refused_credentials_are_named_and_are_no_conflict(each_shop, indexes):
+    each_shop.with_torch()
+    indexes.pure("einops", "0.8")
+    (indexes.root / "index.test/locked").touch()
+    plan = each_shop.plan(require=("einops",)).plan
+    assert (plan.unreachable, plan.conflicts) == (("index.test, which refused the credentials",), ())
+
+
+def test_a_pre_release_is_no_repair(shop, indexes):
+    shop.with_torch().install(indexes.extension("lab-ops", "1.0", **STALE))
+    indexes.extension("lab-ops", "1.1rc1", **FITS)
+    assert summaries(shop.plan()) == []
+
+
+def test_a_module_whose_files_are_gone_gets_its_distribution_again(shop, indexes):
+    shop.with_torch().install(indexes.pure("pyyaml", "6.0"))
+    assert summaries(shop.plan(require=("yaml",))) == ["Install pyyaml 6.0 again"]
+
+
+def test_nothing_is_downloaded_for_a_system_python_with_no_torch(shop, indexes):
+    shop.python = os.path.realpath(shop.python)
+    [step] = shop.plan().plan.steps
+    assert "system Python" in step.fix and indexes.requests == []
 
 
 def test_with_require_another_packages_fault_is_left_alone(shop, indexes):

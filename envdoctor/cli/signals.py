@@ -13,6 +13,7 @@ def interrupt_on_signals() -> None:
     """For work that undoes itself as an exception passes through it."""
 
     def interrupt() -> None:
+        stop_on_signals(lambda: None)  # a second one must not cut the cleaning up short
         raise KeyboardInterrupt
 
     stop_on_signals(interrupt)

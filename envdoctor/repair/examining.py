@@ -17,6 +17,7 @@ from ..workers.parents import Parents
 from ..workers.session import Session
 from ..workers.supervisor import Supervisor
 from . import installers
+from .applying import guard
 from .building.builder import Builder
 from .installers.answers import TooMuchToDownload
 from .installers.conda import Conda
@@ -63,13 +64,18 @@ class Drafter:
     def draft(self, report: Report) -> Draft:
         """`report` may be of a copy, which the installers are then asked about."""
         findings, draft = to_mend(report), Draft()
+        refusal = guard.refusal(self.facts.python)
+        if refusal and not self.facts.torch:  # most likely the wrong Python
+            return Draft(by_hand=[PlanStep("torch is not installed in this Python.", "", refusal, automatic=False)])
         with self._context(report, findings, draft) as context:
-            if not context:
-                return Draft(by_hand=[PlanStep(each.summary, "", each.fix, automatic=False) for each in findings])
             try:
-                Search(context, findings, Installers(self.facts)).run()
+                if context:
+                    Search(context, findings, Installers(self.facts)).run()
             except TooMuchToDownload:
                 draft.conflicts.append(f"The search was given up, after {size(MOST_DOWNLOADED)} of downloads.")
+        if not (draft.steps or draft.conflicts or draft.by_hand):  # an error is never answered with nothing
+            errors = [each for each in findings if each.severity == "error"]
+            draft.by_hand = [PlanStep(each.summary, "", each.fix, automatic=False) for each in errors]
         return draft
 
     def left_to_the_user(self, report: Report) -> list[PlanStep]:

@@ -160,6 +160,7 @@ def _reasons_to_stop(before: Report, rehearsed: Rehearsed) -> list[str]:
             if each.severity == "error"
         ]
         seen = [f"After the rehearsal, this was left: {line}" for line in left[:3]] if rehearsed.steps else []
-        conflicts = [line for draft in rehearsed.drafts[1:] for line in draft.conflicts]
+        # After a step has failed, a later round finds no build, which says nothing new.
+        conflicts = [] if rehearsed.failures else [line for draft in rehearsed.drafts[1:] for line in draft.conflicts]
         return list(dict.fromkeys([*rehearsed.failures, *seen, *conflicts])) or ["The rehearsal left it no better."]
     return []

@@ -83,6 +83,9 @@ class _Proxy(http.server.BaseHTTPRequestHandler):
     def do_GET(self, with_body=True):
         path = self.server.root / self.host / unquote(urlsplit(self.path).path).lstrip("/")
         self.server.requests.append(f"{self.host}{unquote(self.path)}")
+        if path.exists() and (self.server.root / self.host / "locked").exists():
+            self.send_error(401)
+            return
         if not path.exists():
             self.send_error(404)
             return

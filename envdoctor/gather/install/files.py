@@ -27,7 +27,7 @@ def damaged(environment: Environment, needed_for: Mapping[str, str]) -> Iterator
         if distribution and not distribution.checkout and distribution.installer != "conda":
             found = list(_binaries(environment, distribution, needed_for))
             if name == root:
-                found += _modules(distribution)
+                found += missing_modules(distribution)
             yield from found[:MOST_FILES]
     if environment.torch and environment.torch.installer == "conda":
         for package in environment.conda_packages:
@@ -65,7 +65,7 @@ def _binaries(environment: Environment, owner: Distribution, needed_for: Mapping
             yield DamagedFile(listed, "cut short", release_of(owner), root)
 
 
-def _modules(distribution: Distribution) -> Iterator[DamagedFile]:
+def missing_modules(distribution: Distribution) -> Iterator[DamagedFile]:
     """Python files, by one listing of each folder. People edit them, so a size would prove nothing."""
     for row in distribution.record.splitlines():
         listed, is_module, _ = row.partition(".py,")

@@ -1,5 +1,6 @@
 """What an installer can answer."""
 
+import re
 from typing import NamedTuple
 
 
@@ -11,6 +12,11 @@ class Release(NamedTuple):
     @property
     def pin(self) -> str:
         return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
+
+    @property
+    def is_prerelease(self) -> bool:
+        """An installer offers one where no other release is left."""
+        return bool(re.search(r"\d(a|b|rc|\.dev)\d", self.version.partition("+")[0]))
 
     @property
     def title(self) -> str:

@@ -1,10 +1,12 @@
 """conda, mamba or micromamba, whichever manages the environment."""
 
 import json
+import os
 import re
 from typing import Any, NamedTuple
 
 from ...model.facts import Python
+from ...model.units import dotted, numbers
 from ..actions import CondaInstall
 from ..shell import conda_commands
 from ..tools import ToolFailed, Tools, Variables
@@ -32,6 +34,15 @@ class Conda:
     def resolve(self, label: str, action: CondaInstall) -> list[CondaPackage]:
         """What would be new, or would change. Raises NoSolution or Unreachable."""
         [words] = conda_commands(self.python, CondaInstall(action.specs))
+        return self._dry_run(label, words, action)
+
+    def resolve_afresh(self, label: str, action: CondaInstall) -> list[CondaPackage]:
+        """What a new environment with this Python would get."""
+        python, prefix = dotted(numbers(self.python.version)[:2]), os.path.join(self.tools.scratch, "new-prefix")
+        words = [self.python.conda or "conda", "create", "-p", prefix, "-c", "conda-forge", f"python={python}"]
+        return self._dry_run(label, [*words, *action.specs], action)
+
+    def _dry_run(self, label: str, words: list[str], action: CondaInstall) -> list[CondaPackage]:
         try:
             said = self.tools.run(label, [*words, "--dry-run", "--yes", "--json"], _variables(action))
         except ToolFailed as failure:

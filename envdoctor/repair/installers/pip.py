@@ -17,7 +17,7 @@ from .wheels import Question, WheelInstaller
 #: The first pip whose dry run reports what it would install, in a stable form.
 _REPORTS_SINCE = (23,)
 _BUNDLED_PIP = "import ensurepip, glob; print(glob.glob(ensurepip.__path__[0] + '/_bundled/pip-*.whl')[0])"
-_FAILED_CONNECTION = re.compile(r"(Retrying \(Retry\(total=0|Could not fetch URL|fatal: unable to access).*")
+_FAILED_CONNECTION = re.compile(r"(Retrying \(Retry\(total=0|Could not fetch URL|401 Error|fatal: unable to access).*")
 
 
 class Pip(WheelInstaller):

@@ -13,7 +13,9 @@ from .answers import NoSolution, Release
 from .wheels import Question, WheelInstaller
 
 _WOULD_ADD = re.compile(r"^ \+ ([\w.-]+)(?:==(\S+))?(?: @ (\S+)| \(from (\S+)\))?", re.MULTILINE)
-_FAILED_CONNECTION = re.compile(r"(Failed to fetch|error sending request|unable to access|network was disabled).*")
+_FAILED_CONNECTION = re.compile(
+    r"(Failed to fetch|An index URL.*could not be queried|error sending request|unable to access|network was disabled).*"
+)
 
 
 class Uv(WheelInstaller):

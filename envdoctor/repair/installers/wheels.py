@@ -145,6 +145,8 @@ class WheelInstaller(ABC):
         # An older pip does not say which host it was. The likeliest is one that the command names.
         found = _HOST.search(failure) or _HOST.search(" ".join(words))
         host = found[1] if found else "the configured index"
+        if re.search(r"\b401\b", failure):
+            host += ", which refused the credentials"
         if host not in self.unreachable:
             self.unreachable.append(host)
         return host

@@ -14,6 +14,7 @@ from ...tables.wheels import Version
 from ..actions import Build, CondaInstall, Index
 from ..building.builder import Assessment, Builder
 from ..installers.answers import NoSolution, Release, Unreachable
+from ..installers.conda import CondaPackage
 from ..installers.wheels import Question
 from ..offers import FromConda, Offer, Offers, Published, Wanted
 from ..torch_wheels import TorchBuild, without_tags
@@ -177,7 +178,7 @@ class ExtensionFinder:
             while len(seen) < MOST_CANDIDATES:
                 alone = "--no-index" in offer.index or offer.versions.startswith("==")
                 found = self._ask(offer, [offer.versions, limits, *(f"!={each}" for each in sorted(seen))], alone)
-                if not found or found[0].version in seen:
+                if not found or found[0].version in seen or found[0].is_prerelease:
                     break
                 seen.add(found[0].version)
                 yield found[0]
@@ -227,23 +228,30 @@ class ExtensionFinder:
         name = self.installed.conda_name(package.name) or offer.name
         has_kernels = bool(self.build.torch.cuda and self.context.cards and (wanted.gpu_code or package.targets))
         spec = f"{name} {wanted.versions or '*'} *cuda*" if has_kernels else name + wanted.versions
-        action = self.context.beside_torch(spec, self.build)
+        on_record = self.installed.conda_spec(name)
+        is_wrong_build = package.installer == "conda" and not self.now.is_flawless(package.name)
         try:
-            changes = self.context.conda.resolve(f"Looking for {name} on conda-forge", action)
+            chosen = self._conda_build(name, spec, afresh=is_wrong_build)
         except NoSolution:
             missed.reasons.append(f"conda-forge has no {name} for torch {dotted(numbers(self.torch_version))}")
             return None
-        if chosen := next((each for each in changes if each.name == name), None):
-            action = self.context.beside_torch(chosen.spec, self.build)
-        elif package.installer == "conda" and not self.now.is_flawless(package.name):
+        if chosen and chosen.spec != on_record:
+            action, version = self.context.beside_torch(chosen.spec, self.build), chosen.version
+        elif is_wrong_build or not on_record:
             missed.reasons.append(f"conda-forge has no other build of {name} for this torch")
             return None
-        else:  # conda has it on record, and its files are damaged or were replaced
-            action = replace(
-                self.context.beside_torch(self.installed.conda_spec(name) or name, self.build), again=(name,)
-            )
-        version = chosen.version if chosen else package.version or ""
+        else:  # its files are damaged, or were replaced
+            action = replace(self.context.beside_torch(on_record, self.build), again=(name,))
+            version = on_record.split("=")[1]
         return None if action in self.tried.actions else CondaBuild(action, Release(package.name, version))
+
+    def _conda_build(self, name: str, spec: str, afresh: bool) -> CondaPackage | None:
+        """conda leaves alone a build that is installed, whatever it is for. So `afresh` also asks for a new prefix."""
+        label, action = f"Looking for {name} on conda-forge", self.context.beside_torch(spec, self.build)
+        changes = [each for each in self.context.conda.resolve(label, action) if each.name == name]
+        if not changes and afresh:
+            changes = [each for each in self.context.conda.resolve_afresh(label, action) if each.name == name]
+        return next(iter(changes), None)
 
 
 def _is_too_early(candidate: Package, installed: Package) -> bool:

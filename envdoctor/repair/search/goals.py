@@ -6,12 +6,13 @@ from packaging.requirements import Requirement
 
 from ...gather import manifests
 from ...judge import Evidence, relevance
-from ...judge.rules import project_demands, project_sources
+from ...judge.rules import imports, project_demands, project_sources
 from ...model import needs
 from ...model.facts import canonical
 from ...model.plan import PlanStep
 from ...model.project import Demand
 from ...model.report import Finding
+from ...model.secrets import shorten
 from ...model.units import dotted, numbers
 from ...tables import modules
 from .. import planner as wording
@@ -95,6 +96,19 @@ def is_for_the_plan(finding: Finding) -> bool:
     return finding.severity == "error" or finding.layer in ("torch", "extension", "project") or installs
 
 
+def _conda_release(spec: str) -> needs.Reinstall:
+    name, version, build = spec.split("=")
+    return needs.Reinstall(name, version, conda=True, build=build)
+
+
+def _reason(finding: Finding) -> str:
+    """That an import fails says little, so its error is given too."""
+    errors = [line for line in finding.evidence if line.startswith("import ")]
+    if finding.id == imports.IMPORT.id and errors:
+        return f"{finding.summary.rstrip('.')}: {shorten(errors[0].partition(': ')[2], 120).rstrip('.')}."
+    return finding.summary
+
+
 class Sorter:
     def __init__(self, planner: Planner, installed: Installed, tried: Tried) -> None:
         self.planner, self.facts, self.installed, self.tried = planner, planner.facts, installed, tried
@@ -102,7 +116,7 @@ class Sorter:
 
     def sort(self, findings: list[Finding]) -> Goals:
         for finding in findings:
-            why = Why(finding.summary, finding.severity == "error")
+            why = Why(_reason(finding), finding.severity == "error")
             if finding.id in _FROM_THE_LISTS and not self._is_about_versions_only(finding):
                 continue
             taken = [self._take(need, why, finding) for need in finding.needs]
@@ -131,8 +145,7 @@ class Sorter:
             case needs.TorchForGpus() if not self.facts.torch and self.installed.conda_spec("pytorch"):
                 # conda has it on record, and only its files are gone.
                 for spec in filter(None, map(self.installed.conda_spec, ("pytorch", "libtorch"))):
-                    name, version, build = spec.split("=")
-                    goals.again[needs.Reinstall(name, version, conda=True, build=build)] = why
+                    goals.again[_conda_release(spec)] = why
             case needs.TorchForGpus() if why.essential:
                 goals.new_torch = goals.new_torch or why
             case needs.MatchingBuild("torch") | needs.SingleCopy("torch"):
@@ -209,21 +222,26 @@ class Sorter:
             package = self.facts.package(name)
             self._compile(Wanted(package or self.planner.package(name), need.versions), why)
         else:
-            self.goals.plain.append(PlainGoal((modules.DISTRIBUTIONS.get(need.package, name) + need.versions,), why))
+            self._install_by_name(canonical(modules.DISTRIBUTIONS.get(need.package, name)), need.versions, why)
+
+    def _install_by_name(self, name: str, versions: str, why: Why) -> None:
+        if not versions and name in self.installed.by_name and name not in self.goals.remove:  # its files are gone
+            self._reinstall(needs.Reinstall(name, self.installed.version(name)), why)
+        else:
+            self.goals.plain.append(PlainGoal((name + versions,), why))
 
     def _provide(self, module: str, why: Why) -> bool:
         """A module's name goes to an index only where a table or an installed package vouches for it."""
         name = canonical(module)
         if not (module in modules.DISTRIBUTIONS or manifests.named(name) or self.installed.is_declared(name)):
             return False
-        if self.installed.by_name.get(canonical(modules.DISTRIBUTIONS.get(module, name))):  # but its files are gone
-            name = canonical(modules.DISTRIBUTIONS.get(module, name))
-            return self._reinstall(needs.Reinstall(name, self.installed.version(name)), why)
         self._install(needs.Install(module), why)
         return True
 
     def _reinstall(self, need: needs.Reinstall, why: Why) -> bool:
         found = self.installed.by_name.get(need.package)
+        if not need.build and (spec := self.installed.conda_spec(self.installed.conda_name(need.package) or "")):
+            need = _conda_release(spec)
         if found and found.source and not need.conda:
             if "://" in found.source and not found.source.startswith("git+"):
                 return False
@@ -258,6 +276,10 @@ class Sorter:
         if need.beside == "torch" and package and package.binaries:
             self._compile(Wanted(package), why)
             return True
+        for name in filter(None, [need.package, need.beside]):
+            again = needs.Reinstall(name, self.installed.version(name))
+            if self.installed.has_lost_modules(name) and self._reinstall(again, why):
+                return True
         if unmet := [each for each in self.installed.unmet_below(need.package) if each not in self.tried.requirements]:
             self.goals.plain += [PlainGoal((each,), why) for each in unmet]
             return True

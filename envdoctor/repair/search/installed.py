@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from ...gather import declared, distributions
 from ...gather.binaries.loader import names_in
 from ...gather.distributions import Distribution
+from ...gather.install import files
 from ...model.facts import canonical
 from ...probes.worker.results import Survey
 
@@ -69,6 +70,10 @@ class Installed:
                 else:
                     unmet.append(f"{needed}{requirement.specifier}")
         return unmet
+
+    def has_lost_modules(self, name: str) -> bool:
+        found = self.by_name.get(name)
+        return bool(found and not found.checkout and any(files.missing_modules(found)))
 
     def is_from_an_index(self, name: str) -> bool:
         found = self.by_name.get(name)

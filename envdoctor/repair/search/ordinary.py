@@ -152,6 +152,8 @@ class OrdinaryPackages:
                     return None
                 self._refuse_a_namesake(name)
                 releases = self.resolver.resolve([*others, requirement], only_wheels=[name] if goal.guessed else [])
+                if goal.guessed and any(each.name == name and each.is_prerelease for each in releases):
+                    raise NoSolution("there is only a pre-release")
             except NoSolution as refusal:
                 refusals.append(f"{requirement} cannot be installed: {refusal}")
                 continue

@@ -12,6 +12,7 @@ import importlib.util
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from importlib.machinery import ModuleSpec
@@ -166,6 +167,8 @@ def patch_torch(torch: Any) -> None:
     """A setup.py asks these whether to build for CUDA, and for which GPU. This machine may have none, or another."""
     show_headers_and_libraries(os.path.dirname(torch.__file__))
     gpus = listed_gpus(ARCH_LIST)
+    if not torch.version.cuda and not torch.version.hip:
+        hide_nvcc()
     if not gpus:
         return
 
@@ -208,6 +211,16 @@ def put_tools_on_path() -> None:
     path += [os.path.dirname(sys.executable), *folders(os.environ.get("CUDA_HOME", ""), "bin")]
     path += os.environ.get("PATH", os.defpath).split(os.pathsep)
     os.environ["PATH"] = os.pathsep.join(dict.fromkeys(path))
+
+
+def hide_nvcc() -> None:
+    """Many a setup.py builds for CUDA wherever it finds nvcc, which cannot work with a torch for the CPU."""
+    which = shutil.which
+
+    def which_but_nvcc(command: Any, *more: Any, **options: Any) -> Any:
+        return None if command == "nvcc" else which(command, *more, **options)
+
+    shutil.which = which_but_nvcc  # type: ignore[assignment]
 
 
 def tell_cmake() -> None:
