@@ -1,5 +1,6 @@
 """pip, run by the examined interpreter."""
 
+import contextlib
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from typing import Any, ClassVar
 
 from ...model.facts import canonical
 from ...model.units import numbers
+from ..actions import Index
 from ..tools import ToolFailed, Variables
 from .answers import NoSolution, Release, Unreachable
 from .wheels import Question, WheelInstaller
@@ -17,7 +19,9 @@ from .wheels import Question, WheelInstaller
 #: The first pip whose dry run reports what it would install, in a stable form.
 _REPORTS_SINCE = (23,)
 _BUNDLED_PIP = "import ensurepip, glob; print(glob.glob(ensurepip.__path__[0] + '/_bundled/pip-*.whl')[0])"
-_FAILED_CONNECTION = re.compile(r"(Retrying \(Retry\(total=0|Could not fetch URL|401 Error|fatal: unable to access).*")
+_FAILED_CONNECTION = re.compile(
+    r"(Retrying \(Retry\(total=0|fatal: unable to access|Could not fetch URL(?!.* 40[34] |.*Errno 2\b)).*"
+)
 
 
 class Pip(WheelInstaller):
@@ -63,6 +67,21 @@ class Pip(WheelInstaller):
         self._ask(label, question.index, "install", "--report", report, *words)
         with open(report, encoding="utf-8") as file:
             return [_release(item) for item in json.load(file)["install"]]
+
+    def _ask(self, label: str, index: Index, verb: str, *words: str) -> str:
+        """Only in detail does pip tell an index that refused it from one that lacks the package. Once will do."""
+        try:
+            return super()._ask(label, index, verb, *words)
+        except NoSolution as refusal:
+            if index not in self._answering and str(refusal).startswith("No matching distribution"):
+                with contextlib.suppress(NoSolution):
+                    super()._ask(label, index, verb, "-vv", *words)
+                self._answering.add(index)
+            raise
+
+    @cached_property
+    def _answering(self) -> set[Index]:
+        return set()
 
     def _failed_connection(self, log: str) -> str | None:
         found = _FAILED_CONNECTION.search(log)

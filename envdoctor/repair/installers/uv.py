@@ -14,7 +14,8 @@ from .wheels import Question, WheelInstaller
 
 _WOULD_ADD = re.compile(r"^ \+ ([\w.-]+)(?:==(\S+))?(?: @ (\S+)| \(from (\S+)\))?", re.MULTILINE)
 _FAILED_CONNECTION = re.compile(
-    r"(Failed to fetch|An index URL.*could not be queried|error sending request|unable to access|network was disabled).*"
+    r"(Failed to fetch|An index URL.*could not be queried|error sending request|unable to access"
+    r"|network was disabled).*"
 )
 
 
