@@ -74,6 +74,16 @@ def test_a_plan_that_would_break_another_package_is_not_applied(shop, indexes):
     assert contents(shop.folder) == before
 
 
+def test_a_plan_that_would_leave_a_requirement_unmet_is_not_applied(shop, indexes):
+    shop.with_torch().install(
+        indexes.extension("lab-ops", "1.0", **STALE), indexes.extension("lab-base", "1.0", **FITS)
+    )
+    indexes.extension("lab-ops", "2.0", metadata=f"{HOME_PAGE}Requires-Dist: lab-base>=2\n")
+    indexes.extension("lab-base", "2.0", **STALE)
+    plan = shop.apply().plan
+    assert plan.outcome == "not-applied" and "requires lab-base>=2" in plan.problem[0]
+
+
 def test_a_fault_that_another_was_hiding_is_mended_in_the_same_apply(stale, indexes):
     (stale.site / "torch/lib/libc10.so").unlink()
     asked = []

@@ -178,9 +178,10 @@ def test_a_build_for_another_torch_is_seen_even_where_ffmpeg_is_absent(shop, ind
     assert "Install FFmpeg 7 or earlier" in report.plan.steps[-1].fix
 
 
-def test_a_compiled_package_that_the_new_wheel_requires_moves_with_it(shop, indexes):
+@pytest.mark.parametrize("base", [FITS, STALE])
+def test_a_compiled_package_that_the_new_wheel_requires_moves_with_it(shop, indexes, base):
     shop.with_torch().install(
-        indexes.extension("lab-ops", "1.0", **STALE), indexes.extension("lab-base", "1.0", **FITS)
+        indexes.extension("lab-ops", "1.0", **STALE), indexes.extension("lab-base", "1.0", **base)
     )
     indexes.extension("lab-ops", "2.0", metadata=f"{HOME_PAGE}Requires-Dist: lab-base>=2,<3\n")
     for version in ("2.0", "3.0"):

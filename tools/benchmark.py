@@ -10,8 +10,10 @@ import os
 import statistics
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
+import venv
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -126,14 +128,18 @@ def data(folder: Path, libraries: str | None) -> Iterator[Pair]:
     yield Pair("data, 10,000 files of one graph | torch.load", [*ENVDOCTOR, "data", path], [PYTHON, "-c", load_each])
 
 
-def run(folder: Path, libraries: str | None) -> Iterator[Pair]:
-    for nodes in (20, 200):
-        script = [INPUTS[1], "train", str(nodes), ""]
-        yield Pair(f"run, a GCN on graphs of {nodes} nodes | python", [*ENVDOCTOR, "run", *script], [PYTHON, *script])
+def fix(folder: Path, libraries: str | None) -> Iterator[Pair]:
+    """Needs the package index. The environment has this one's torch, and a torchaudio for another."""
+    venv.create(folder / "env", with_pip=True)
+    python = str(folder / "env/bin/python")
+    subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", "torchaudio==2.8.0"], check=True)
+    next(folder.glob("env/lib/*/site-packages")).joinpath("torch.pth").write_text(sysconfig.get_path("purelib"))
+    plan = ["sh", "-c", '"$@"; [ $? = 1 ]', "sh", *ENVDOCTOR, "fix", "--python", python]  # an error remains
+    yield Pair("fix, a plan for one stale wheel", plan)
 
 
 GROUPS: dict[str, Callable[[Path, str | None], Iterator[Pair]]] = {
-    group.__name__: group for group in (checks, packages, stand_in, gpu, start_up, large, data, run)
+    group.__name__: group for group in (checks, packages, stand_in, gpu, start_up, large, data, fix)
 }
 
 

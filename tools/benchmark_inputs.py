@@ -1,4 +1,4 @@
-"""Inputs for benchmark.py: `python benchmark_inputs.py KIND SIZE PATH`. The kind `train` is a training loop."""
+"""Inputs for benchmark.py: `python benchmark_inputs.py KIND SIZE PATH`."""
 
 import json
 import os
@@ -89,23 +89,6 @@ def collated(megabytes: int, path: Path) -> None:
     from torch_geometric.data import InMemoryDataset
 
     InMemoryDataset.save(_graphs(megabytes * 49, 100), str(path))
-
-
-def train(nodes: int, path: Path) -> None:
-    import torch
-    from torch_geometric import nn
-    from torch_geometric.loader import DataLoader
-
-    torch.set_num_threads(1)
-    model, head = nn.GCN(16, 32, num_layers=3), torch.nn.Linear(32, 3)
-    optimizer = torch.optim.Adam([*model.parameters(), *head.parameters()])
-    loader = DataLoader(_graphs(320, nodes), batch_size=8, shuffle=True)
-    for _ in range(1000 // nodes + 10):
-        for batch in loader:
-            optimizer.zero_grad()
-            scores = head(nn.global_mean_pool(model(batch.x, batch.edge_index), batch.batch))
-            torch.nn.functional.cross_entropy(scores, batch.y).backward()
-            optimizer.step()
 
 
 if __name__ == "__main__":

@@ -55,4 +55,11 @@ def broken(before: Report, after: Report) -> list[str]:
             was_there = not finding.package or before.facts.package(finding.package)
             if finding.severity == "error" and _subject(finding) not in _failing(before) and was_there:
                 lines.append(finding.summary)
+        known = {(each.declared_by.name, each.name) for each in before.facts.install.unmet}
+        for unmet in after.facts.install.unmet if after.facts else ():
+            owner = unmet.declared_by
+            if unmet.installed and (owner.name, unmet.name) not in known and before.facts.package(owner.name):
+                lines.append(
+                    f"{owner.title} requires {unmet.name}{unmet.specifier}, and has {unmet.installed.version}."
+                )
     return lines

@@ -5,7 +5,7 @@ from packaging.specifiers import SpecifierSet
 from ...model.units import dotted, numbers
 from ...tables import wheels
 from .. import torch_wheels
-from .choosing import Choice
+from .choice import Choice
 from .context import Context
 from .extensions import NoBuild
 from .goals import CompiledGoal, Goals

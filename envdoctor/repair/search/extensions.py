@@ -1,5 +1,6 @@
 """Finds a build of one package for one torch: each offer in turn, with every wheel audited before it is chosen."""
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +12,7 @@ from ...gather.distributions import Distribution
 from ...model.facts import Package, canonical
 from ...model.units import dotted, numbers
 from ...tables.wheels import Version
-from ..actions import Build, CondaInstall, Index
+from ..actions import Build, CondaInstall, Index, InstallWheels
 from ..building.builder import Assessment, Builder
 from ..installers.answers import NoSolution, Release, Unreachable
 from ..installers.conda import CondaPackage
@@ -76,11 +77,7 @@ class ExtensionFinder:
             try:
                 if found := self._try(offer, wanted, missed):
                     if unverified and isinstance(found, SourceBuild):
-                        words = [unverified.release.name + unverified.release.version, *unverified.index]
-                        wheel = self.context.planner.installers.bare_pip(
-                            "install", "--force-reinstall", "--no-deps", *words
-                        )
-                        self.context.draft.passed_over.append(f"Where it can be reached, this saves a build:\n{wheel}")
+                        self._mention(unverified)
                     return found
             except Unreachable as host:
                 self.context.could_not_reach(str(host))
@@ -89,6 +86,11 @@ class ExtensionFinder:
                 elif not isinstance(offer, Published) or not offer.index:
                     missed.could_ask = False
         return unverified or missed
+
+    def _mention(self, wheel: Wheel) -> None:
+        action = InstallWheels((wheel.release.name + wheel.release.version,), wheel.index, again=True)
+        commands = self.context.planner.installers.text(action)
+        self.context.draft.passed_over.append(f"Where it can be reached, this saves a build:\n{commands}")
 
     def unverified(self, goal: CompiledGoal) -> Found | NoBuild:
         """With no torch to audit against: the first offer that the tables vouch for, or else a build."""
@@ -147,6 +149,7 @@ class ExtensionFinder:
             if refusal:
                 missed.reasons.append(f"{release.title} does not fit: {refusal}")
                 missed.torches |= self._torches_of(audited, contents)
+                shutil.rmtree(folder)
             else:
                 good_enough = good_enough or Wheel(release, offer.index, contents)
             if good_enough and (patience := patience - 1) < 0:

@@ -14,7 +14,7 @@ from ..actions import InstallWheels, Uninstall
 from ..installers.answers import NoSolution, Release, Unreachable
 from ..offers import Wanted
 from . import listed
-from .choosing import Choice
+from .choice import Choice
 from .context import Context
 from .dependencies import Resolver
 from .extensions import SourceBuild, Wheel

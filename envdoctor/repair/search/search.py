@@ -11,7 +11,8 @@ from ..installers.answers import NoSolution, Unreachable
 from ..installers.wheels import Question
 from ..shell import Installers
 from . import conflicts
-from .choosing import Choice, Chooser
+from .choice import Choice
+from .choosing import Chooser
 from .context import Context
 from .extensions import CondaBuild, SourceBuild, Wheel
 from .goals import Sorter, Why
@@ -35,7 +36,7 @@ class Search:
             for goal in improved:
                 self.goals.treat_as_compiled(goal)
             ordinary = self._draft(choice)
-        self.draft.conflicts[:0] = conflicts.of_choice(self.context, self.goals, choice, chooser.refusal)
+        self.draft.conflicts[:0] = conflicts.of_choice(self.context, self.goals, choice, chooser.torches.conda_refusal)
         self.draft.steps = self.steps.in_order()
         self.context.tried.requirements.update(ordinary.chosen)
         for host in self.context.installer.unreachable:
