@@ -433,3 +433,11 @@ def test_old_cuda_code_builds_with_no_toolkit_on_the_machine(overlay, tmp_path, 
     binary = imported_from(overlay, "torch, lab.fast")
     assert set(fatbin.read(Elf(str(binary)))[0]) == {"sm_90", "compute_90"}
     assert origin_of(overlay) == {"url": folder.as_uri(), "dir_info": {}}
+
+
+def test_nvcc_is_hidden_from_a_build_for_a_cpu_torch_and_its_neighbours_are_not(tmp_path, monkeypatch):
+    for name in ("nvcc", "make"):
+        (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    sitecustomize.hide_nvcc()
+    assert shutil.which("nvcc") is None and os.path.samefile(shutil.which("make"), tmp_path / "make")

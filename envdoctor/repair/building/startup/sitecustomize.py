@@ -6,6 +6,7 @@ it needs only Python 3.8 and the standard library.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import glob
 import importlib.util
@@ -15,6 +16,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from importlib.machinery import ModuleSpec
 from types import SimpleNamespace
 from typing import Any
@@ -215,12 +217,14 @@ def put_tools_on_path() -> None:
 
 def hide_nvcc() -> None:
     """Many a setup.py builds for CUDA wherever it finds nvcc, which cannot work with a torch for the CPU."""
-    which = shutil.which
-
-    def which_but_nvcc(command: Any, *more: Any, **options: Any) -> Any:
-        return None if command == "nvcc" else which(command, *more, **options)
-
-    shutil.which = which_but_nvcc  # type: ignore[assignment]
+    path = os.environ["PATH"].split(os.pathsep)
+    for index, folder in enumerate(path):
+        if nvcc := shutil.which("nvcc", path=folder):
+            path[index] = tempfile.mkdtemp()  # with links to the folder's other programs
+            for name in set(os.listdir(folder)) - {os.path.basename(nvcc)}:
+                with contextlib.suppress(OSError):
+                    os.symlink(os.path.abspath(os.path.join(folder, name)), os.path.join(path[index], name))
+    os.environ["PATH"] = os.pathsep.join(path)
 
 
 def tell_cmake() -> None:
