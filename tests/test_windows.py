@@ -23,7 +23,7 @@ from envdoctor.probes.worker.results import Survey
 from . import standin
 from .support import command
 from .support.indexes import CONFIGURED, Indexes
-from .support.wine import HOME, POWERSHELL, Environment, Wine, wheel, windows_path
+from .support.wine import HOME, POWERSHELL, Environment, Wine, linux_path, wheel, windows_path
 
 pytestmark = pytest.mark.wine
 SITE = HOME / "python/Lib/site-packages"
@@ -241,14 +241,18 @@ def test_a_killed_doctor_leaves_no_process_and_no_file(wine, gpus, tmp_path):
     eventually(lambda: wine.pythons() == [] and not list(tmp_path.glob("temp/*")))
 
 
-def test_ctrl_c_ends_a_wait_and_still_gives_a_report(wine, gpus):
+@pytest.mark.parametrize(
+    ("words", "expected"), [(["check", "--quick", "--timeout", "600"], "check-interrupted"), (["fix"], "Checking")]
+)
+def test_ctrl_c_ends_a_wait(wine, gpus, bare_venv, words, expected):
     variables = command.environment({**wine.variables, **gpus("init=hang")})
-    line = ["wine", HOME / "python/python.exe", "-m", "envdoctor", "check", "--quick", "--timeout", "600"]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    line = ["wine", HOME / "python/python.exe", "-m", "envdoctor", *words, "--python", bare_venv]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(line, env=variables, text=True, **pipes) as doctor:
         eventually(lambda: list(wine.drive.glob("users/*/**/envdoctor-*/*-nvrtc")))
         doctor.send_signal(signal.SIGINT)
-        assert "check-interrupted" in doctor.communicate(timeout=60)[0]
+        said = doctor.communicate(timeout=20)[0]
+    assert expected in said and "Plan" not in said and "Traceback" not in said
     assert wine.pythons() == []
 
 
@@ -361,7 +365,7 @@ with guard.Guard(sys.argv[1], Tools(".")) as held:
 
 
 def test_a_killed_apply_leaves_no_installer_and_is_put_right_while_its_files_are_in_use(wine, bare_venv, tmp_path):
-    folder = shutil.copytree(bare_venv[2:].replace("\\", "/"), tmp_path / "my env")
+    folder = shutil.copytree(linux_path(bare_venv), tmp_path / "my env")
     done = wine.python("-c", GUARDED, windows_path(folder))
     assert (done.returncode, done.stdout.split()) == (9, ["True", "True", "False"]), done.stderr
     eventually(lambda: wine.pythons() == [])
@@ -403,10 +407,32 @@ def test_run_stops_at_an_invalid_input_in_a_child_and_leaves_no_process(wine, tm
     assert wine.pythons() == []
 
 
-def test_run_names_a_crash_by_its_status(wine, bare_venv, tmp_path):
-    (tmp_path / "crash.py").write_text("import faulthandler\nfaulthandler._read_null()")
-    done = wine.run("run", "--python", bare_venv, windows_path(tmp_path / "crash.py"))
+def test_run_finds_a_command_in_scripts_and_names_its_crash_by_the_status(wine, bare_venv):
+    site = Path(linux_path(bare_venv), "Lib/site-packages")
+    (site / "crash.py").write_text("import faulthandler\nfaulthandler._read_null()")
+    make = "import sys; from pip._vendor.distlib.scripts import ScriptMaker as M; M(None, sys.argv[1]).make('go = crash:f')"
+    wine.python("-c", make, bare_venv + "/Scripts")
+    done = wine.run("run", "--python", bare_venv, "go")
     assert "an access violation (0xC0000005)" in done.stderr and "crash.py:2" in done.stderr, done.stderr
+
+
+CARELESS = """
+#include <Python.h>
+void standinLaunch(int);
+static PyObject* launch(PyObject* self, PyObject* none) { standinLaunch(209); Py_RETURN_NONE; }
+static PyMethodDef methods[] = {{"launch", launch, METH_NOARGS}, {0}};
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "careless", 0, -1, methods};
+PyMODINIT_FUNC PyInit_careless(void) { return PyModule_Create(&module); }
+"""
+
+
+def test_watch_sees_a_launch_that_failed_in_the_runtimes_dll(wine, tmp_path):
+    runtime, source = tmp_path / "cudart64_12.dll", command.ROOT / "tests/standin/libcudart.cpp"
+    subprocess.run([standin.MINGW[0], "-shared", "-static", "-x", "c++", source, "-o", runtime], check=True)
+    python = ["-DMS_WIN64", f"-I{HOME}/python/include", HOME / "python/python311.dll"]
+    build(tmp_path / "careless.pyd", CARELESS, "-shared", runtime, *python)
+    (tmp_path / "cell.py").write_text("import torch, careless, envdoctor\nwith envdoctor.watch():\n  careless.launch()")
+    assert "careless.launch returned with CUDA error 209 unchecked" in wine.python(tmp_path / "cell.py").stderr
 
 
 def test_redirected_output_loses_no_letter_and_names_no_user_or_machine(wine, tmp_path):

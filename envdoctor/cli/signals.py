@@ -11,4 +11,9 @@ def stop_on_signals(cancel: Callable[[], None]) -> None:
 
 def interrupt_on_signals() -> None:
     """For work that undoes itself as an exception passes through it."""
-    terminal.raise_on_interrupt()
+
+    def interrupt() -> None:
+        terminal.on_signal(lambda: None)  # a second one must not cut the cleaning up short
+        raise KeyboardInterrupt
+
+    terminal.on_signal(interrupt)

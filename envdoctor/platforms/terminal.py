@@ -6,6 +6,16 @@ import signal
 import sys
 from collections.abc import Callable
 
+INTERRUPTS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
+
+
+def on_signal(call: Callable[[], None]) -> None:
+    """The call is made in the main thread, so it may raise. That of `on_interrupt` may come sooner, in any thread."""
+    for number in INTERRUPTS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: call())
+
+
 if sys.platform == "win32":
     from . import win32
 
@@ -15,10 +25,6 @@ if sys.platform == "win32":
     shows_colour = win32.enable_escapes
     on_interrupt = win32.on_ctrl_c
     END_OF_INPUT = "Ctrl-Z and Enter"
-
-    def raise_on_interrupt() -> None:
-        """Python does so for Ctrl-C by itself."""
-        signal.signal(signal.SIGBREAK, signal.default_int_handler)
 
     def encoding() -> str:
         """A file or a pipe gets UTF-8, as --output does. The legacy code page would lose letters."""
@@ -34,18 +40,8 @@ else:
     is_terminal = os.isatty
     shows_colour = os.isatty
     write_some = os.write
+    on_interrupt = on_signal
     END_OF_INPUT = "Ctrl-D"
 
     def encoding() -> str:
         return sys.stdout.encoding if sys.stdout else "utf-8"
-
-    def on_interrupt(call: Callable[[], None]) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-                signal.signal(number, lambda *_: call())
-
-    def raise_on_interrupt() -> None:
-        def interrupt() -> None:
-            raise KeyboardInterrupt
-
-        on_interrupt(interrupt)

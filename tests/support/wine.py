@@ -19,6 +19,10 @@ def windows_path(path):
     return "Z:" + str(path).replace("/", "\\")
 
 
+def linux_path(path):
+    return path.removeprefix("Z:").replace("\\", "/")
+
+
 class Wine:
     """One Windows machine."""
 

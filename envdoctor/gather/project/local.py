@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ...model.facts import canonical
 from ...model.project import LocalPackage, Necessity, OtherCopy
+from ...platforms import layout
 from ...tables import toml
 from .. import imports
 from ..binaries.loader import names_in
@@ -169,6 +170,6 @@ class Source:
         is_subpackage = os.path.exists(os.path.join(os.path.dirname(folder), "__init__.py"))
         if is_subpackage or not folder.startswith(self.folder + os.sep):
             return False
-        inner = os.path.relpath(folder, self.folder)
+        inner = layout.as_listed(os.path.relpath(folder, self.folder))
         strings = self.setup.strings
-        return any(inner in text for text in strings) or strings.issuperset(inner.split(os.sep))
+        return any(inner in text for text in strings) or strings.issuperset(inner.split("/"))

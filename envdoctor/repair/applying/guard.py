@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ...model.errors import ResourceError, UsageError
 from ...model.facts import Python
+from ...platforms import terminal
 from ..tools import Tools
 from . import confinement, later, layout, lock, tree
 from .layout import prefix_of, refusal
@@ -220,9 +221,9 @@ class Guard:
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
     """Ctrl-C has no effect until this short piece of work is done."""
-    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if threading.current_thread() is threading.main_thread() else ()
+    numbers = terminal.INTERRUPTS if threading.current_thread() is threading.main_thread() else ()
     with contextlib.ExitStack() as stack:
-        for number in (each for each in signal.Signals if each.name in names):
+        for number in numbers:
             stack.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
         yield
 

@@ -1,5 +1,6 @@
 """Finds a build of one package for one torch: each offer in turn, with every wheel audited before it is chosen."""
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -11,9 +12,10 @@ from ...gather.distributions import Distribution
 from ...model.facts import Package, canonical
 from ...model.units import dotted, numbers
 from ...tables.wheels import Version
-from ..actions import Build, CondaInstall, Index
+from ..actions import Build, CondaInstall, Index, InstallWheels
 from ..building.builder import Assessment, Builder
 from ..installers.answers import NoSolution, Release, Unreachable
+from ..installers.conda import CondaPackage
 from ..installers.wheels import Question
 from ..offers import FromConda, Offer, Offers, Published, Wanted
 from ..torch_wheels import TorchBuild, without_tags
@@ -75,11 +77,7 @@ class ExtensionFinder:
             try:
                 if found := self._try(offer, wanted, missed):
                     if unverified and isinstance(found, SourceBuild):
-                        words = [unverified.release.name + unverified.release.version, *unverified.index]
-                        wheel = self.context.planner.installers.bare_pip(
-                            "install", "--force-reinstall", "--no-deps", *words
-                        )
-                        self.context.draft.passed_over.append(f"Where it can be reached, this saves a build:\n{wheel}")
+                        self._mention(unverified)
                     return found
             except Unreachable as host:
                 self.context.could_not_reach(str(host))
@@ -88,6 +86,11 @@ class ExtensionFinder:
                 elif not isinstance(offer, Published) or not offer.index:
                     missed.could_ask = False
         return unverified or missed
+
+    def _mention(self, wheel: Wheel) -> None:
+        action = InstallWheels((wheel.release.name + wheel.release.version,), wheel.index, again=True)
+        commands = self.context.planner.installers.text(action)
+        self.context.draft.passed_over.append(f"Where it can be reached, this saves a build:\n{commands}")
 
     def unverified(self, goal: CompiledGoal) -> Found | NoBuild:
         """With no torch to audit against: the first offer that the tables vouch for, or else a build."""
@@ -146,6 +149,7 @@ class ExtensionFinder:
             if refusal:
                 missed.reasons.append(f"{release.title} does not fit: {refusal}")
                 missed.torches |= self._torches_of(audited, contents)
+                shutil.rmtree(folder)
             else:
                 good_enough = good_enough or Wheel(release, offer.index, contents)
             if good_enough and (patience := patience - 1) < 0:
@@ -177,7 +181,7 @@ class ExtensionFinder:
             while len(seen) < MOST_CANDIDATES:
                 alone = "--no-index" in offer.index or offer.versions.startswith("==")
                 found = self._ask(offer, [offer.versions, limits, *(f"!={each}" for each in sorted(seen))], alone)
-                if not found or found[0].version in seen:
+                if not found or found[0].version in seen or found[0].is_prerelease:
                     break
                 seen.add(found[0].version)
                 yield found[0]
@@ -227,23 +231,30 @@ class ExtensionFinder:
         name = self.installed.conda_name(package.name) or offer.name
         has_kernels = bool(self.build.torch.cuda and self.context.cards and (wanted.gpu_code or package.targets))
         spec = f"{name} {wanted.versions or '*'} *cuda*" if has_kernels else name + wanted.versions
-        action = self.context.beside_torch(spec, self.build)
+        on_record = self.installed.conda_spec(name)
+        is_wrong_build = package.installer == "conda" and not self.now.is_flawless(package.name)
         try:
-            changes = self.context.conda.resolve(f"Looking for {name} on conda-forge", action)
+            chosen = self._conda_build(name, spec, afresh=is_wrong_build)
         except NoSolution:
             missed.reasons.append(f"conda-forge has no {name} for torch {dotted(numbers(self.torch_version))}")
             return None
-        if chosen := next((each for each in changes if each.name == name), None):
-            action = self.context.beside_torch(chosen.spec, self.build)
-        elif package.installer == "conda" and not self.now.is_flawless(package.name):
+        if chosen and chosen.spec != on_record:
+            action, version = self.context.beside_torch(chosen.spec, self.build), chosen.version
+        elif is_wrong_build or not on_record:
             missed.reasons.append(f"conda-forge has no other build of {name} for this torch")
             return None
-        else:  # conda has it on record, and its files are damaged or were replaced
-            action = replace(
-                self.context.beside_torch(self.installed.conda_spec(name) or name, self.build), again=(name,)
-            )
-        version = chosen.version if chosen else package.version or ""
+        else:  # its files are damaged, or were replaced
+            action = replace(self.context.beside_torch(on_record, self.build), again=(name,))
+            version = on_record.split("=")[1]
         return None if action in self.tried.actions else CondaBuild(action, Release(package.name, version))
+
+    def _conda_build(self, name: str, spec: str, afresh: bool) -> CondaPackage | None:
+        """conda leaves alone a build that is installed, whatever it is for. So `afresh` also asks for a new prefix."""
+        label, action = f"Looking for {name} on conda-forge", self.context.beside_torch(spec, self.build)
+        changes = [each for each in self.context.conda.resolve(label, action) if each.name == name]
+        if not changes and afresh:
+            changes = [each for each in self.context.conda.resolve_afresh(label, action) if each.name == name]
+        return next(iter(changes), None)
 
 
 def _is_too_early(candidate: Package, installed: Package) -> bool:

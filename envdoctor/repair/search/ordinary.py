@@ -13,7 +13,7 @@ from ..actions import InstallWheels, Uninstall
 from ..installers.answers import NoSolution, Release, Unreachable
 from ..offers import Wanted
 from . import listed
-from .choosing import Choice
+from .choice import Choice
 from .context import Context
 from .dependencies import Resolver
 from .extensions import SourceBuild, Wheel
@@ -151,6 +151,8 @@ class OrdinaryPackages:
                     return None
                 self._refuse_a_namesake(name)
                 releases = self.resolver.resolve([*others, requirement], only_wheels=[name] if goal.guessed else [])
+                if goal.guessed and any(each.name == name and each.is_prerelease for each in releases):
+                    raise NoSolution("there is only a pre-release")
             except NoSolution as refusal:
                 refusals.append(f"{requirement} cannot be installed: {refusal}")
                 continue

@@ -6,14 +6,17 @@ it needs only Python 3.8 and the standard library.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import glob
 import importlib.util
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import tempfile
 from importlib.machinery import ModuleSpec
 from types import SimpleNamespace
 from typing import Any
@@ -178,6 +181,8 @@ def patch_torch(torch: Any) -> None:
     """A setup.py asks these whether to build for CUDA, and for which GPU. This machine may have none, or another."""
     show_headers_and_libraries(os.path.dirname(torch.__file__))
     gpus = listed_gpus(ARCH_LIST)
+    if not torch.version.cuda and not torch.version.hip:
+        hide_nvcc()
     if not gpus:
         return
 
@@ -220,6 +225,18 @@ def put_tools_on_path() -> None:
     path += [os.path.dirname(sys.executable), *folders(os.environ.get("CUDA_HOME", ""), "bin")]
     path += os.environ.get("PATH", os.defpath).split(os.pathsep)
     os.environ["PATH"] = os.pathsep.join(dict.fromkeys(path))
+
+
+def hide_nvcc() -> None:
+    """Many a setup.py builds for CUDA wherever it finds nvcc, which cannot work with a torch for the CPU."""
+    path = os.environ["PATH"].split(os.pathsep)
+    for index, folder in enumerate(path):
+        if nvcc := shutil.which("nvcc", path=folder):
+            path[index] = tempfile.mkdtemp()  # with links to the folder's other programs
+            for name in set(os.listdir(folder)) - {os.path.basename(nvcc)}:
+                with contextlib.suppress(OSError):
+                    os.symlink(os.path.abspath(os.path.join(folder, name)), os.path.join(path[index], name))
+    os.environ["PATH"] = os.pathsep.join(path)
 
 
 def tell_cmake() -> None:
