@@ -230,7 +230,18 @@ supervisor.close()
 def test_a_killed_doctor_leaves_no_process_and_no_file(wine, gpus, tmp_path):
     (tmp_path / "temp").mkdir()
     variables = command.environment({**wine.variables, **gpus("init=hang")})
-    script = "import os, sys, threading, envdoctor; os.environ['TEMP'] = sys.argv[1]; threading.Thread(target=envdoctor.check, kwargs={'quick': True}).start(); input(); os._exit(9)"
+    script = """
+import os, sys, threading, envdoctor
+from envdoctor.platforms import processes
+def start(*words, start=processes.start, **settings):
+    with starting:
+        return start(*words, **settings)
+processes.start, starting, os.environ["TEMP"] = start, threading.Lock(), sys.argv[1]
+threading.Thread(target=envdoctor.check, kwargs={"quick": True}).start()
+input()
+with starting:  # a process that is just being made is in no job yet
+    os._exit(9)
+"""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(
         ["wine", HOME / "python/python.exe", "-c", script, windows_path(tmp_path / "temp")], env=variables, **pipes
