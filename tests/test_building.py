@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -439,5 +440,5 @@ def test_nvcc_is_hidden_from_a_build_for_a_cpu_torch_and_its_neighbours_are_not(
     for name in ("nvcc", "make"):
         (tmp_path / name).touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    sitecustomize.hide_nvcc()
+    startup.hide_nvcc()
     assert shutil.which("nvcc") is None and os.path.samefile(shutil.which("make"), tmp_path / "make")

@@ -91,11 +91,5 @@ def collated(megabytes: int, path: Path) -> None:
     InMemoryDataset.save(_graphs(megabytes * 49, 100), str(path))
 
 
-def collated(megabytes: int, path: Path) -> None:
-    from torch_geometric.data import InMemoryDataset
-
-    InMemoryDataset.save(_graphs(megabytes * 49, 100), str(path))
-
-
 if __name__ == "__main__":
     globals()[sys.argv[1]](int(sys.argv[2]), Path(sys.argv[3]))
