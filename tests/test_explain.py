@@ -75,7 +75,7 @@ PYG_WARNING = "/env/lib/python3.10/site-packages/torch_geometric/typing.py:86: U
         ),
         (
             trace("AttributeError: module 'torch.library' has no attribute 'custom_op'", "diffusers/a.py"),
-            "torch-too-old",
+            "package-versions",
         ),
         ("step 4\nKilled\n", "host-out-of-memory"),
         (PYG_WARNING, "extension-other-torch"),

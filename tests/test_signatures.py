@@ -99,9 +99,10 @@ def test_every_placeholder_is_a_value_that_something_gives():
     given = {*KNOWN.steps, *re.findall(r'"(\w+)"|\b(\w+)[=:]', code), "linux", "macos", "windows"}
     given = {name for each in given for name in ([each] if isinstance(each, str) else each)}
     given |= {f"of_{change.distribution}" for change in KNOWN.changes.values()}
-    tables = [*KNOWN.signatures.values(), *KNOWN.causes.values(), *KNOWN.libraries.values(), *KNOWN.guesses]
+    tables = [*KNOWN.signatures.values(), *KNOWN.causes.values(), *KNOWN.libraries.values(), *catalog.guesses()]
     for table in tables:
-        read = {name for pattern in getattr(table, "reads", ()) for name in re.compile(pattern).groupindex}
+        patterns = getattr(table, "reads", (getattr(table, "words", ""),))
+        read = {name for pattern in patterns for name in re.compile(pattern).groupindex}
         texts = [text for key in ("says", "fix", "install", "build") for text in getattr(table, key, ())]
         assert set(re.findall(r"\{([a-z_]+)\}", "".join(texts))) - given - read == set(), table
 
@@ -111,22 +112,16 @@ def test_a_mistake_in_the_program_is_named_and_has_a_next_step(name):
     signature = KNOWN.signatures[name]
     report = weigh(diagnosed(logs_with(signature.examples[0], signature)[0]), None)
     assert report.causes == () and report.error.fix
+    assert adviser().words(signature.says) and adviser().words(signature.fix)
     assert any(re.split(r"\{", says)[0] in report.headline for says in signature.says)
 
 
-@pytest.mark.parametrize("guess", KNOWN.guesses, ids=lambda guess: guess.example)
-def test_an_unknown_error_is_read_by_its_words(guess):
-    log = trace(guess.example, "somepackage/module.py")
-    unknown = diagnosed(
-        {
-            (): guess.example,
-            ("installed-package",): log,
-            ("being-imported",): log.replace("in forward", "in <module>"),
-            ("data-loading",): log.replace("module.py", "dataset.py"),
-            ("setup-script",): log.replace("module.py", "setup.py"),
-        }[guess.only_in]
-    )
+@pytest.mark.parametrize("guess", catalog.guesses(), ids=lambda guess: guess.cause)
+def test_an_unknown_error_is_read_by_its_words_and_its_frames(guess):
+    unknown = diagnosed(guess.example)
     assert (unknown.signature, unknown.guess) == (None, guess)
+    report = weigh(unknown, None)
+    assert report.causes[0].summary and report.causes[0].fix if report.causes else report.error.fix
 
 
 def test_every_changed_name_is_found_in_the_error_that_python_gives_for_it():
@@ -164,7 +159,7 @@ def test_the_innermost_library_decides_between_two_signatures():
 
 def test_every_cause_is_used_and_names_real_findings():
     used = {cause for row in KNOWN.signatures.values() for cause in row.causes + row.causes_in_extension}
-    assert used == set(KNOWN.causes)
+    assert used | {guess.cause for guess in catalog.guesses()} == set(KNOWN.causes)
     assert {finding for cause in KNOWN.causes.values() for finding in cause.confirmed_by} - set(KINDS) == set()
 
 

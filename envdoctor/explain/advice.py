@@ -36,7 +36,7 @@ class Adviser:
 
     def words(self, *templates: Template) -> str:
         """The first alternative that can be filled in."""
-        text = self._filled(sum(templates, ())) or ""
+        text = re.sub(r"^the ", "The ", self._filled(sum(templates, ())) or "")
         return "\n".join(line for each in text.split("\n") for line in self._for_platform(each))
 
     def _filled(self, template: Template) -> str | None:

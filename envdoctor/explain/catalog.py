@@ -6,6 +6,7 @@ syntax of a template.
 """
 
 import functools
+import glob
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -39,6 +40,7 @@ Place = Literal[
     "missing-submodule",  # the message says that a package is there, and a module in it is not
     "compiled-library",  # the innermost frame is an extension's, and no framework's
     "being-imported",  # an installed package failed while it was imported
+    "extension-being-imported",  # the same, where that package has compiled kernels
     "data-loading",  # the code that failed reads or prepares a data set
     "setup-script",
     "compiled-code",  # the frames look as if there were some
@@ -67,7 +69,7 @@ class Signature:
     1. the one of the graver level;
     2. then one that is no `catch_all`, and that none of the others `overrides` or `refines`;
     3. then the one whose `only_in` fits the innermost frame, with those that have no `only_in` last;
-    4. then one that has `only_with`;
+    4. then one that has `only_with` or `only_at`;
     5. then the one with the longer phrase.
 
     The order of the files and of their tables means nothing. The tests fail if these rules leave an example undecided.
@@ -80,6 +82,7 @@ class Signature:
     causes_in_extension: tuple[str, ...] = ()  # in place of `causes`, where an extension's kernels were running
     only_in: tuple[str, ...] = ()  # libraries, kinds of library or places, one of which must fit the line or its frames
     only_with: tuple[str, ...] = ()  # phrases, one of which must be somewhere in the log
+    only_at: str | None = None  # a regular expression for the last four frames, each as `path in function: code`
     catch_all: bool = False  # its phrases are so wide that any other signature knows better
     overrides: tuple[str, ...] = ()  # ids of signatures
     refines: str | None = None  # takes the phrases of that signature, and overrides it
@@ -89,19 +92,21 @@ class Signature:
     says: Template = ()  # in place of the first cause's summary
     fix: Template = ()  # in place of the first cause's fix
     package: str | None = None  # the one at fault; by default, the extension in whose folder the signature is
-    survivable: bool = False  # outside a traceback, a job often goes on after it, so a later traceback counts for more
+    survivable: bool = False  # outside a traceback, a job often goes on after it, so a later traceback or success counts
     symptom: bool = False  # it is often an effect of something else: a warning may tell of what, and it is not ordinary
 
 
 @dataclass(frozen=True)
 class Guess:
-    """[[guesses]]: what the words of an error suggest, where no signature knows it."""
+    """[[guesses]]: what the words and the frames of an error suggest, where no signature knows it."""
 
-    words: str  # a regular expression for the message
+    words: str  # a regular expression for the message and its assert, whose named groups fill the templates
+    cause: str
     says: Template
     fix: Template
     example: str
     only_in: tuple[Place, ...] = ()
+    only_at: str | None = None  # as for a signature
 
 
 @dataclass(frozen=True)
@@ -147,7 +152,6 @@ class Catalog(NamedTuple):
     #: A library's name, by each of its names and aliases in lower case.
     spellings: dict[str, str]
     changes: dict[str, Change]  # by each of their names
-    guesses: list[Guess]
     searches: list[tuple[str, Phrase]]  # every phrase, with the id of its signature
     steps: dict[str, Template]  # parts that several templates share
     distributions: dict[str, str]  # by import name
@@ -176,11 +180,10 @@ class Catalog(NamedTuple):
 @functools.cache
 def load() -> Catalog:
     """Raises CatalogError for an unknown key, a value of the wrong type, or a name that nothing defines."""
-    catalog = Catalog({}, {}, {}, {}, {}, [], [], {}, {})
+    catalog = Catalog({}, {}, {}, {}, {}, [], {}, {})
     _add_packages(catalog, os.path.join(FOLDER, "packages.toml"))
-    topics = os.path.join(FOLDER, "signatures")
-    general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "guesses.toml", "steps.toml")]
-    general += [os.path.join(topics, name) for name in sorted(os.listdir(topics)) if name.endswith(".toml")]
+    general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "steps.toml")]
+    general += sorted(glob.glob(os.path.join(glob.escape(FOLDER), "signatures", "**", "*.toml"), recursive=True))
     for path in general:
         _add_tables(catalog, toml.read(path), path)
     for name, path in library_folders.having("signatures.toml").items():
@@ -202,6 +205,31 @@ def load() -> Catalog:
     for name, signature in catalog.signatures.items():
         catalog.searches.extend((name, Phrase(text)) for text in catalog.phrases(signature))
     return catalog
+
+
+@functools.cache
+def guesses() -> list[Guess]:
+    """In the order in which they are tried. They are read only when an error is unknown."""
+    path = os.path.join(FOLDER, "guesses.toml")
+    found = [_typed(Guess, table, path) for table in toml.read(path)["guesses"]]
+    _require_known((guess.cause for guess in found), load().causes, "cause", path)
+    return found
+
+
+@functools.cache
+def removed_from(package: str) -> dict[str, Change]:
+    """The names that the releases of a package have dropped. Each list is read only when a log asks about it."""
+    general = os.path.join(FOLDER, "removed")
+    paths = {name.removesuffix(".toml"): os.path.join(general, name) for name in os.listdir(general)}
+    path = (paths | library_folders.having("removed.toml")).get(package)
+    if not path:
+        return {}
+    table = toml.read(path)
+    return {
+        f"{package}.{name}": Change(table["distribution"], f"<{version}", ())
+        for version, names in table["gone_from"].items()
+        for name in names.split()
+    }
 
 
 def _add_packages(catalog: Catalog, path: str) -> None:
@@ -228,8 +256,7 @@ def _typed(kind: type[Table], table: dict[str, Any], where: str) -> Table:
 
 
 def _add_tables(catalog: Catalog, tables: dict[str, Any], path: str) -> None:
-    _require_known(tables, ("signatures", "causes", "changes", "guesses", "steps"), "table", path)
-    catalog.guesses.extend(_typed(Guess, table, path) for table in tables.get("guesses", []))
+    _require_known(tables, ("signatures", "causes", "changes", "steps"), "table", path)
     _add_each(catalog.signatures, Signature, tables.get("signatures", {}), path)
     _add_each(catalog.causes, KnownCause, tables.get("causes", {}), path)
     catalog.steps.update({name: tuple(_listed(step)) for name, step in tables.get("steps", {}).items()})

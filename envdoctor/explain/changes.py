@@ -6,7 +6,7 @@ A name is `module.name`, or a module with all that is below it. `Class.name` is 
 
 import re
 
-from .catalog import Catalog, Change
+from .catalog import Catalog, Change, removed_from
 
 _QUOTE = "['\"`]?"
 _OWNER = rf"{_QUOTE}(?P<owner>[\w.]{{1,200}}){_QUOTE}"
@@ -41,4 +41,7 @@ def _spellings(message: str) -> list[str]:
 def find(message: str, known: Catalog) -> tuple[str, Change] | None:
     """The missing name, and the change that accounts for it."""
     spellings = _spellings(message)
-    return next(((spellings[0], known.changes[name]) for name in spellings if name in known.changes), None)
+    for name in spellings:
+        if change := known.changes.get(name) or removed_from(name.partition(".")[0]).get(name):
+            return spellings[0], change
+    return None

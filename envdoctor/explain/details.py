@@ -15,11 +15,13 @@ _ROWS_BEFORE = 60
 _ADVICE = re.compile(
     r"(?<=[.,:!;] )(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Use|Pass|You (?:can|need|should)) .*"
 )
+_EXCEPTION_NAME = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b ?:? ?)+")
 _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
 
 
 def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
-    details = {"caller": hit.frames.caller, "module": hit.frames.module}
+    frames = hit.frames
+    details = {"caller": frames.caller, "module": frames.module, "place": frames.place, "statement": frames.statement}
     details |= _by_patterns(hit, log) if hit.signature else _of_an_unknown_error(hit, quote)
     provider = (details["module"] or "").partition(".")[0]
     details |= {
@@ -61,7 +63,9 @@ def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:
     """What the message itself tells the user to do, the options that it names, and the assert that raised it."""
     advice = _ADVICE.search(message)
     statement = hit.raised.statement if hit.raised else ""
+    words = _EXCEPTION_NAME.sub("", message[: advice.start()] if advice else message).strip(" .,:!`*")
     return {
+        "its_words": shorten(words, 240) or None,
         "its_advice": advice[0].rstrip(". ") if advice else None,
         "settings": listing(list(dict.fromkeys(_OPTION.findall(message))), 5) or None,
         "assertion": shorten(statement, 200) if statement.startswith("assert ") else None,
@@ -74,7 +78,10 @@ def _of_a_change(message: str, known: Catalog) -> dict[str, str | None]:
         return {}
     name, change = changed
     manifest = manifests.named(change.distribution)
-    is_only_source = manifest and manifest.install.sources and not manifest.install.released_with_torch
+    if manifest:
+        is_only_source = bool(manifest.install.sources and not manifest.install.released_with_torch)
+    else:
+        is_only_source = change.distribution in known.libraries and not known.distribution(change.distribution)
     return {
         "name": name,
         "changed": change.distribution,

@@ -58,11 +58,15 @@ def diagnose(log: Log) -> Diagnosis:
     suspect = _suspect(telling, read, known) or first.frames.suspect
     read |= details.of_library(suspect, log, known)
     causes = _causes(telling, log, shown)
+    guess = None
+    if not telling.signature:
+        guess, groups = _guess(first, f"{quote} {read.get('assertion', '')}".strip())
+        read |= groups
     return Diagnosis(
         error=LogError(log.rows[first.row].line, quote, first.frames.suspect or first.frames.raised_in),
         causes=_singled_out_first(causes, [hit for hit in hits.all if hit.row != telling.row]),
         signature=telling.name,
-        guess=None if telling.signature else _guess(first, f"{quote} {read.get('assertion', '')}", known),
+        guess=guess,
         suspect=suspect,
         is_ordinary=_is_ordinary(telling),
         evidence=(f"line {log.rows[warning.row].line}: {_quote(warning, log)}",) if warning else (),
@@ -73,16 +77,21 @@ def diagnose(log: Log) -> Diagnosis:
 
 def _is_ordinary(hit: Hit) -> bool:
     if hit.signature:
-        return not (hit.signature.causes or hit.signature.symptom or hit.frames.caller)
+        return hit.frames.in_own_code and not (hit.signature.causes or hit.signature.symptom or hit.frames.libraries)
     is_own = hit.frames.in_own_code and not hit.frames.raised_in and hit.frames.depth_of(("setup-script",)) is None
     return is_own and bool(hit.raised and _PROGRAMMING_ERRORS.fullmatch(hit.raised.name))
 
 
-def _guess(hit: Hit, message: str, known: Catalog) -> Guess | None:
-    for guess in known.guesses:
-        if re.search(guess.words, message) and (not guess.only_in or hit.frames.depth_of(guess.only_in) is not None):
-            return guess
-    return None
+def _guess(hit: Hit, message: str) -> tuple[Guess | None, dict[str, str]]:
+    """The first that fits, and what it reads from the message."""
+    for guess in catalog.guesses():
+        if guess.only_in and hit.frames.depth_of(guess.only_in) is None:
+            continue
+        if guess.only_at and not hit.frames.are_at(guess.only_at):
+            continue
+        if found := re.search(guess.words, message):
+            return guess, {name: value for name, value in found.groupdict().items() if value is not None}
+    return None, {}
 
 
 def _quote(hit: Hit, log: Log) -> str:

@@ -21,7 +21,8 @@ _SIGNS_OF_COMPILED_CODE = re.compile(r"\bops\b|unknown location|circular import|
 _NAMED_MODULE = re.compile(r"""(?:module named|\bmodule|\bfrom) ['"]?([A-Za-z_][\w.]{0,200})""")
 #: A package in a list of versions.
 _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
-_DATA_CODE = re.compile(r"(?i)datasets?[/\\.]|loader|loading|create_data|convert|preprocess|_data_utils|pipelines[/\\]")
+_DATA_CODE = re.compile(r"(?i)datasets?[/\\.]|loader|loading|create_data|convert|preprocess|_data_utils|pipelines[/\\]|__getitem__")
+_LONGEST_STATEMENT = 120
 #: These run other people's code, or raise on its behalf.
 _GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython"}
 
@@ -37,6 +38,7 @@ class Frames:
         """`building` is the package whose build the log shows, and `around` the text near the message."""
         self._message = message
         self._around = around
+        self._all = frames
         self._frames = [frame for frame in frames if not frame.is_standard_library]
         self._building = building
         self._known = known
@@ -91,6 +93,27 @@ class Frames:
         return self._frames[-1].package if self._frames else None
 
     @property
+    def place(self) -> str | None:
+        """The function and the file that failed, or that called torch or NumPy when those did."""
+        frame = self._calling_frame
+        if not frame or not frame.path.endswith(".py"):
+            return None
+        file = re.split(r"[/\\]", frame.path)[-1]
+        return f"{frame.function} of {file}" if frame.function and not frame.is_import else file
+
+    @property
+    def statement(self) -> str | None:
+        """The source line of that frame, where the traceback shows a whole one."""
+        code = self._calling_frame.code if self._calling_frame else ""
+        is_whole = code.count("(") == code.count(")") and re.match(r"(?!File |raise |\w*(?:Error|Exception))[A-Za-z_]", code)
+        return code if is_whole and len(code) <= _LONGEST_STATEMENT else None
+
+    def are_at(self, pattern: str) -> bool:
+        """Whether a regular expression is found in the last frames, each written as `path in function: code`."""
+        last = (f"{_UP_TO_PACKAGES.sub('', each.path)[-80:]} in {each.function}: {each.code[:200]}" for each in self._all[-4:])
+        return bool(re.search(pattern, "\n".join(last).replace("\\", "/")))
+
+    @property
     def suspect(self) -> str | None:
         """The package that a fault of the install would most likely be in."""
         for binary in _BINARY.findall(self._message):
@@ -107,7 +130,7 @@ class Frames:
         return len(self.libraries) if any(self._is_in(place) for place in places) else None
 
     def _is_in(self, place: Place | str) -> bool:
-        calling = self._calling_frame or Frame("", "", is_import=False)
+        calling = self._calling_frame or Frame("", "")
         match place:
             case "installed-package":  # in the user's own code, the same message is more likely a typing mistake
                 return bool(self.caller)
@@ -127,8 +150,10 @@ class Frames:
                 return bool(self.libraries or _SIGNS_OF_COMPILED_CODE.search(self._last(3) + self._message))
             case "being-imported":
                 return any(each.is_import and each.package for each in self._frames[-4:])
+            case "extension-being-imported":
+                return calling.is_import and self._known.is_a(self.caller or "", "extension")
             case "data-loading":
-                return bool(_DATA_CODE.search(_UP_TO_PACKAGES.sub("", calling.path)[-60:]))
+                return bool(_DATA_CODE.search(f'{_UP_TO_PACKAGES.sub("", calling.path)[-60:]} {calling.function}'))
             case "setup-script":
                 return bool(self._building) or calling.path.endswith("setup.py")
         return False

@@ -93,7 +93,7 @@ class Hits:
         level = "warning" if is_mild else signature.level
         frames = self._frames(match.row, level == "warning")
         depth = frames.depth_of(signature.only_in) if signature.only_in else math.inf
-        if depth is None:
+        if depth is None or (signature.only_at and not frames.are_at(signature.only_at)):
             return None
         return Hit(name, signature, phrase, level, match.row, match.at, raised, frames, depth)
 
@@ -104,9 +104,12 @@ class Hits:
 
     def first_real(self) -> Hit | None:
         """An error beats whatever came before it: a log often has warnings, and tracebacks that were handled."""
-        serious = [hit for hit in self.all if hit.level != "warning"]
+        ends_well = bool(self._log.rows) and lines.tells_of_success(self._log.rows[-1].text)
+        hits = [hit for hit in self.all if not (ends_well and _may_be_survived(hit))]
+        serious = [hit for hit in hits if hit.level != "warning"]
         if not serious:
-            return min(self.all, key=_own_level, default=None) or self._failure_at_the_end()
+            warning = min(hits, key=_own_level, default=None)
+            return warning if warning or ends_well else self._failure_at_the_end()
         serious = self._without_asides(serious) or serious
         gravest = min((hit.level for hit in serious), key=LEVELS.index)
         first, *later = (hit for hit in serious if hit.level == gravest)
@@ -164,6 +167,10 @@ class Hits:
         return None
 
 
+def _may_be_survived(hit: Hit) -> bool:
+    return hit.signature is not None and hit.signature.survivable and not hit.raised
+
+
 def _says_little(hit: Hit) -> bool:
     return not hit.signature or hit.signature.symptom or hit.signature.catch_all
 
@@ -193,7 +200,8 @@ def _in_order(hits: list[Hit]) -> list[Hit]:
         if not hit.signature:
             return hit.row, LEVELS.index(hit.level), 2
         gives_way = hit.signature.catch_all or (hit.row, hit.level, hit.name) in overridden
-        specific = (_own_level(hit), hit.depth, not hit.signature.only_with, -len(hit.phrase))
+        has_conditions = bool(hit.signature.only_with or hit.signature.only_at)
+        specific = (_own_level(hit), hit.depth, not has_conditions, -len(hit.phrase))
         return hit.row, LEVELS.index(hit.level), gives_way, *specific
 
     return sorted(hits, key=place)

@@ -47,6 +47,7 @@ _COMPLAINT = re.compile(
     r"(?i)\bnot (?:a valid|available|found|supported|installed|defined|exist)"
     r"|\b(?:cannot|can't|could not|unable to|invalid) |out of (?:bounds|range)"
 )
+_SUCCESS = re.compile(r"(?i)(?:\w+ ){0,2}(?:done|finished|completed?)\W{0,3}$|successfully |saving |saved |\d+ passed")
 _FROM_A_WORKER = re.compile(r"Caught \w+ in .{0,60}$")
 _PASSES_ON = re.compile(
     r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException"
@@ -88,6 +89,10 @@ def is_noise(line: str) -> bool:
 
 def tells_of_failure(text: str) -> bool:
     return bool(_FAILURE.search(text)) and not is_mild("", text) and not is_noise(text)
+
+
+def tells_of_success(text: str) -> bool:
+    return bool(_SUCCESS.match(text)) and not _FAILURE.search(text)
 
 
 def complains(text: str) -> bool:

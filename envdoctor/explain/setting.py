@@ -16,6 +16,7 @@ _NAME = r"([A-Za-z][\w.-]{1,60}\w)"
 _PATTERNS = {
     "torch": (
         rf"with CUDA \w+ \(you have {_VERSION}",
+        rf"Expected PyTorch version [\d.]{{1,8}} but found version {_VERSION}",
         rf"torch\.__version__ {{1,3}}= {_VERSION}",
         rf"orch(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
         r"torch[-=]=?['\"]?(\d\.\d{1,2}\.\d\+c\w{2,5})",

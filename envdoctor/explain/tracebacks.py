@@ -15,6 +15,7 @@ _FRAME = re.compile(
     r"|^(Cell In|Input In|<ipython-input)"
 )
 _SIGN_OF_A_FRAME = re.compile(r", line \d|\.py| In|<ipython")
+_FUNCTION = re.compile(r"(?:\d,?|\.pyx?|>) in (?:\w{1,80}\.)?(<module>|\w{1,80})")
 #: After an unknown prefix, or in a sentence.
 _EXCEPTION_FURTHER_ON = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception): ")
 _MARKED = re.compile(r"(?m)^(?:-{0,9}>|❱) ?\d+[ │]+(.*)")
@@ -34,8 +35,12 @@ def installed_package(path: str) -> str | None:
 
 class Frame(NamedTuple):
     path: str
-    code: str  # the row below it
-    is_import: bool  # it is a module's top level
+    code: str  # the source line that was running
+    function: str = ""
+
+    @property
+    def is_import(self) -> bool:
+        return self.function == "<module>"
 
     @property
     def package(self) -> str | None:
@@ -53,8 +58,12 @@ class Raised:
     text: str
     frames: tuple[Frame, ...]  # the outermost first
     first_row: int  # of its traceback
-    statement: str  # the code that raised it, if the traceback shows that
     handled: bool = False  # the code caught it, and then failed in another way
+
+    @property
+    def statement(self) -> str:
+        """The code that raised it, if the traceback shows that."""
+        return self.frames[-1].code if self.frames else ""
 
     @property
     def name(self) -> str:
@@ -83,14 +92,15 @@ def exceptions(log: Log) -> list[Raised]:
         for frame in _FRAME.finditer(text) if _SIGN_OF_A_FRAME.search(text) else ():
             if not frames and number - first_row > _REACH:
                 first_row = number
+            _mark_last(frames, log, last_frame_row, number)
             path = next(filter(None, frame.groups()))
-            frames.append(Frame(path, log.between(number + 1, number + 2), is_import="<module>" in text))
+            function = _FUNCTION.search(text, frame.start())
+            frames.append(Frame(path, log.between(number + 1, number + 2), function[1] if function else ""))
             last_frame_row = number
         if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
+            _mark_last(frames, log, last_frame_row, number)
             told = lines.without_prefixes(row.raw[at:])
-            latest = Raised(number, at, told, tuple(frames), first_row if frames else number, "")
-            if frames:
-                latest.statement = _statement(log.between(last_frame_row + 1, number))
+            latest = Raised(number, at, told, tuple(frames), first_row if frames else number)
             if len(found) < _MOST_EXCEPTIONS or (frames and len(found) < 2 * _MOST_EXCEPTIONS):
                 latest = found.setdefault((told, len(frames)), latest)
             frames, has_header = [], False
@@ -99,10 +109,10 @@ def exceptions(log: Log) -> list[Raised]:
     return list(found.values())
 
 
-def _statement(code: str) -> str:
-    """Of the rows below the last frame: the one that IPython or rich marks, or else the first."""
-    marked = _MARKED.search(code)
-    return marked[1].strip() if marked else code.partition("\n")[0]
+def _mark_last(frames: list[Frame], log: Log, start: int, end: int) -> None:
+    """IPython and rich print several rows below a frame, and mark the one that was running."""
+    if frames and (marked := _MARKED.search(log.between(start + 1, end))):
+        frames[-1] = frames[-1]._replace(code=marked[1].strip())
 
 
 def _exception_at(raw: str, text: str, margin: int | None) -> int | None:

@@ -9,11 +9,12 @@ from ..model.steps import IMPORT_TORCH
 from ..probes.plurals import count
 from . import catalog
 from .advice import Adviser
-from .catalog import KnownCause
+from .catalog import KnownCause, Template
 from .diagnosis import Diagnosis
 from .setting import THIS_PLATFORM
 
 _STATES = ("confirmed", "possible", "ruled-out")
+_INFERRED = "Inferred from the message and the frames: this is not an error that envdoctor knows."
 #: As notes, these findings describe something that does no harm.
 _HARMLESS_AS_NOTES = ("library-shadowed", "nvcc-torch-mismatch")
 
@@ -22,7 +23,8 @@ def weigh(diagnosis: Diagnosis, check: Report | None) -> Report:
     known = catalog.load()
     adviser = _adviser(diagnosis, check)
     suspect = diagnosis.suspect if known.is_a(diagnosis.suspect or "", "extension") else None
-    causes = [_weighed(cause, check, suspect) for cause in _worded(diagnosis, adviser)]
+    worded = [*_worded(diagnosis, adviser), *_inferred(diagnosis, adviser)]
+    causes = [_weighed(cause, check, suspect) for cause in worded]
     if check and not diagnosis.is_ordinary and not any(cause.state == "confirmed" for cause in causes):
         causes += _found_in_the_package(diagnosis, causes, check)
     causes.sort(key=lambda cause: _STATES.index(cause.state))
@@ -30,10 +32,8 @@ def weigh(diagnosis: Diagnosis, check: Report | None) -> Report:
     error = diagnosis.error
     if error and not causes:
         general = known.steps["ordinary" if diagnosis.is_ordinary else "not_recognised"]
-        parts = [adviser.words(known.steps["its_own_advice"]), adviser.words(reading.fix if reading else (), general)]
-        if diagnosis.signature:
-            parts.append(adviser.words(known.steps["or_its_bug"]))
-        error = replace(error, fix="\n".join(filter(None, parts)))
+        last_resort = known.steps["or_its_bug"] if diagnosis.signature else ()
+        error = replace(error, fix=_next_step(adviser, (*(reading.fix if reading else ()), *general), last_resort))
     mistake = adviser.words(reading.says) if reading else ""
     return replace(
         check or Report(verdict="incomplete"),
@@ -79,6 +79,22 @@ def _worded(diagnosis: Diagnosis, adviser: Adviser) -> Iterator[Cause]:
         yield cause
 
 
+def _inferred(diagnosis: Diagnosis, adviser: Adviser) -> Iterator[Cause]:
+    """A guess is no cause of an ordinary error. In the user's own code, it is one only if it points away from that."""
+    guess = diagnosis.guess
+    if not guess or diagnosis.is_ordinary:
+        return
+    layer = catalog.load().causes[guess.cause].layer
+    if layer != "project" or diagnosis.suspect:
+        evidence = tuple(filter(None, (_INFERRED, diagnosis.setting.describe())))
+        yield Cause(guess.cause, layer, "possible", adviser.words(guess.says), evidence, _next_step(adviser, guess.fix))
+
+
+def _next_step(adviser: Adviser, fix: Template, last_resort: Template = ()) -> str:
+    steps = (catalog.load().steps["its_own_advice"], fix, last_resort)
+    return "\n".join(filter(None, map(adviser.words, steps)))
+
+
 def _weighed(cause: Cause, check: Report | None, suspect: str | None) -> Cause:
     """`suspect` is the extension that the log points to."""
     if not check:
@@ -96,7 +112,7 @@ def _weighed(cause: Cause, check: Report | None, suspect: str | None) -> Cause:
 def _found_in_the_package(diagnosis: Diagnosis, causes: list[Cause], check: Report) -> list[Cause]:
     """The check's errors in the package that failed, where the log did not suggest them. They outrank its guesses."""
     package = check.facts.package(diagnosis.suspect) if check.facts and diagnosis.suspect else None
-    if not package or not package.location or (causes and causes[0].layer in ("data", "memory")):
+    if not package or not package.location or (diagnosis.causes and causes[0].layer in ("data", "memory")):
         return []
     errors = [each for each in check.findings if each.severity == "error" and each.package == package.name]
     return [
@@ -178,18 +194,20 @@ def _headline(diagnosis: Diagnosis, causes: list[Cause], mistake: str) -> str:
     if not diagnosis.error:
         return "No error was found in this log."
     if not causes and diagnosis.is_ordinary:
-        ordinary = "This is an ordinary Python error, with no sign of the machine, the install or invalid tensors."
-        return f"{ordinary} {mistake}".strip()
+        return f"{mistake} This is an ordinary Python error, with no sign of the machine or the install.".strip()
     if not causes:
         where = f" It came from {diagnosis.error.library}." if diagnosis.error.library else ""
         if diagnosis.signature:
             return mistake + where
-        return f"This error is not one that envdoctor recognises.{where} {mistake}".strip()
+        if diagnosis.guess:
+            return f"Inferred from the message and the frames: {mistake}{where}"
+        return f"This error is not one that envdoctor recognises.{where}"
     first = causes[0]
     if first.state == "ruled-out":
         return (
             f"{count(len(causes), 'known cause')} ruled out here. Was the log written on another machine, or in "
             "another environment?"
         )
-    certainty = "Confirmed" if first.state == "confirmed" else "Most likely"
-    return f"{certainty}: {first.id} ({first.layer})."
+    if first.state == "confirmed":
+        return f"Confirmed: {first.id} ({first.layer})."
+    return f"{'Inferred' if diagnosis.guess else 'Most likely'}: {first.id} ({first.layer})."
