@@ -150,6 +150,9 @@ def _by_setting(causes: tuple[str, ...], shown: Setting) -> tuple[str, ...]:
     may_be_default = shown.platform in ("Windows", "macOS") and not shown.torch_cuda
     if may_be_default or (shown.torch or "").endswith("+cpu"):
         causes = _first("torch-cpu-only", causes)
+    nvcc, torch_cuda = numbers(shown.nvcc), numbers(shown.torch_cuda)
+    if "build-failed" in causes and nvcc and torch_cuda and nvcc[0] != torch_cuda[0]:
+        return ("nvcc-torch-mismatch", *causes)
     if not (shown.sm and shown.torch and shown.torch_cuda and causes and causes[0].endswith("-missing-arch")):
         return causes
     targets = wheels.torch_targets(numbers(shown.torch)[:2], numbers(shown.torch_cuda))
