@@ -267,3 +267,63 @@ def test_a_missing_extension_is_confirmed_and_the_planner_gives_its_fix(machine,
     finding = next(each for each in missing["findings"] if each["id"] == "package-missing")
     assert [(each["state"], each["fix"]) for each in missing["causes"]] == [("confirmed", finding["fix"])]
     assert "from another environment" in report(trace("RuntimeError: gave up", "widgets/core.py"))["headline"]
+
+
+def test_an_unknown_error_in_a_package_gets_an_inferred_cause_in_its_own_words():
+    report = explained(trace("ValueError: the width must be divisible by 32. Please pad it.", "widgets/core.py"))
+    (cause,) = report.causes
+    assert report.headline.startswith("Inferred: input-refused") and cause.evidence[0].startswith("Inferred")
+    assert cause.summary == 'A size is not a multiple of what widgets needs ("the width must be divisible by 32").'
+    assert cause.fix.startswith("The message itself says: Please pad it.")
+
+
+@pytest.mark.parametrize("error", ["ValueError: lr must be positive", "ValueError: unknown version of the loss"])
+def test_a_check_in_the_users_own_code_is_read_and_gets_no_cause(error):
+    report = explained(trace(error))
+    assert report.causes == () and report.headline.startswith("Inferred") and report.error.fix
+
+
+def test_the_line_that_a_notebook_marks_is_the_one_that_failed():
+    log = "Traceback (most recent call last)\n/srv/run.py in save(path)\n      1 x = 1\n----> 2 {}\n      3 y = 2\n"
+    log += "FileNotFoundError: [Errno 2] No such file or directory: 'out/a.txt'\n"
+    assert diagnosed(log.format("f = open(path, 'w')")).signature == "output-folder-missing"
+    assert diagnosed(log.format("f = open(path)")).signature == "file-not-found"
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "size mismatch for head.weight: copying a param with shape torch.Size([8]) from checkpoint",
+        "Checkpoint last.pth not found. Training from scratch.",
+        "libGL error: failed to load driver: swrast",
+        "No CUDA runtime is found, using CUDA_HOME='/usr/local/cuda'",
+    ],
+)
+def test_what_a_job_got_over_is_no_error_if_it_ends_well(complaint):
+    assert explained(complaint).error.line == 1
+    assert explained(f"{complaint}\nepoch 1 loss 0.3\nTraining finished.\n").error is None
+
+
+def test_pips_summary_gives_way_to_the_error_below_it():
+    summary = "  error: subprocess-exited-with-error\n"
+    assert explained(summary).causes[0].id == "build-failed"
+    assert explained(summary + trace("KeyError: 'arch'")).error.text == "KeyError: 'arch'"
+
+
+@pytest.mark.parametrize(("nvcc", "cause"), [("12.1", "nvcc-torch-mismatch"), ("11.7", "build-failed")])
+def test_a_failed_build_with_a_toolkit_of_another_major_version(nvcc, cause):
+    log = f"torch 2.0.1+cu118\n/usr/local/cuda-{nvcc}/bin/nvcc -c a.cu\n{BUILD_END}"
+    assert explained(log).causes[0].id == cause
+
+
+@pytest.mark.parametrize(
+    ("error", "pin"),
+    [
+        ("ModuleNotFoundError: No module named 'torch_geometric.utils.degree'", '"torch-geometric<2.5"'),
+        ("AttributeError: type object 'GCNConv' has no attribute 'norm'", '"torch-geometric<1.6"'),
+        ("ModuleNotFoundError: No module named 'kaolin.graphics'", "a kaolin <0.9, from where its README says"),
+        ("ModuleNotFoundError: No module named 'torch._six'", '"torch<2"'),
+    ],
+)
+def test_a_removed_name_gives_the_version_that_had_it(error, pin):
+    assert pin in explained(trace(error, "widgets/core.py")).causes[0].fix

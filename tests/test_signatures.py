@@ -125,7 +125,7 @@ def test_an_unknown_error_is_read_by_its_words_and_its_frames(guess):
 
 
 def test_every_changed_name_is_found_in_the_error_that_python_gives_for_it():
-    for name, change in KNOWN.changes.items():
+    for name, change in (changes.removed() | KNOWN.changes).items():
         owner, _, member = name.rpartition(".")
         if keyword := re.fullmatch(r"(\w*)\((\w+)\)", name):
             message = f"TypeError: {keyword[1] or 'f'}() got an unexpected keyword argument '{keyword[2]}'"

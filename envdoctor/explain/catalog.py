@@ -92,7 +92,9 @@ class Signature:
     says: Template = ()  # in place of the first cause's summary
     fix: Template = ()  # in place of the first cause's fix
     package: str | None = None  # the one at fault; by default, the extension in whose folder the signature is
-    survivable: bool = False  # outside a traceback, a job often goes on after it, so a later traceback or success counts
+    survivable: bool = (
+        False  # outside a traceback, a job often goes on after it, so a later traceback or success counts
+    )
     symptom: bool = False  # it is often an effect of something else: a warning may tell of what, and it is not ordinary
 
 
@@ -214,22 +216,6 @@ def guesses() -> list[Guess]:
     found = [_typed(Guess, table, path) for table in toml.read(path)["guesses"]]
     _require_known((guess.cause for guess in found), load().causes, "cause", path)
     return found
-
-
-@functools.cache
-def removed_from(package: str) -> dict[str, Change]:
-    """The names that the releases of a package have dropped. Each list is read only when a log asks about it."""
-    general = os.path.join(FOLDER, "removed")
-    paths = {name.removesuffix(".toml"): os.path.join(general, name) for name in os.listdir(general)}
-    path = (paths | library_folders.having("removed.toml")).get(package)
-    if not path:
-        return {}
-    table = toml.read(path)
-    return {
-        f"{package}.{name}": Change(table["distribution"], f"<{version}", ())
-        for version, names in table["gone_from"].items()
-        for name in names.split()
-    }
 
 
 def _add_packages(catalog: Catalog, path: str) -> None:

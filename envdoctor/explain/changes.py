@@ -2,11 +2,18 @@
 
 A name is `module.name`, or a module with all that is below it. `Class.name` is an object's attribute.
 `function(name)` is a keyword argument, and `(name)` is that keyword of any function.
+
+The names of [[changes]] come first. The longer lists, in removed/ and in a library's removed.toml, are read only when
+needed. They have `gone_from` for names within the package, and `methods_gone_from` for `Class.name`, by release.
 """
 
+import functools
+import os
 import re
 
-from .catalog import Catalog, Change, removed_from
+from ..probes import libraries
+from ..tables import toml
+from .catalog import FOLDER, Catalog, Change
 
 _QUOTE = "['\"`]?"
 _OWNER = rf"{_QUOTE}(?P<owner>[\w.]{{1,200}}){_QUOTE}"
@@ -38,10 +45,24 @@ def _spellings(message: str) -> list[str]:
     return []
 
 
+@functools.cache
+def removed() -> dict[str, Change]:
+    general = os.path.join(FOLDER, "removed")
+    paths = {name.removesuffix(".toml"): os.path.join(general, name) for name in os.listdir(general)}
+    found = {}
+    for package, path in (paths | libraries.having("removed.toml")).items():
+        table = toml.read(path)
+        for key, prefix in (("gone_from", f"{package}."), ("methods_gone_from", "")):
+            for release, names in table.get(key, {}).items():
+                change = Change(table["distribution"], f"<{release}", tuple(prefix + name for name in names.split()))
+                found.update(dict.fromkeys(change.names, change))
+    return found
+
+
 def find(message: str, known: Catalog) -> tuple[str, Change] | None:
     """The missing name, and the change that accounts for it."""
     spellings = _spellings(message)
     for name in spellings:
-        if change := known.changes.get(name) or removed_from(name.partition(".")[0]).get(name):
+        if change := known.changes.get(name) or removed().get(name):
             return spellings[0], change
     return None

@@ -8,7 +8,7 @@ from ..model.secrets import shorten
 from ..model.units import numbers
 from ..probes.cuda.architectures import machine_code_runs
 from ..tables import wheels
-from . import catalog, details, setting, sizes
+from . import catalog, details, lines, setting, sizes
 from .catalog import Catalog, Guess, Signature
 from .hits import Hit, Hits
 from .logs import LONGEST_QUOTE, Log
@@ -76,9 +76,11 @@ def diagnose(log: Log) -> Diagnosis:
 
 
 def _is_ordinary(hit: Hit) -> bool:
+    if not hit.frames.in_own_code or hit.frames.libraries:
+        return False
     if hit.signature:
-        return hit.frames.in_own_code and not (hit.signature.causes or hit.signature.symptom or hit.frames.libraries)
-    is_own = hit.frames.in_own_code and not hit.frames.raised_in and hit.frames.depth_of(("setup-script",)) is None
+        return not (hit.signature.causes or hit.signature.symptom)
+    is_own = not hit.frames.raised_in and hit.frames.depth_of(("setup-script",)) is None
     return is_own and bool(hit.raised and _PROGRAMMING_ERRORS.fullmatch(hit.raised.name))
 
 
@@ -98,7 +100,7 @@ def _quote(hit: Hit, log: Log) -> str:
     row = log.rows[hit.row]
     if hit.raised and hit.raised.row == hit.row and not hit.signature:
         row = row._replace(raw=row.raw[hit.at :], starts_a_line=True)  # without a prefix of an unknown kind
-        below = log.rows[hit.row + 1 : hit.row + 2] if row.text.endswith(":") else []
+        below = log.rows[hit.row + 1 : hit.row + 2] if lines.goes_on_below(row.text) else []
         return shorten(" ".join(each.quote() for each in (row, *below) if each.starts_a_line), LONGEST_QUOTE)
     return row.quote(hit.at)
 
@@ -114,10 +116,12 @@ def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:
     for hit in hits:
         if hit.level != "warning" or hit.row == error.row or not hit.signature or not hit.signature.causes:
             continue
+        if hit.signature.catch_all:
+            continue
         cause = hit.signature.causes[0]
         about = {*hit.frames.libraries, hit.signature.package} - {None}
         layer = known.causes[cause].layer
-        is_about_the_machine = not about and layer != "extension" and not hit.signature.catch_all
+        is_about_the_machine = not about and layer != "extension"
         if is_symptom and about & failing:
             return hit
         if is_about_the_machine and (cause in causes or (is_symptom and layer in layers)):

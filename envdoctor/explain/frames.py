@@ -21,7 +21,9 @@ _SIGNS_OF_COMPILED_CODE = re.compile(r"\bops\b|unknown location|circular import|
 _NAMED_MODULE = re.compile(r"""(?:module named|\bmodule|\bfrom) ['"]?([A-Za-z_][\w.]{0,200})""")
 #: A package in a list of versions.
 _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
-_DATA_CODE = re.compile(r"(?i)datasets?[/\\.]|loader|loading|create_data|convert|preprocess|_data_utils|pipelines[/\\]|__getitem__")
+_DATA_CODE = re.compile(
+    r"(?i)datasets?[/\\.]|loader|loading|create_data|convert|preprocess|_data_utils|pipelines[/\\]|__getitem__"
+)
 _LONGEST_STATEMENT = 120
 #: These run other people's code, or raise on its behalf.
 _GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython"}
@@ -105,12 +107,17 @@ class Frames:
     def statement(self) -> str | None:
         """The source line of that frame, where the traceback shows a whole one."""
         code = self._calling_frame.code if self._calling_frame else ""
-        is_whole = code.count("(") == code.count(")") and re.match(r"(?!File |raise |\w*(?:Error|Exception))[A-Za-z_]", code)
+        is_whole = code.count("(") == code.count(")") and re.match(
+            r"(?!File |raise |\w*(?:Error|Exception))[A-Za-z_]", code
+        )
         return code if is_whole and len(code) <= _LONGEST_STATEMENT else None
 
     def are_at(self, pattern: str) -> bool:
         """Whether a regular expression is found in the last frames, each written as `path in function: code`."""
-        last = (f"{_UP_TO_PACKAGES.sub('', each.path)[-80:]} in {each.function}: {each.code[:200]}" for each in self._all[-4:])
+        last = (
+            f"{_UP_TO_PACKAGES.sub('', each.path)[-80:]} in {each.function}: {each.code[:200]}"
+            for each in self._all[-4:]
+        )
         return bool(re.search(pattern, "\n".join(last).replace("\\", "/")))
 
     @property
@@ -153,7 +160,7 @@ class Frames:
             case "extension-being-imported":
                 return calling.is_import and self._known.is_a(self.caller or "", "extension")
             case "data-loading":
-                return bool(_DATA_CODE.search(f'{_UP_TO_PACKAGES.sub("", calling.path)[-60:]} {calling.function}'))
+                return bool(_DATA_CODE.search(f"{_UP_TO_PACKAGES.sub('', calling.path)[-60:]} {calling.function}"))
             case "setup-script":
                 return bool(self._building) or calling.path.endswith("setup.py")
         return False

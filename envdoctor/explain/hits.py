@@ -137,7 +137,7 @@ class Hits:
         if not unknown.has_frames and known.signature and not known.signature.catch_all:
             return True
         message = self._log.rows[unknown.row].text.partition(":")[2].strip()
-        goes_on = not message or message.endswith(":") or self._log.rows[known.row].raw[0] in " \t"
+        goes_on = not message or lines.goes_on_below(message) or self._log.rows[known.row].raw[0] in " \t"
         return known.raised is unknown.raised and goes_on
 
     def _fullest_telling(self, first: Hit, later: list[Hit]) -> Hit:

@@ -48,6 +48,7 @@ _COMPLAINT = re.compile(
     r"|\b(?:cannot|can't|could not|unable to|invalid) |out of (?:bounds|range)"
 )
 _SUCCESS = re.compile(r"(?i)(?:\w+ ){0,2}(?:done|finished|completed?)\W{0,3}$|successfully |saving |saved |\d+ passed")
+_GOES_ON = re.compile(r":$|\.(?:cu|cc|cpp|h)[( :]\d+\)?$")
 _FROM_A_WORKER = re.compile(r"Caught \w+ in .{0,60}$")
 _PASSES_ON = re.compile(
     r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException"
@@ -98,6 +99,11 @@ def tells_of_success(text: str) -> bool:
 def complains(text: str) -> bool:
     """In words that are too common to mean a failure, unless they are a log's last."""
     return bool(_COMPLAINT.search(text)) and not is_mild("", text) and not is_noise(text)
+
+
+def goes_on_below(message: str) -> bool:
+    """It ends in a colon, or in the place in a source file that C++ code gives before its reason."""
+    return bool(_GOES_ON.search(message[-40:]))
 
 
 def is_exception(text: str) -> bool:
