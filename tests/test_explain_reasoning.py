@@ -71,7 +71,10 @@ def test_a_log_that_ends_in_a_failure_has_an_error(ending):
     assert explained(f"step 1\nstep 2\n{ending}\n").error.line == 3
 
 
-@pytest.mark.parametrize("ending", ["done", "test error: 0.13", "12 passed, 0 failed", "error_rate 0.1", "no error"])
+@pytest.mark.parametrize(
+    "ending",
+    ["done", "g++ -Wno-error -c error.cpp", "test error: 0.13", "12 passed, 0 failed", "error_rate 0.1", "no error"],
+)
 def test_a_log_that_ends_well_has_none(ending):
     assert explained(f"step 1\nWARNING: download failed, retrying\n{ending}\n").error is None
 
@@ -302,6 +305,7 @@ def test_the_line_that_a_notebook_marks_is_the_one_that_failed():
 def test_what_a_job_got_over_is_no_error_if_it_ends_well(complaint):
     assert explained(complaint).error.line == 1
     assert explained(f"{complaint}\nepoch 1 loss 0.3\nTraining finished.\n").error is None
+    assert explained(f"{complaint}\nDone.\n").error.line == 1
 
 
 def test_pips_summary_gives_way_to_the_error_below_it():
@@ -327,3 +331,21 @@ def test_a_failed_build_with_a_toolkit_of_another_major_version(nvcc, cause):
 )
 def test_a_removed_name_gives_the_version_that_had_it(error, pin):
     assert pin in explained(trace(error, "widgets/core.py")).causes[0].fix
+
+
+def test_a_frame_of_a_module_is_no_part_of_a_message():
+    log = "  File \"<string>\", line 2, in <module>\nAttributeError: 'NoneType' object has no attribute 'split'\n"
+    assert diagnosed(log).signature == "attribute-of-a-plain-value"
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "OSError: the file https://Zq8Zq8Zq8Zq8@host/x does not exist",
+        f"ValueError: could not convert string to float: '{'x' * 35} https://me:Zq8Zq8Zq8Zq8@host/x'",
+    ],
+)
+def test_a_value_that_is_read_from_a_message_is_never_half_of_a_secret(error):
+    report = explained(trace(error, "widgets/core.py"))
+    said = " ".join([report.headline, *(cause.summary for cause in report.causes)])
+    assert said.count("Zq8") == 4 * said.count("Zq8@host")

@@ -10,7 +10,6 @@ import re
 import shlex
 from dataclasses import asdict
 
-from ..gather import manifests
 from ..model.units import dotted, numbers
 from ..probes.cuda.architectures import machine_code_runs
 from ..tables import cuda, wheels
@@ -131,6 +130,8 @@ def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str
     """`source` is what pip needs in order to build it, where that is known and is not a folder of the user's."""
     if not package:
         return {}
+    from ..gather import manifests
+
     manifest = manifests.everything().get(package)
     source = known.distribution(package.replace("-", "_"))
     values = {"package": package, "distribution": source}

@@ -92,9 +92,8 @@ class Signature:
     says: Template = ()  # in place of the first cause's summary
     fix: Template = ()  # in place of the first cause's fix
     package: str | None = None  # the one at fault; by default, the extension in whose folder the signature is
-    survivable: bool = (
-        False  # outside a traceback, a job often goes on after it, so a later traceback or success counts
-    )
+    #: Outside a traceback, a job often goes on after it. So a later traceback, or a good ending, counts for more.
+    survivable: bool = False
     symptom: bool = False  # it is often an effect of something else: a warning may tell of what, and it is not ordinary
 
 

@@ -2,7 +2,6 @@
 
 import re
 
-from ..gather import manifests
 from ..model.secrets import shorten
 from ..model.units import listing, numbers
 from . import changes
@@ -76,6 +75,8 @@ def _of_a_change(message: str, known: Catalog) -> dict[str, str | None]:
     changed = changes.find(message, known)
     if not changed:
         return {}
+    from ..gather import manifests
+
     name, change = changed
     manifest = manifests.named(change.distribution)
     if manifest:

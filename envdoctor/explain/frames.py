@@ -24,6 +24,8 @@ _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
 _DATA_CODE = re.compile(
     r"(?i)datasets?[/\\.]|loader|loading|create_data|convert|preprocess|_data_utils|pipelines[/\\]|__getitem__"
 )
+#: Below a frame, what is neither another frame nor the exception or its raising.
+_SOURCE_LINE = re.compile(r"(?!File |raise |\w*(?:Error|Exception))[A-Za-z_]")
 _LONGEST_STATEMENT = 120
 #: These run other people's code, or raise on its behalf.
 _GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython"}
@@ -107,9 +109,7 @@ class Frames:
     def statement(self) -> str | None:
         """The source line of that frame, where the traceback shows a whole one."""
         code = self._calling_frame.code if self._calling_frame else ""
-        is_whole = code.count("(") == code.count(")") and re.match(
-            r"(?!File |raise |\w*(?:Error|Exception))[A-Za-z_]", code
-        )
+        is_whole = code.count("(") == code.count(")") and _SOURCE_LINE.match(code)
         return code if is_whole and len(code) <= _LONGEST_STATEMENT else None
 
     def are_at(self, pattern: str) -> bool:

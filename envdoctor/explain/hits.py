@@ -104,18 +104,25 @@ class Hits:
 
     def first_real(self) -> Hit | None:
         """An error beats whatever came before it: a log often has warnings, and tracebacks that were handled."""
-        ends_well = bool(self._log.rows) and lines.tells_of_success(self._log.rows[-1].text)
-        hits = [hit for hit in self.all if not (ends_well and _may_be_survived(hit))]
+        survived = self._survived_rows()
+        hits = [hit for hit in self.all if hit.row not in survived]
         serious = [hit for hit in hits if hit.level != "warning"]
         if not serious:
-            warning = min(hits, key=_own_level, default=None)
-            return warning if warning or ends_well else self._failure_at_the_end()
+            return min(hits, key=_own_level, default=None) or self._failure_at_the_end(survived)
         serious = self._without_asides(serious) or serious
         gravest = min((hit.level for hit in serious), key=LEVELS.index)
         first, *later = (hit for hit in serious if hit.level == gravest)
         if not first.signature:
             first = next((hit for hit in later if hit.signature and self._tells_more(first, hit)), first)
         return self._fullest_telling(first, later)
+
+    def _survived_rows(self) -> set[int]:
+        """Those of survivable errors, if the job went on and ended well. A "done" right after one is not enough."""
+        rows = self._log.rows
+        if not rows or not lines.tells_of_success(rows[-1].text):
+            return set()
+        survivable = (hit for hit in self.all if hit.signature and hit.signature.survivable and not hit.raised)
+        return {hit.row for hit in survivable if hit.row < len(rows) - 2}
 
     def _without_asides(self, hits: list[Hit]) -> list[Hit]:
         """Without what the job got over, and what a person says beside a traceback."""
@@ -154,9 +161,9 @@ class Hits:
                 return next(other for other in later if other.row == hit.row)
         return first
 
-    def _failure_at_the_end(self) -> Hit | None:
+    def _failure_at_the_end(self, survived: set[int]) -> Hit | None:
         rows = self._log.rows
-        ending = range(max(0, len(rows) - _ENDING_ROWS), len(rows))
+        ending = [row for row in range(max(0, len(rows) - _ENDING_ROWS), len(rows)) if row not in survived]
         told = [row for row in ending if lines.tells_of_failure(rows[row].text)]
         # A person's sentence, or one that only announces the error, is the last resort.
         told.sort(key=lambda row: lines.is_remark(rows[row].raw) or rows[row].text.endswith(":"))
@@ -165,10 +172,6 @@ class Hits:
         for row in told[:1] + cut_short[-1:] + complaints:
             return Hit(None, None, rows[row].text, "vague", row, 0, None, self._frames(row, False))
         return None
-
-
-def _may_be_survived(hit: Hit) -> bool:
-    return hit.signature is not None and hit.signature.survivable and not hit.raised
 
 
 def _says_little(hit: Hit) -> bool:

@@ -37,7 +37,8 @@ _EXCEPTION = re.compile(
     r"|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout):(?: .*)?"
 )
 _FAILURE = re.compile(
-    r"(?i)(?<!\bno )(?<!\b0 )(?<!without )\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)(?![\w/-])"
+    r"(?i)(?<!\bno )(?<!\b0 )(?<!without )(?<!-Wno-)\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)"
+    r"(?![\w/-]|\.[a-z])"
     r"(?!\s*[:=]?\s*[\d.]+(?:[\s,%]|$)|\s(?:rate|count))"
     r"|\*\*\* .{0,200}Error \d"
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
@@ -85,7 +86,7 @@ def is_remark(line: str) -> bool:
 
 
 def is_noise(line: str) -> bool:
-    return bool(_NOISE.search(line)) and not is_exception(without_prefixes(line))
+    return bool(_NOISE.search(line)) and "fatal error" not in line and not is_exception(without_prefixes(line))
 
 
 def tells_of_failure(text: str) -> bool:

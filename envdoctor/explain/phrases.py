@@ -19,15 +19,15 @@ _ANY_TEXT = r"[^\n]{0,300}?"
 _ANY_WORDS = r"(?:[^\n]{0,300}?[^a-z0-9])??"
 
 
-def _letters_only() -> bytes:
-    """A table for bytes.translate that keeps line ends, puts letters in lower case, and makes the rest spaces."""
+def _letters_and(kept: str) -> bytes:
+    """A table for bytes.translate that keeps one character, puts letters in lower case, and makes the rest spaces."""
     table = bytearray(b" " * 256)
-    for character in string.ascii_letters + "\n":
+    for character in string.ascii_letters + kept:
         table[ord(character)] = ord(character.lower())
     return bytes(table)
 
 
-_LETTERS_ONLY = _letters_only()
+_LETTERS_ONLY, _LETTERS_AND_STARS = _letters_and("\n"), _letters_and("*")
 
 
 class Vocabulary:
@@ -43,14 +43,14 @@ class Vocabulary:
         return b" ".join(self._in_order)
 
     def allows(self, phrase: "Phrase") -> bool:
-        return phrase.words <= self._words and phrase.longest_run in self._joined
+        return self._words.issuperset(phrase.words) and phrase.longest_run in self._joined
 
 
 class Phrase:
     def __init__(self, text: str) -> None:
         self.text = text
-        self._pieces = re.findall(rb"[a-z*]+", text.lower().encode().translate(None, _DIGITS))
-        self.words = frozenset(piece for piece in self._pieces if b"*" not in piece)
+        self._pieces = text.encode().translate(_LETTERS_AND_STARS, _DIGITS).split()
+        self.words = [piece for piece in self._pieces if b"*" not in piece] if "*" in text else self._pieces
 
     @functools.cached_property
     def longest_run(self) -> bytes:
@@ -78,4 +78,4 @@ class Phrase:
         """`before` is the line up to a match, without its prefixes."""
         if self.text.startswith("^"):
             return not before.strip()
-        return not before[-1:].isalnum()
+        return not before[-1:].isalnum() and not before.endswith("in <")  # which is a frame, "in <module>"
