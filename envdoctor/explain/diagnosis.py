@@ -8,7 +8,7 @@ from ..model.secrets import shorten
 from ..model.units import numbers
 from ..probes.cuda.architectures import machine_code_runs
 from ..tables import wheels
-from . import catalog, details, setting, sizes
+from . import catalog, details, lines, setting, sizes
 from .catalog import Catalog, Guess, Signature
 from .hits import Hit, Hits
 from .logs import LONGEST_QUOTE, Log
@@ -58,11 +58,15 @@ def diagnose(log: Log) -> Diagnosis:
     suspect = _suspect(telling, read, known) or first.frames.suspect
     read |= details.of_library(suspect, log, known)
     causes = _causes(telling, log, shown)
+    guess = None
+    if not telling.signature:
+        guess, groups = _guess(first, f"{quote} {read.get('assertion', '')}".strip())
+        read |= groups
     return Diagnosis(
         error=LogError(log.rows[first.row].line, quote, first.frames.suspect or first.frames.raised_in),
         causes=_singled_out_first(causes, [hit for hit in hits.all if hit.row != telling.row]),
         signature=telling.name,
-        guess=None if telling.signature else _guess(first, f"{quote} {read.get('assertion', '')}", known),
+        guess=guess,
         suspect=suspect,
         is_ordinary=_is_ordinary(telling),
         evidence=(f"line {log.rows[warning.row].line}: {_quote(warning, log)}",) if warning else (),
@@ -72,24 +76,31 @@ def diagnose(log: Log) -> Diagnosis:
 
 
 def _is_ordinary(hit: Hit) -> bool:
+    if not hit.frames.in_own_code or hit.frames.libraries:
+        return False
     if hit.signature:
-        return not (hit.signature.causes or hit.signature.symptom or hit.frames.caller)
-    is_own = hit.frames.in_own_code and not hit.frames.raised_in and hit.frames.depth_of(("setup-script",)) is None
+        return not (hit.signature.causes or hit.signature.symptom)
+    is_own = not hit.frames.raised_in and hit.frames.depth_of(("setup-script",)) is None
     return is_own and bool(hit.raised and _PROGRAMMING_ERRORS.fullmatch(hit.raised.name))
 
 
-def _guess(hit: Hit, message: str, known: Catalog) -> Guess | None:
-    for guess in known.guesses:
-        if re.search(guess.words, message) and (not guess.only_in or hit.frames.depth_of(guess.only_in) is not None):
-            return guess
-    return None
+def _guess(hit: Hit, message: str) -> tuple[Guess | None, dict[str, str]]:
+    """The first that fits, and what it reads from the message."""
+    for guess in catalog.guesses():
+        if guess.only_in and hit.frames.depth_of(guess.only_in) is None:
+            continue
+        if guess.only_at and not hit.frames.are_at(guess.only_at):
+            continue
+        if found := re.search(guess.words, message):
+            return guess, {name: value for name, value in found.groupdict().items() if value is not None}
+    return None, {}
 
 
 def _quote(hit: Hit, log: Log) -> str:
     row = log.rows[hit.row]
     if hit.raised and hit.raised.row == hit.row and not hit.signature:
         row = row._replace(raw=row.raw[hit.at :], starts_a_line=True)  # without a prefix of an unknown kind
-        below = log.rows[hit.row + 1 : hit.row + 2] if row.text.endswith(":") else []
+        below = log.rows[hit.row + 1 : hit.row + 2] if lines.goes_on_below(row.text) else []
         return shorten(" ".join(each.quote() for each in (row, *below) if each.starts_a_line), LONGEST_QUOTE)
     return row.quote(hit.at)
 
@@ -105,10 +116,12 @@ def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:
     for hit in hits:
         if hit.level != "warning" or hit.row == error.row or not hit.signature or not hit.signature.causes:
             continue
+        if hit.signature.catch_all:
+            continue
         cause = hit.signature.causes[0]
         about = {*hit.frames.libraries, hit.signature.package} - {None}
         layer = known.causes[cause].layer
-        is_about_the_machine = not about and layer != "extension" and not hit.signature.catch_all
+        is_about_the_machine = not about and layer != "extension"
         if is_symptom and about & failing:
             return hit
         if is_about_the_machine and (cause in causes or (is_symptom and layer in layers)):
@@ -141,6 +154,9 @@ def _by_setting(causes: tuple[str, ...], shown: Setting) -> tuple[str, ...]:
     may_be_default = shown.platform in ("Windows", "macOS") and not shown.torch_cuda
     if may_be_default or (shown.torch or "").endswith("+cpu"):
         causes = _first("torch-cpu-only", causes)
+    nvcc, torch_cuda = numbers(shown.nvcc), numbers(shown.torch_cuda)
+    if "build-failed" in causes and nvcc and torch_cuda and nvcc[0] != torch_cuda[0]:
+        return ("nvcc-torch-mismatch", *causes)
     if not (shown.sm and shown.torch and shown.torch_cuda and causes and causes[0].endswith("-missing-arch")):
         return causes
     targets = wheels.torch_targets(numbers(shown.torch)[:2], numbers(shown.torch_cuda))

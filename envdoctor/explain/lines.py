@@ -37,7 +37,8 @@ _EXCEPTION = re.compile(
     r"|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout):(?: .*)?"
 )
 _FAILURE = re.compile(
-    r"(?i)(?<!\bno )(?<!\b0 )(?<!without )\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)(?![\w/-])"
+    r"(?i)(?<!\bno )(?<!\b0 )(?<!without )(?<!-Wno-)\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)"
+    r"(?![\w/-]|\.[a-z])"
     r"(?!\s*[:=]?\s*[\d.]+(?:[\s,%]|$)|\s(?:rate|count))"
     r"|\*\*\* .{0,200}Error \d"
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
@@ -47,6 +48,8 @@ _COMPLAINT = re.compile(
     r"(?i)\bnot (?:a valid|available|found|supported|installed|defined|exist)"
     r"|\b(?:cannot|can't|could not|unable to|invalid) |out of (?:bounds|range)"
 )
+_SUCCESS = re.compile(r"(?i)(?:\w+ ){0,2}(?:done|finished|completed?)\W{0,3}$|successfully |saving |saved |\d+ passed")
+_GOES_ON = re.compile(r":$|\.(?:cu|cc|cpp|h)[( :]\d+\)?$")
 _FROM_A_WORKER = re.compile(r"Caught \w+ in .{0,60}$")
 _PASSES_ON = re.compile(
     r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException"
@@ -83,16 +86,25 @@ def is_remark(line: str) -> bool:
 
 
 def is_noise(line: str) -> bool:
-    return bool(_NOISE.search(line)) and not is_exception(without_prefixes(line))
+    return bool(_NOISE.search(line)) and "fatal error" not in line and not is_exception(without_prefixes(line))
 
 
 def tells_of_failure(text: str) -> bool:
     return bool(_FAILURE.search(text)) and not is_mild("", text) and not is_noise(text)
 
 
+def tells_of_success(text: str) -> bool:
+    return bool(_SUCCESS.match(text)) and not _FAILURE.search(text)
+
+
 def complains(text: str) -> bool:
     """In words that are too common to mean a failure, unless they are a log's last."""
     return bool(_COMPLAINT.search(text)) and not is_mild("", text) and not is_noise(text)
+
+
+def goes_on_below(message: str) -> bool:
+    """It ends in a colon, or in the place in a source file that C++ code gives before its reason."""
+    return bool(_GOES_ON.search(message[-40:]))
 
 
 def is_exception(text: str) -> bool:
