@@ -145,3 +145,13 @@ subprocess.run("touch from-a-program ~/from-a-program; c++ --version", shell=Tru
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"settings.txt": "mine", "kernel.c": "int x;"}
     loaded = {package["name"]: package["loaded_files"] for package in result.facts["packages"]}
     assert (loaded["tries"], loaded["lazy"]) == (["tries/core6.so"], [])
+
+
+@pytest.mark.slow
+def test_a_required_submodule_is_imported_and_its_distribution_is_blamed(patient):
+    patient.add_working_torch().write("lazy/fine.py")
+    patient.write("lazy/rotten.py", "1 / 0")
+    plain(patient, "lazy", "")
+    result = command.check("--python", patient.python, "--require", "lazy.fine", "--require", "lazy.rotten", env=NO_GPU)
+    assert result.errors == [("extension-import-failed", "lazy")]
+    assert result.step("import lazy.fine")["status"] == "passed"

@@ -66,7 +66,7 @@ def _is_hidden(module: str, distribution: Distribution, survey: Survey) -> bool:
 
 def _with_module(packages: list[Package], module: str, installed: Installed, survey: Survey) -> list[Package]:
     """Adds whatever `import module` finds. If that belongs to a listed package with no import name yet, names that."""
-    location = imports.locate(module, survey)
+    location = imports.locate(module.partition(".")[0], survey)  # it may be a submodule, such as e3nn.o3
     if not location:
         return packages
     for at, package in enumerate(packages):
