@@ -447,6 +447,7 @@ def test_the_pyg_failure_from_one_command():
     ]
 
 
+@pytest.mark.slow
 def test_an_openpcdet_folder_from_one_command():
     os.makedirs("kitti/gt_database")
     infos = []
@@ -476,6 +477,7 @@ def test_an_openpcdet_folder_from_one_command():
     assert command.report("data", "kitti/gt_database").verdict == "pass"
 
 
+@pytest.mark.slow
 def test_recognising_nothing_is_no_pass_and_one_bad_file_stops_nothing():
     torch.save({"weight": torch.ones(3, 5)}, "model.pt")
     torch.save(graph(), "graph.pt")

@@ -210,7 +210,7 @@ LAYOUTS = [
     ({"data.npy": cloud(3, 3)}, "data.npy", cloud(3, 3) * np.nan, "warning: d/data.npy: points[0, 0] is nan"),
     ({"raw/data.npz": {"x": cloud(3)}, "split/a/train.pt": {"x": torch.ones(1)}}, "split/a/train.pt", {"x": T([np.nan])}, "x[0] is nan"),
     (ARRAYS, "train_idx.npy", np.array([3]), "train_idx[0] is 3"),
-    ({"a.csv": "\ufeffSource,Target,kind\r\n0,1,a\r\n"}, "a.csv", "src,dst\n1,2\n2,-1\n", "edges[1, 1] is -1"),
+    ({"a.csv": "\ufeffSource,Target,kind\r\n0,1,a\r\n"}, "a.csv", "src,dst\n1,2\n2,-1\n", "line 3: dst is -1"),
     (MMDET3D, "infos.pkl", infos(label=2), "frame 0: instances[0] has the label 2, but there are 2 classes"),
     (MMDET3D, "infos.pkl", infos(size=0.0), "frame 0: bbox_3d[0, 4] is 0"),
     (MMDET3D, "semantic_mask/a.bin", np.zeros(8, "i8"), "8 labels, but the scan has 9 points"),
@@ -238,6 +238,38 @@ def test_each_layout(sound, name, spoiled, words):
     assert (said("d"), {file.state for file in judged("d").inputs}) == ("", {"checked"})
     write(f"d/{name}", spoiled)
     assert words in said("d")
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("src;dst\r0;1\r1;{}\r", 3),
+        ("# Src\tDst\n0\t1\n1\t{}", 3),
+        ('"src", "dst"\n"0", "1"\n"1", "{}"\n', 3),
+        ('name,src,dst\n"a,-1,-1,b",0,1\nc,1,{}\n', 3),
+        (",src,dst\n0,0.0,1.0\n1,1.0,{}.0\n", 3),
+        ("Roads,\n\nsrc,dst\n0,1\n,\n1,{}\n\n,\n", 6),
+    ],
+)
+def test_an_edge_list_as_people_save_it(text, line):
+    write("a.csv", text.format(2))
+    assert judged("a.csv").verdict == "pass"
+    write("a.csv", text.format(-2))
+    assert f"line {line}: dst is -2" in said("a.csv")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("src,dst\n0,1\n1,\n", "line 3 has no dst"),
+        ("src,dst\n0,1\n".encode("utf-16"), "save it as UTF-8"),
+        ("source,target\n1,-1\n2,0.5\n", "nothing in it has a known name"),
+        ("source,target\nann,bob\n", "nothing in it has a known name"),
+    ],
+)
+def test_an_edge_list_that_is_not_all_ids(content, words):
+    write("d/a.csv", content)
+    assert words in said("d/a.csv", "d")
 
 
 def test_an_output_never_replaces_a_text_file_that_is_read():

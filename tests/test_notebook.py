@@ -86,6 +86,22 @@ def test_one_call_checks_what_is_in_memory(make, place):
 
 
 @pytest.mark.parametrize(
+    "make",
+    [
+        lambda images, labels: torch.utils.data.TensorDataset(images, labels),
+        lambda images, labels: list(zip(images.numpy(), labels.tolist(), strict=True)),
+        lambda images, labels: torch.utils.data.DataLoader(torch.utils.data.TensorDataset(images, labels), 2),
+    ],
+)
+def test_pairs_of_an_input_and_its_class(make):
+    images, labels = torch.ones(3, 1, 8, 8), torch.tensor([0, 1, 7])
+    assert envdoctor.check_data(make(images, labels), num_classes=8).verdict == "pass"
+    images[1, 0, 0, 0] = torch.nan
+    said = " ".join(each.summary for each in envdoctor.check_data(make(images, labels), num_classes=7).findings)
+    assert "is nan" in said and "is 7, but there are 7 classes" in said
+
+
+@pytest.mark.parametrize(
     "value", [object(), [], graph().to("meta"), transformed([graph()] * 3)], ids=lambda value: type(value).__name__
 )
 def test_what_was_not_checked_in_memory_is_no_pass(value):

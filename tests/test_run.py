@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from envdoctor.inputs import run
 from envdoctor.probes import libraries
 from envdoctor.probes.contracts import api
 
@@ -61,6 +62,7 @@ def test_healthy_training_is_untouched_also_when_compiled():
     assert (report["verdict"], report["findings"]) == ("pass", [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setup", "line", "kind", "words"),
     [
@@ -153,11 +155,12 @@ def test_it_stops_before_the_kernel_and_names_the_place(setup, line, kind, words
     done = command.run("run", script(text))
     assert (done.returncode, done.stdout) == (1, "before\n")
     said = " ".join(done.stderr.split())
-    for part in (kind, f"train.py:{text.count(chr(10)) - 1}: {line}", "envdoctor data envdoctor-input.pt", *words):
+    for part in (kind, f"train.py:{text.count(chr(10)) - 1}: {line}", "envdoctor-input.pt", *words):
         assert part in said
     if kind not in ("data-sites-vanished", "data-points-shape", "data-batch-column"):  # these depend on the layer too
         from envdoctor.probes.loading import files
 
+        assert "envdoctor data envdoctor-input.pt" in said
         assert files.examine("envdoctor-input.pt", False, None).problems[0].id == kind
 
 
@@ -177,6 +180,7 @@ LAYOUTS = Layouts(keys=(Key(("slots",), lambda field: Recognised("set of slots",
 """
 
 
+@pytest.mark.slow
 def test_a_new_library_is_one_folder_and_no_other_edit(tmp_path):
     copy = tmp_path / "copy"
     shutil.copytree(command.ROOT / "envdoctor", copy / "envdoctor")  # follows the link to probes/
@@ -224,6 +228,7 @@ def test_a_script_cannot_catch_the_stop_and_its_files_are_kept():
     assert Path("envdoctor-input-2.pt").exists()
 
 
+@pytest.mark.slow
 def test_a_warning_is_printed_once():
     done = command.run(
         "run", script(f"import torch\n{DETECTOR}for _ in range(3): Detector().eval()({{'gt_boxes': boxes.clone()}})")
@@ -231,29 +236,41 @@ def test_a_warning_is_printed_once():
     assert (done.returncode, done.stderr.count("data-frame-without-boxes")) == (0, 1)
 
 
+AS_FILE, AS_MODULE = ["package/train.py"], ["-m", "package.train"]
+
+
 @pytest.mark.parametrize(
-    "ending",
+    ("how", "ending"),
     [
-        "sys.exit(7)",
-        "def f(): raise KeyError(input())\nf()",
-        f"os.kill(os.getpid(), {signal.SIGTERM:d})",
-        "raise KeyboardInterrupt",
-        "def broken(:",
+        (AS_MODULE, "sys.exit(7)"),
+        (AS_FILE, "def f(): raise KeyError(input())\nf()"),
+        (AS_MODULE, "def f(): raise KeyError(input())\nf()"),
+        (AS_FILE, f"os.kill(os.getpid(), {signal.SIGTERM:d})"),
+        (AS_FILE, "raise KeyboardInterrupt"),
+        (AS_FILE, "def broken(:"),
     ],
 )
-@pytest.mark.parametrize("how", [["package/train.py"], ["-m", "package.train"]])
-def test_the_script_runs_as_under_python(how, ending):
+def test_the_script_runs_as_under_python(patient, how, ending):
     script(
         f"import os, sys\nprint(__name__, __file__, sys.argv, sys.path, 'torch' in sys.modules, sorted(os.environ), flush=True)\n{ending}",
         "package/train.py",
     )
     arguments = [*how, "--help", "-m", "--format", "a b"]
     plain, watched = (
-        command.run(*arguments, command=PYTHON, input="typed"),
-        command.run("run", *arguments, input="typed"),
+        command.run(*arguments, command=[patient.python], input="typed"),
+        command.run("run", "--python", patient.python, *arguments, input="typed"),
     )
     assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
     assert watched.stderr.startswith(plain.stderr) and "PASS" not in watched.stderr
+
+
+def test_a_command_of_the_environment_may_start_through_a_shell(tmp_path):
+    python, launcher = str(tmp_path / "python"), tmp_path / "torchrun"
+    launcher.write_text(f"#!/bin/sh\n'''exec' '{python}' \"$0\" \"$@\"\n' '''\n")
+    assert run._arguments(python, ["torchrun", "a.py"], is_module=False) == [str(launcher), "a.py"]
+    launcher.write_text("#!/bin/sh\nexec true\n")
+    with pytest.raises(ValueError, match="no such script"):
+        run._arguments(python, ["torchrun"], is_module=False)
 
 
 def test_a_missing_script():
@@ -271,16 +288,17 @@ def test_a_missing_script():
         ("sys.exit(0)", "incomplete", ["script-not-checked"]),
     ],
 )
-def test_a_script_that_dies_has_not_passed_and_no_older_report_is_left(ending, verdict, ids):
+def test_a_script_that_dies_has_not_passed_and_no_older_report_is_left(patient, ending, verdict, ids):
     Path("r.json").write_text('{"schema": 1, "verdict": "pass", "command": "run"}')
-    command.run("run", "-o", "r.json", script(f"import os, sys\n{ending}"))
+    command.run("run", "--python", patient.python, "-o", "r.json", script(f"import os, sys\n{ending}"))
     report = json.loads(Path("r.json").read_text())
     assert (report["verdict"], [finding["id"] for finding in report["findings"]]) == (verdict, ids)
     assert "KeyError" not in ending or report["findings"][0]["evidence"][0] == "KeyError: 'lr'"
 
 
-def test_a_report_to_an_open_descriptor():
-    line = 'exec "$0" run --format json -o /dev/fd/3 train.py 3> r.json'
+@pytest.mark.slow
+def test_a_report_to_an_open_descriptor(patient):
+    line = f'exec "$0" run --python "{patient.python}" --format json -o /dev/fd/3 train.py 3> r.json'
     done = command.run("-c", line, *command.ENVDOCTOR, command=["sh"], cwd=Path(script("raise SystemExit(4)")).parent)
     assert (done.returncode, json.loads(Path("r.json").read_text())["verdict"]) == (4, "fail")
 

@@ -77,7 +77,8 @@ ROWS = [
     (VALUE, lambda n: torch.poisson(tensor([n])), -1.0, 0.0, "at least 0"),
     (VALUE, lambda n: torch.repeat_interleave(tensor([n, 2])), -1, 0, "repeats[0] is -1"),
     (VALUE, lambda n: torch._assert_async(tensor(n), "a message"), False, True, "a message"),
-    (LABEL, lambda n: F.cross_entropy(x(), tensor([1, 2, n, 1])), 3, -100, "Subtract 1"),
+    (LABEL, lambda n: F.cross_entropy(x(), tensor([1, 2, n, 1])), 3, -100, "Subtract 1 if none in the data set is 0"),
+    (LABEL, lambda n: F.cross_entropy(torch.ones(12, 3), tensor([1, 2, n] * 4)), 3, 0, "seem to count from 1"),
     (LABEL, lambda n: F.cross_entropy(x(), tensor([0, 2, n, 1])), 255, 0, "ignore_index=255"),
     (LABEL, lambda n: F.nll_loss(x(), tensor([0, 2, n, 1])), -1, 0, "ignore_index=-1"),
     (LABEL, lambda n: F.multi_margin_loss(x(), tensor([0, 2, n, 1])), 7, 0, "8 outputs"),
@@ -188,6 +189,12 @@ def scaled(inputs, steps):
         scaler.scale((model(inputs) * (1e30 if step < steps - 1 else 1)).half().float().sum()).backward()
 
 
+def scales_two_losses():
+    model, scaler = nn.Linear(3, 3), torch.amp.GradScaler("cpu")
+    for loss in scaler.scale([model(x()).sum(), (model(x()) * 1e30).half().float().sum()]):
+        loss.backward()
+
+
 def skips_a_nan():
     model = nn.Linear(3, 3)
     for inputs in (with_nan(), x()):
@@ -201,6 +208,7 @@ def skips_a_nan():
         lambda: train(attention(2), x()),
         lambda: train(nn.Linear(3, 3), x(), lambda y: F.mse_loss(y, with_nan(), reduction="none")[:2].mean()),
         lambda: scaled(x(), 5),
+        scales_two_losses,
         skips_a_nan,
     ],
 )
@@ -303,3 +311,14 @@ def test_nothing_is_watched_after_the_block():
     assert model.weight.isnan().any() and not torch._C._dispatch_has_kernel_for_dispatch_key(
         "aten::gather", "BackendSelect"
     )
+
+
+def test_the_search_for_a_nan_leaves_the_models_statistics_alone():
+    model = nn.Sequential(nn.BatchNorm1d(3), model_with(lambda y: (y * 0 - 1).log()))
+    assert_named(watched(lambda: model(x()).sum().backward()), NOT_FINITE, "began in log")
+    assert (model[0].num_batches_tracked, model[0].running_mean.tolist()) == (1, pytest.approx([0.1] * 3))
+
+
+def test_data_is_suggested_only_for_a_saved_input_that_it_can_judge():
+    assert_named(watched(lambda: x()[tensor([4])]), INDEX, 'saved: torch.load("envdoctor-input.pt")')
+    assert_named(watched(nn.Embedding(2, 2), tensor([2])), EMBEDDING, "saved: envdoctor data envdoctor-input-2.pt")

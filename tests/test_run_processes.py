@@ -66,6 +66,7 @@ def test_torchrun_gives_one_report_that_names_the_rank():
     assert (done.returncode, [each["summary"][:22] for each in report["findings"]]) == (1, ["rank 1: index[0] is 1,"])
 
 
+@pytest.mark.slow
 def test_a_crash_has_its_stack_its_causes_and_the_versions():
     done, report = run("import ctypes\ndef read():\n    ctypes.string_at(0)\nread()")
     assert (done.returncode, report["verdict"]) == (-signal.SIGSEGV, "fail")
@@ -73,9 +74,10 @@ def test_a_crash_has_its_stack_its_causes_and_the_versions():
     assert report["causes"] and report["facts"]["torch"]["version"]
 
 
-def test_an_exception_is_explained_whatever_the_excepthook():
+@pytest.mark.slow
+def test_an_exception_is_explained_whatever_the_excepthook(patient):
     text = "import sys\nsys.excepthook = lambda *_: None\nraise RuntimeError('CUDA out of memory. Tried to allocate 2.00 MiB')"
-    _, report = run(text)
+    _, report = run(text, "--python", patient.python)
     assert "train.py:3" in said(report) and "memory" in report["causes"][0]["id"]
 
 
@@ -86,13 +88,14 @@ def test_a_helper_may_fail_and_the_environments_own_sitecustomize_runs(tmp_path)
     assert (done.returncode, done.stdout, report["verdict"]) == (0, f"theirs {tmp_path}\n", "incomplete")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_to_envdoctor_reaches_the_script(number):
+def test_a_signal_to_envdoctor_reaches_the_script(patient, number):
     Path("train.py").write_text(
         "import os, signal, sys, time\nsignal.signal(signal.SIGUSR1, lambda *_: sys.exit(5))\n"
         "print(os.getpid(), flush=True); time.sleep(100)"
     )
-    words = [*command.ENVDOCTOR, "run", "-o", "r.json", "train.py"]
+    words = [*command.ENVDOCTOR, "run", "--python", patient.python, "-o", "r.json", "train.py"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, env=command.environment({"TMPDIR": Path.cwd()})) as doctor:
         script = psutil.Process(int(doctor.stdout.readline()))
         time.sleep(0.2)

@@ -54,8 +54,9 @@ def _arguments(python: str, script: Sequence[str], is_module: bool) -> list[str]
     command = Path(python).parent / script[0]  # one of the environment's, such as torchrun
     if command.is_file():
         with open(command, "rb") as file:
-            first_line = file.readline(500)
-        if first_line.startswith(b"#!") and b"python" in first_line:
+            # Where Python's path is long or has a space, pip and uv write #!/bin/sh, and name it in the second line.
+            first, second = file.readline(500), file.readline(5000)
+        if first.startswith(b"#!") and (b"python" in first or second.startswith(b"'''exec'")):
             return [str(command), *script[1:]]
     raise UsageError(f"{script[0]}: no such script. Give it without `python`")
 

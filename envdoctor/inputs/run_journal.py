@@ -93,7 +93,8 @@ class Journal:
                     break
         except OSError as error:
             return [f"the input could not be saved: {error}"]
-        return [f"the input is saved: envdoctor data {path}"]
+        command = f"envdoctor data {path}" if found.is_seen_by_data else f'torch.load("{path}")'
+        return [f"the input is saved: {command}"]
 
 
 def _text(path: Path) -> str:

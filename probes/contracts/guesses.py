@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from typing import Any, Sequence
 
 import torch
 
 from .fields import all_keys
-from .problem import is_dense
+from .problem import INTEGERS, is_dense
 
 
 def name_by_file(stem: str) -> str | None:
@@ -32,6 +33,17 @@ def name_by_shape(tensors: list[torch.Tensor]) -> dict[str, torch.Tensor]:
         if _looks_like_points(tensor):
             return {**fields, "points": tensor}
     return fields
+
+
+def name_labelled_pair(items: Sequence[Any]) -> dict[str, Any] | None:
+    """An input and its class, as most data sets give them, or a batch of both."""
+    if len(items) != 2 or not is_dense(items[0]) or not items[0].dim():
+        return None
+    inputs, classes = items
+    has_classes = is_dense(classes) and classes.dtype in INTEGERS and classes.shape in ((), inputs.shape[:1])
+    if (inputs.is_floating_point() or inputs.dtype == torch.uint8) and (has_classes or type(classes) is int):
+        return {"points" if _looks_like_points(inputs) else "x": inputs, "y": classes}
+    return None
 
 
 def _looks_like_points(tensor: torch.Tensor) -> bool:

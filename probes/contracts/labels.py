@@ -12,6 +12,8 @@ IGNORED = -100  # the default ignore_index of torch's losses
 _OUT_OF_RANGE = "data-label-out-of-range"
 #: Data sets mark what has no label with a negative number, or with one of these.
 _VOID_LABELS = (250, 254, 255, 65535)
+#: With fewer labels than this for each class, 0 may be absent by chance.
+_ENOUGH_FOR_EACH_CLASS = 4
 _SHORTEST_SEQUENCE = 4
 _LATEST_FIRST_POSITION = 2  # RoBERTa and BART count positions from 2
 
@@ -44,9 +46,16 @@ def _advice_for_labels(values: Any, classes: int) -> str:
         if classes == 2 and not (values == 1).any():
             return f"If {high} is the void label, pass ignore_index={high}. If it is the foreground, map it to 1."
         return f"{high} looks like a void label. Pass ignore_index={high} to the loss."
-    if low >= 1 and high == classes:
+    seen, outputs = span("labels", low, high), f"the last layer {high + 1:,} outputs"
+    if low < 1 or high > classes:
+        return f"{seen} Give {outputs}, or renumber the labels."
+    if values.numel() >= _ENOUGH_FOR_EACH_CLASS * classes:
         return f"Subtract 1 from the labels: they run from {low} to {high}, and so seem to count from 1."
-    return f"The labels run from {low} to {high}. Give the last layer {high + 1:,} outputs, or renumber the labels."
+    return f"{seen} Subtract 1 if none in the data set is 0. Otherwise give {outputs}."
+
+
+def span(noun: str, low: int, high: int) -> str:
+    return f"The only value here is {low}." if low == high else f"The {noun} here run from {low} to {high}."
 
 
 def counts_positions(ids: Any, size: int) -> bool:

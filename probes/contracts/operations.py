@@ -40,9 +40,9 @@ def indices(name: str, index: Any, size: int, reason: str, from_end: bool = Fals
     if index.dim() > 1 and labels.counts_positions(index, size):
         advice = labels.advice_to_truncate(index, size)
     elif low >= 1 and high == size:
-        advice = f"The values run from {low} to {high}. If they count from 1, subtract 1."
+        advice = f"{labels.span('indices', low, high)} If the indices count from 1, subtract 1."
     else:
-        advice = f"The values run from {low} to {high}. Renumber them, or make room for {high + 1:,}."
+        advice = f"{labels.span('indices', low, high)} Renumber the indices, or make room for {high + 1:,}."
     yield Problem(OUT_OF_RANGE, f"{first(name, index, index >= size)}, but {reason}", advice=advice)
 
 

@@ -119,6 +119,9 @@ class Checker:
     def _sequence(self, items: Sequence[Any], place: str) -> Problems:
         if len(items) <= _LONGEST_SAMPLE:
             items = [values.from_array(item) for item in items]
+        if pair := guesses.name_labelled_pair(items):
+            yield from within(place, self._guessed(pair))
+            return
         is_sample = _is_one_sample(items)
         if is_sample:
             yield from within(place, self._unnamed([item for item in items if is_dense(item)]))
@@ -132,11 +135,14 @@ class Checker:
                 yield from self._container(graph, f"graph {number}")
 
     def _unnamed(self, tensors: list[torch.Tensor]) -> Problems:
-        """A shape is only a hint, so these give warnings."""
         fields = guesses.name_by_shape(tensors)
         for tensor in tensors:
             if not any(tensor is named for named in fields.values()):
                 self.unrecognised[f"a tensor of shape {list(tensor.shape)}"] += 1
+        yield from self._guessed(fields)
+
+    def _guessed(self, fields: Fields) -> Problems:
+        """A shape is only a hint, so these give warnings."""
         for problem in as_warnings(self._container(plain_container(fields), "")):
             yield problem._replace(message=f"{problem.message} (the name is a guess from its shape)")
 

@@ -1,4 +1,4 @@
-"""Reports a broken contract, and stops the script on an error."""
+"""Reports an invalid input, and stops the script on an error."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any, Callable, Iterable, NamedTuple, NoReturn, Sequence
 
 import torch
 
+from ..contracts.interface import DataOptions
 from ..contracts.problem import Problem
 from . import events, items, journal
 
@@ -28,7 +29,7 @@ class InvalidInputError(RuntimeError):
 
 
 class Fault(NamedTuple):
-    """Broken contracts, with where they were met and the input that breaks them."""
+    """Problems, with where they were met and the input that has them."""
 
     problems: Sequence[Problem]
     evidence: Sequence[str]
@@ -60,16 +61,27 @@ def stop() -> NoReturn:
     raise SystemExit(1) if _ends_script() else InvalidInputError("envdoctor stopped the script here")
 
 
-def _save(value: Any) -> str | None:
+def _with_input(event: events.Found, value: Any) -> events.Found:
+    """Saves the input, if it can."""
     number = next(_saved)
     if value is None or number >= _MOST_SAVED:
-        return None
+        return event
     name = f"{os.getpid()}-{number}.pt"
     try:
         torch.save(value, os.path.join(journal.folder, name))
     except Exception:  # it holds something that cannot be pickled, or the disk is full
-        return None
-    return name
+        return event
+    return event._replace(saved=name, is_seen_by_data=_is_seen_by_data(value))
+
+
+def _is_seen_by_data(value: Any) -> bool:
+    """An index, for one, is invalid only beside the operation that it was given to."""
+    from ..contracts.walk import Checker
+
+    try:
+        return any(Checker(DataOptions(False, None)).check(value))
+    except Exception:
+        return False
 
 
 def _event(problem: Problem, fault: Fault) -> events.Found:
@@ -93,8 +105,8 @@ def report(fault: Fault, binary: str | None = None) -> None:
     for problem in errors(fault.problems):
         stopped = True
         journal.write_tally()
-        event = _event(problem, fault)
-        journal.write(event._replace(saved=_save(fault.value), binary=binary, ends_script=_ends_script()))
+        event = _with_input(_event(problem, fault), fault.value)
+        journal.write(event._replace(binary=binary, ends_script=_ends_script()))
         stop()
     for problem in fault.problems:
         if problem.id not in _warned:
@@ -123,4 +135,4 @@ def explain_exception(error: BaseException, find: Callable[[], Fault | None]) ->
     if fault and first_line:
         _last_explained = {(id(error), str(error)): fault.problems[0].message}
         for problem in errors(fault.problems)[:1]:
-            journal.write(_event(problem, fault)._replace(saved=_save(fault.value), raised=first_line))
+            journal.write(_with_input(_event(problem, fault), fault.value)._replace(raised=first_line))

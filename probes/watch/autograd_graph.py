@@ -68,8 +68,8 @@ def culprits(loss: torch.Tensor) -> Iterator[Culprit]:
         inputs = {key: value for key, value in saved.items() if not key.startswith("result") and is_floating(value)}
         for key, value in inputs.items():
             if has_nan(value) and not value.requires_grad:
-                place = first("input" if key == "self" else key, value, value.isnan())
-                yield Culprit(f"{name} was given a tensor with no gradient, whose {place}", INPUT_ADVICE)
+                place = first("operand" if key in ("self", "other") else key, value, value.isnan())
+                yield Culprit(f"it came into {name} from data or a constant: {place}", INPUT_ADVICE)
             elif has_nan(value):
                 advice = "Check the operations that lead to it, or run that step under torch.autograd.detect_anomaly()."
                 yield Culprit(f"it began before {name}, the first operation that kept a NaN", advice)

@@ -15,7 +15,7 @@ LAUNCH_FAILED = "extension-launch-failed"
 
 
 class Found(NamedTuple):
-    """A broken contract, or a failed launch."""
+    """An invalid input, or a failed launch."""
 
     id: str
     severity: str
@@ -24,6 +24,7 @@ class Found(NamedTuple):
     evidence: Sequence[str]
     who: str  # "rank 1, DataLoader worker 0". Empty for the main thread of a script that has no rank.
     saved: Optional[str] = None  # a file in the run's folder, which holds the input
+    is_seen_by_data: bool = False  # `envdoctor data` finds a problem in that file
     #: The message of the exception that torch raised for it. The finding stands only if the script dies of that.
     raised: Optional[str] = None
     binary: Optional[str] = None  # the extension whose launch failed

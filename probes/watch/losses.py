@@ -32,6 +32,7 @@ _ABOUT_NAN = re.compile(r"\bnans?\b|non-?finite|not finite", re.IGNORECASE)
 _calls: dict[int, ModelCall] = {}
 _losses: dict[Any, Loss] = {}
 _models: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+#: From a GradScaler's `scale` until its `update`. Several losses may reach `backward` in between.
 _is_scaled = False
 _overflows = 0
 
@@ -42,7 +43,7 @@ def watch() -> None:
         functions.replace(functional, name, functools.partial(_compute_loss, name))
     functions.replace(torch.autograd, "backward", _backward)
     for module in ("torch.amp.grad_scaler", "torch.cuda.amp.grad_scaler"):
-        after_import(module, lambda scalers: functions.replace(scalers, "GradScaler.scale", _scale))
+        after_import(module, _watch_scalers)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=reset)
     endings.at_death.append(functools.partial(guarded, _explain_death))
@@ -50,8 +51,8 @@ def watch() -> None:
 
 
 def reset() -> None:
-    global _overflows
-    _overflows = 0
+    global _is_scaled, _overflows
+    _is_scaled, _overflows = False, 0
     _models.clear()
     _forget_step()
 
@@ -98,6 +99,17 @@ def _note_loss(name: str, args: tuple[Any, ...], kwargs: Arguments, result: Any)
         _losses[name, place] = Loss(name, result.detach(), _detached(target), ignored, place)
 
 
+def _watch_scalers(module: Any) -> None:
+    functions.replace(module, "GradScaler.scale", _scale)
+    functions.replace(module, "GradScaler.update", _update_scale)
+
+
+def _update_scale(original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    global _is_scaled
+    _is_scaled = False
+    return original(*args, **kwargs)
+
+
 def _scale(original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
     global _is_scaled
     _is_scaled = _is_scaled or args[0].is_enabled()
@@ -114,10 +126,9 @@ def _backward(original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
 
 
 def _check_step(roots: Any) -> None:
-    global _is_scaled, _overflows
+    global _overflows
     journal.steps += 1
     operators.rest()
-    is_scaled, _is_scaled = _is_scaled, False
     for loss in roots if isinstance(roots, (tuple, list)) else [roots]:
         if not is_dense(loss) or not readable(loss) or loss.numel() != 1:
             continue
@@ -130,7 +141,7 @@ def _check_step(roots: Any) -> None:
         step = origins.Step(list(_calls.values()), list(_losses.values()), journal.steps)
         if origins.NOT_FINITE in journal.ignored:
             alarm.report(origins.at_a_glance(step, value, "error"))
-        elif _overflows >= _MOST_OVERFLOWS or not (is_scaled or step.has_float16_parameters()):
+        elif _overflows >= _MOST_OVERFLOWS or not (_is_scaled or step.has_float16_parameters()):
             alarm.report(origins.search(step, loss))
         elif step.has_nan_input():  # the scaler skips the step, and so hides that it learns nothing from this batch
             alarm.report(origins.at_a_glance(step, value, "warning"))

@@ -5,7 +5,8 @@ One that never gets there, such as a mask of -inf or a missing value that the mo
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+import contextlib
+from typing import Any, Iterator, Sequence
 
 import torch
 
@@ -84,6 +85,19 @@ def _makes_nan_of_a_mask(name: str) -> bool:
     return "softmax" in name or "attention" in name
 
 
+@contextlib.contextmanager
+def _keeping_buffers(model: Any) -> Iterator[None]:
+    """A notebook goes on with the model, and a script may save it as it ends. Its statistics must not move twice."""
+    kept = [(buffer, buffer.clone()) for buffer in model.buffers()]
+    try:
+        yield
+    finally:
+        for buffer, values in kept:
+            # Through `data`, so that the graph of the loss can still be read.
+            with contextlib.suppress(RuntimeError):  # it was resized, or is an expanded view
+                buffer.data.copy_(values)
+
+
 def run(
     model: Any, args: Sequence[Any], kwargs: Arguments, inputs: dict[str, torch.Tensor], evidence: Sequence[str]
 ) -> Culprit | None:
@@ -102,7 +116,7 @@ def run(
             place = _first_not_finite(f"{type(model).__name__}.{name}", value)
             follower.mark(value, Culprit(place, "Check how it is made, or lower the learning rate.", evidence))
     try:
-        with torch.no_grad(), follower:
+        with torch.no_grad(), _keeping_buffers(model), follower:
             output = model(*args, **kwargs)
     except Exception:  # it refuses the NaN itself, as a distribution does
         output = follower.last_with_nan

@@ -22,7 +22,7 @@ UNFINISHED = Kind(
     incomplete=True,
 )
 NOTHING_SEEN = Kind(
-    "script-not-checked", "warning", "data", "The script passed no input that has a contract (`run`).", incomplete=True
+    "script-not-checked", "warning", "data", "The script used nothing that `run` can check.", incomplete=True
 )
 _EXPLAIN = "Give its output to `envdoctor explain`."
 
