@@ -84,6 +84,7 @@ ROWS = [
     (LABEL, lambda n: F.multi_margin_loss(x(), tensor([0, 2, n, 1])), 7, 0, "8 outputs"),
     (EMBEDDING, lambda n: nn.Embedding(8, 2)(torch.arange(n)), 10, 8, "Truncate it to 8"),
     (EMBEDDING, lambda n: nn.EmbeddingBag(8, 2)(tensor([[0, n]])), 9, 7, "at least 10 rows"),
+    (NOT_FINITE, lambda n: nn.CTCLoss()(x().requires_grad_(), tensor([1] * n), [4], [n]).backward(), 3, 2, "no way to align"),
     (NOT_FINITE, lambda n: model_with(lambda y: (y * 0 + n).log())(x()).sum().backward(), -1, 1, "began in log"),
 ]  # fmt: skip
 

@@ -94,7 +94,7 @@ def _note_loss(name: str, args: tuple[Any, ...], kwargs: Arguments, result: Any)
         return
     place = places.users_place()
     if (name, place) in _losses or len(_losses) < _MOST_KEPT:
-        target = args[1] if len(args) > 1 else kwargs.get("target")
+        target = args[1] if len(args) > 1 else kwargs.get("target", kwargs.get("targets"))
         ignored = args[_IGNORE_INDEX_POSITION] if len(args) > _IGNORE_INDEX_POSITION else kwargs.get("ignore_index")
         _losses[name, place] = Loss(name, result.detach(), _detached(target), ignored, place)
 

@@ -147,6 +147,9 @@ def _in_losses(step: Step) -> Iterator[Culprit]:
         if not target.numel():
             advice = "The mask or the batch selects nothing. Skip such a batch, or correct the mask."
             yield Culprit("target is empty, and the mean of nothing is NaN", advice, evidence)
+        elif loss.function == "ctc_loss" and bool(loss.value.isinf()):
+            advice = "An input needs a frame for each label, and one between equal labels. Or pass zero_infinity=True."
+            yield Culprit("ctc_loss found no way to align an input with its target", advice, evidence)
         elif target.dtype in INTEGERS and bool((target == ignored).all()):
             advice = "Skip a batch that has no label, or check what masks the labels and cuts the input short."
             yield Culprit(f"every label is the ignore_index, {ignored}, so the mean is 0/0", advice, evidence, kept)
