@@ -10,7 +10,6 @@ import re
 import shlex
 from dataclasses import asdict
 
-from ..gather import manifests
 from ..model.units import dotted, numbers
 from ..probes.cuda.architectures import machine_code_runs
 from ..tables import cuda, wheels
@@ -36,7 +35,7 @@ class Adviser:
 
     def words(self, *templates: Template) -> str:
         """The first alternative that can be filled in."""
-        text = self._filled(sum(templates, ())) or ""
+        text = re.sub(r"^the ", "The ", self._filled(sum(templates, ())) or "")
         return "\n".join(line for each in text.split("\n") for line in self._for_platform(each))
 
     def _filled(self, template: Template) -> str | None:
@@ -131,6 +130,8 @@ def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str
     """`source` is what pip needs in order to build it, where that is known and is not a folder of the user's."""
     if not package:
         return {}
+    from ..gather import manifests
+
     manifest = manifests.everything().get(package)
     source = known.distribution(package.replace("-", "_"))
     values = {"package": package, "distribution": source}

@@ -93,7 +93,7 @@ class Hits:
         level = "warning" if is_mild else signature.level
         frames = self._frames(match.row, level == "warning")
         depth = frames.depth_of(signature.only_in) if signature.only_in else math.inf
-        if depth is None:
+        if depth is None or (signature.only_at and not frames.are_at(signature.only_at)):
             return None
         return Hit(name, signature, phrase, level, match.row, match.at, raised, frames, depth)
 
@@ -104,15 +104,25 @@ class Hits:
 
     def first_real(self) -> Hit | None:
         """An error beats whatever came before it: a log often has warnings, and tracebacks that were handled."""
-        serious = [hit for hit in self.all if hit.level != "warning"]
+        survived = self._survived_rows()
+        hits = [hit for hit in self.all if hit.row not in survived]
+        serious = [hit for hit in hits if hit.level != "warning"]
         if not serious:
-            return min(self.all, key=_own_level, default=None) or self._failure_at_the_end()
+            return min(hits, key=_own_level, default=None) or self._failure_at_the_end(survived)
         serious = self._without_asides(serious) or serious
         gravest = min((hit.level for hit in serious), key=LEVELS.index)
         first, *later = (hit for hit in serious if hit.level == gravest)
         if not first.signature:
             first = next((hit for hit in later if hit.signature and self._tells_more(first, hit)), first)
         return self._fullest_telling(first, later)
+
+    def _survived_rows(self) -> set[int]:
+        """Those of survivable errors, if the job went on and ended well. A "done" right after one is not enough."""
+        rows = self._log.rows
+        if not rows or not lines.tells_of_success(rows[-1].text):
+            return set()
+        survivable = (hit for hit in self.all if hit.signature and hit.signature.survivable and not hit.raised)
+        return {hit.row for hit in survivable if hit.row < len(rows) - 2}
 
     def _without_asides(self, hits: list[Hit]) -> list[Hit]:
         """Without what the job got over, and what a person says beside a traceback."""
@@ -134,7 +144,7 @@ class Hits:
         if not unknown.has_frames and known.signature and not known.signature.catch_all:
             return True
         message = self._log.rows[unknown.row].text.partition(":")[2].strip()
-        goes_on = not message or message.endswith(":") or self._log.rows[known.row].raw[0] in " \t"
+        goes_on = not message or lines.goes_on_below(message) or self._log.rows[known.row].raw[0] in " \t"
         return known.raised is unknown.raised and goes_on
 
     def _fullest_telling(self, first: Hit, later: list[Hit]) -> Hit:
@@ -151,9 +161,9 @@ class Hits:
                 return next(other for other in later if other.row == hit.row)
         return first
 
-    def _failure_at_the_end(self) -> Hit | None:
+    def _failure_at_the_end(self, survived: set[int]) -> Hit | None:
         rows = self._log.rows
-        ending = range(max(0, len(rows) - _ENDING_ROWS), len(rows))
+        ending = [row for row in range(max(0, len(rows) - _ENDING_ROWS), len(rows)) if row not in survived]
         told = [row for row in ending if lines.tells_of_failure(rows[row].text)]
         # A person's sentence, or one that only announces the error, is the last resort.
         told.sort(key=lambda row: lines.is_remark(rows[row].raw) or rows[row].text.endswith(":"))
@@ -193,7 +203,8 @@ def _in_order(hits: list[Hit]) -> list[Hit]:
         if not hit.signature:
             return hit.row, LEVELS.index(hit.level), 2
         gives_way = hit.signature.catch_all or (hit.row, hit.level, hit.name) in overridden
-        specific = (_own_level(hit), hit.depth, not hit.signature.only_with, -len(hit.phrase))
+        has_conditions = bool(hit.signature.only_with or hit.signature.only_at)
+        specific = (_own_level(hit), hit.depth, not has_conditions, -len(hit.phrase))
         return hit.row, LEVELS.index(hit.level), gives_way, *specific
 
     return sorted(hits, key=place)

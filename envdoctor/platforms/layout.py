@@ -84,8 +84,9 @@ def python_command(python: str, name: str) -> str | None:
     if not os.path.isfile(path):
         return None
     with open(path, "rb") as file:
-        first_line = file.readline(500)
-    return path if first_line.startswith(b"#!") and b"python" in first_line else None
+        # Where Python's path is long or has a space, pip and uv write #!/bin/sh, and name it in the second line.
+        first, second = file.readline(500), file.readline(5000)
+    return path if first.startswith(b"#!") and (b"python" in first or second.startswith(b"'''exec'")) else None
 
 
 def expanded(arguments: list[str]) -> list[str]:
