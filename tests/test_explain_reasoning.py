@@ -107,7 +107,7 @@ def test_a_log_that_ends_well_has_none(ending):
         ("torch 2.4.1+cu121\n" + trace(SYMBOL.format("torchvision")), "extension-other-torch", "torchvision==0.19.1"),
         ("GeForce RTX 5090, torch 2.4.1+cu121\n" + trace(NO_IMAGE, "torch_scatter/a.py"), "torch-missing-arch", "whl/cu128"),
         ("GeForce RTX 3090, torch 2.4.1+cu121\n" + trace(NO_IMAGE), "extension-missing-arch", 'ARCH_LIST="8.6"'),
-        (on_windows(trace("RuntimeError: No CUDA GPUs are available", "torch/cuda/a.py")), "torch-cpu-only", "--index-url"),
+        (on_windows(trace("RuntimeError: No CUDA GPUs are available", "torch/cuda/a.py")), "torch-cpu-only", "envdoctor fix"),
     ],
 )  # fmt: skip
 def test_the_cause_and_its_fix(log, cause, advice):

@@ -21,6 +21,10 @@ _PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 #: Text from a log goes into a command only if no shell could make anything else of it. < and > need quotes around them.
 _PLAIN = re.compile(r"(?!-)[\w.+=,/:@#*<>!-]*", re.ASCII)
 _ASSIGNMENT = re.compile(r"""([A-Z][A-Z_\d]*)=("[^"]*"|\S*)\s*""")
+#: The first generation that torch's oldest current CUDA has no code for. An older driver rules it out.
+_BLACKWELL = 100
+#: The last toolsets of Visual Studio 2019, 2017 and 2015, each with the first CUDA whose every update works with it.
+_TOOLSETS = {"14.29": (10, 2), "14.16": (10, 0), "14.0": (8, 0)}
 
 
 class Adviser:
@@ -28,6 +32,7 @@ class Adviser:
         self._shown, self._python = shown, python
         self._steps = dict(known.steps)
         values = _of_setting(shown) | _of_package(diagnosis.suspect, shown, known) | dict(diagnosis.details)
+        values["older_toolset"] = _older_toolset(shown, values.get("cuda_needed"))
         self._values = {name: value for name, value in values.items() if value is not None}
         if library := known.libraries.get(diagnosis.suspect or ""):
             self._steps["build"] = library.build + self._steps["build"]
@@ -111,19 +116,39 @@ def _of_setting(shown: Setting) -> dict[str, str | None]:
 
 
 def _build_for_gpu(shown: Setting) -> tuple[int, ...] | None:
-    """The CUDA of a published torch that fits the card, the driver and Python: the one that asks least of the driver,
-    among those that recent releases have."""
+    """The CUDA of a published torch that fits the card, the driver and Python. It is the lowest that is recent and is
+    no step back from what the log shows. None where the log leaves the card open, since no build fits every card."""
     python, driver = numbers(shown.python), numbers(shown.driver_cuda)
-    fitting = set()
-    for version, release in wheels.TORCH.items():
-        if python and not release.python[0] <= python[1] <= release.python[1]:
-            continue
-        for build in release.cuda:
-            runs = not shown.sm or any(machine_code_runs(sm, shown.sm) for sm in wheels.torch_targets(version, build))
-            if runs and (not driver or build[0] <= driver[0]):
-                fitting.add(build)
-    recent = min(wheels.TORCH[max(wheels.TORCH)].cuda)
-    return min((build for build in fitting if build >= recent), default=max(fitting, default=None))
+    if not shown.sm and not (driver and driver < cuda.FIRST_RELEASE[_BLACKWELL]):
+        return None
+    newest_on_index = {
+        build: version
+        for version, release in sorted(wheels.TORCH.items())
+        for build in release.cuda
+        if not python or release.python[0] <= python[1] <= release.python[1]
+    }
+    fitting = [
+        build
+        for build, version in newest_on_index.items()
+        if (not shown.sm or _runs_on(shown.sm, version, build)) and (not driver or build[0] <= driver[0])
+    ]
+    fitting = [build for build in fitting if newest_on_index[build] >= numbers(shown.torch)[:2]] or fitting
+    lowest = max(min(wheels.TORCH[max(wheels.TORCH)].cuda), numbers(shown.torch_cuda), numbers(shown.nvcc)[:1])
+    return min((build for build in fitting if build >= lowest), default=max(fitting, default=None))
+
+
+def _runs_on(sm: int, version: tuple[int, ...], build: tuple[int, ...]) -> bool:
+    has_code = any(machine_code_runs(target, sm) for target in wheels.torch_targets(version, build))
+    return has_code and build >= cuda.FIRST_RELEASE.get(sm, ())
+
+
+def _older_toolset(shown: Setting, cuda_needed: str | None) -> str | None:
+    """One that is older than the MSVC that failed, and fits the toolkit, which is older than `cuda_needed`."""
+    toolkit = numbers(shown.nvcc or cuda_needed)[:2]
+    for toolset, first_cuda in _TOOLSETS.items():
+        if (not shown.msvc or numbers(toolset) < numbers(shown.msvc)) and (not toolkit or toolkit >= first_cuda):
+            return toolset
+    return None
 
 
 def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str, str | None]:
@@ -141,6 +166,7 @@ def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str
     source = install.sources[-1].url.partition("@")[0] if install.sources else manifest.distribution
     builds_at = install.builds_at or (install.wheel_page or "").rpartition("/")[0] or None
     values |= {"distribution": manifest.distribution, "builds_at": builds_at, "build_note": install.build_note}
+    values["force_build_variable"] = install.force_build_variable
     values["source"] = None if install.build_note or not (manifest.binaries or install.sources) else source
     version, build = numbers(shown.torch), numbers(shown.torch_cuda)
     if first := numbers(install.released_with_torch.get(dotted(version[:2]))):

@@ -35,6 +35,7 @@ Kind = Literal[
 Place = Literal[
     "installed-package",  # the code that failed is any installed package's
     "installed-module",  # the module that the message names is an installed one, and not the user's own
+    "standard-module",  # the module that the message names is a part of Python
     "package-itself",  # the module that the message names is a part of the installed package that failed
     "own-checkout",  # the same, where that package runs from its source folder
     "missing-submodule",  # the message says that a package is there, and a module in it is not
@@ -94,6 +95,7 @@ class Signature:
     package: str | None = None  # the one at fault; by default, the extension in whose folder the signature is
     #: Outside a traceback, a job often goes on after it. So a later traceback, or a good ending, counts for more.
     survivable: bool = False
+    wraps_loader: bool = False  # the loader's own error follows it, and counts for more where that is a known one
     symptom: bool = False  # it is often an effect of something else: a warning may tell of what, and it is not ordinary
 
 

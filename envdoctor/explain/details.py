@@ -8,6 +8,7 @@ from . import changes
 from .catalog import Catalog
 from .hits import KNOWN_CHANGE, MESSAGE_ROWS, Hit
 from .logs import Log
+from .setting import without_examples
 
 #: A signature's `reads` also looks at this many rows before the message.
 _ROWS_BEFORE = 60
@@ -38,7 +39,7 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
 
 def of_library(name: str | None, log: Log, known: Catalog) -> dict[str, str]:
     patterns = known.libraries[name].reads if name in known.libraries else ()
-    matches = filter(None, (re.search(pattern, log.text) for pattern in patterns))
+    matches = filter(None, (re.search(pattern, without_examples(log.text)) for pattern in patterns))
     return {group: value for found in matches for group, value in found.groupdict().items()}
 
 

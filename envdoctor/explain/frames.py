@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 
 from .catalog import Catalog, Place
 from .tracebacks import Frame, installed_package
@@ -60,6 +61,8 @@ class Frames:
         for frame in reversed(self._frames[-60:]):
             names += self._named_in(frame.path) if re.search(r"[/\\]", frame.path) else []
         names += self._named_in(self._building or "")
+        if not names and not self._frames and "No module named" in self._message:
+            return []  # any code may have imported it
         if not names:
             names = self._named_in(self._frames[-1].code if self._frames else _LISTED.sub("", self._around))
         return list(dict.fromkeys(names))
@@ -143,6 +146,8 @@ class Frames:
                 return bool(self.caller)
             case "installed-module":
                 return self._module_is_installed()
+            case "standard-module":
+                return (self.module or "").partition(".")[0] in sys.stdlib_module_names
             case "package-itself":
                 return self._is_within_module() and bool(self.raised_in)
             case "own-checkout":

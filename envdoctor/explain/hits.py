@@ -20,6 +20,7 @@ MESSAGE_ROWS = 12
 _ENDING_ROWS = 15
 #: With no frames to go by, a library that is named this near to the error is taken to be the one that ran.
 _NEARBY_ROWS, _NEARBY_TEXT = 8, 3000
+_LOADER_ERRORS = ("cannot open shared object", "undefined symbol", "not found (required by")
 _RAISED_BY_TRIALS = ("KeyError", "AttributeError", "ImportError", "HTTPError")
 #: Of the rows that one phrase matches, this many are kept.
 _MOST_TELLINGS = 4
@@ -114,7 +115,14 @@ class Hits:
         first, *later = (hit for hit in serious if hit.level == gravest)
         if not first.signature:
             first = next((hit for hit in later if hit.signature and self._tells_more(first, hit)), first)
+        elif first.signature.wraps_loader:
+            first = next(filter(self._is_known_error_of_loader, later), first)
         return self._fullest_telling(first, later)
+
+    def _is_known_error_of_loader(self, hit: Hit) -> bool:
+        if not hit.signature or hit.signature.catch_all or hit.signature.wraps_loader:
+            return False
+        return any(words in self._log.rows[hit.row].raw for words in _LOADER_ERRORS)
 
     def _survived_rows(self) -> set[int]:
         """Those of survivable errors, if the job went on and ended well. A "done" right after one is not enough."""

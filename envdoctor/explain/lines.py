@@ -34,7 +34,8 @@ _REMARK = re.compile(r"(?:^|[\s,])(?:I|[Ii]'(?:m|ve)|[Mm]y|[Ww]e (?:got|get|trie
 _NOISE = re.compile(r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile")
 _EXCEPTION = re.compile(
     r"[\w.]*(?:Error|Exception|Interrupt|Iteration|NotFound)(?: ?:.*)?"
-    r"|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout):(?: .*)?"
+    r"|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout):(?: .*)?",
+    re.ASCII,
 )
 _FAILURE = re.compile(
     r"(?i)(?<!\bno )(?<!\b0 )(?<!without )(?<!-Wno-)\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)"

@@ -29,6 +29,7 @@ _PATTERNS = {
         rf"torch was compiled with {_CUDA}",
         rf"binaries were compiled with Cuda {_CUDA}",
         rf"CUDA used to build PyTorch: {_CUDA}",
+        r"orch[ :(]{1,3}cu(\d{3})\b",
     ),
     "nvcc": (
         rf"detected CUDA version \({_CUDA}",
@@ -51,8 +52,10 @@ _PATTERNS = {
         r"of cuda capability (\d{1,2}\.\d)",
         r"GPU has (?:compute )?capability \(?(\d{1,2}[.,] ?\d)",
         r"for compute capability (\d{2,3})\b",
+        r"ompute [Cc]apability(?: is|:)? (\d{1,2}\.\d)(?![\d+]|\.\d| (?:or|and|to) )",
         r"Unsupported gpu architecture .compute_(8[069]|90|1\d\d)",
     ),
+    "msvc": (r"MSVC[/\\]{1,2}(14\.\d\d)",),
     "building": (
         rf"Failed building (?:wheel|editable) for {_NAME}",
         rf"Failed to build `?(?!installable){_NAME}",
@@ -74,7 +77,11 @@ _PLATFORMS = {
     "Linux": re.compile(r"/home/|/usr/|/opt/|linux|\.so\b"),
 }
 THIS_PLATFORM = {"win32": "Windows", "darwin": "macOS"}.get(sys.platform, "Linux")
-_CARD = re.compile(r"(?:RTX|GTX|Tesla|NVIDIA|TITAN|Quadro)(?:[ -]?[A-Z\d]\w{0,8}){1,4}|\b[AHVB][128]00\b")
+_CARD = re.compile(
+    r"(?:RTX|GTX|Tesla|NVIDIA|TITAN|Quadro)(?:[ -]?[A-Z\d]\w{0,8}){1,4}|\b(?:[AHVB][128]00|GB10|G[BH]200)\b"
+)
+#: What an issue template or a message gives as an example.
+_EXAMPLE = re.compile(r"(?:\be\.g\.|[Ff]or example|例如)[,:]?(?:(?!: )[^)\]\n]){0,200}|<!--[^<>]{0,2000}-->")
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,7 @@ class Setting:
     driver_cuda: str | None = None
     card: str | None = None
     capability: str | None = None
+    msvc: str | None = None  # the toolset, such as 14.29
     building: str | None = None  # the package whose build failed
     conda: bool = False
     arm: bool = False
@@ -129,7 +137,12 @@ class Setting:
         return replace(self, **{name: getattr(here, name) for name in missing})
 
 
+def without_examples(text: str) -> str:
+    return _EXAMPLE.sub("", text)
+
+
 def read(text: str) -> Setting:
+    text = without_examples(text)
     found = {fact: _first(patterns, text) for fact, patterns in _PATTERNS.items()}
     card = _card(text)
     capability = _with_dot(found["capability"], -1) or (gpus.capability(gpus.CARDS[card]) if card else None)
@@ -137,11 +150,12 @@ def read(text: str) -> Setting:
         platform=next((name for name, pattern in _PLATFORMS.items() if pattern.search(text)), None),
         python=_with_dot(found["python"], 1),
         torch=found["torch"],
-        torch_cuda=found["torch_cuda"] or _with_dot((found["torch"] or "").partition("+cu")[2], -1),
+        torch_cuda=_with_dot(found["torch_cuda"] or (found["torch"] or "").partition("+cu")[2], -1),
         nvcc=found["nvcc"],
         driver_cuda=found["driver_cuda"] or _driver_cuda(text),
         card=card,
         capability=capability,
+        msvc=found["msvc"],
         building=found["building"] or _last_collected(text),
         conda="conda" in text or "/envs/" in text or "miniforge" in text,
         arm="aarch64" in text,

@@ -16,8 +16,10 @@ _FRAME = re.compile(
 )
 _SIGN_OF_A_FRAME = re.compile(r", line \d|\.py| In|<ipython")
 _FUNCTION = re.compile(r"(?:\d,?|\.pyx?|>) in (?:\w{1,80}\.)?(<module>|\w{1,80})")
-#: After an unknown prefix, or in a sentence.
-_EXCEPTION_FURTHER_ON = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception): ")
+#: After an unknown prefix, or in a sentence, whose language may have no spaces and a colon of its own.
+_EXCEPTION_FURTHER_ON = re.compile(
+    r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception)(?:: | ?[:\N{FULLWIDTH COLON}] ?(?=[^\s\d:]))", re.ASCII
+)
 _MARKED = re.compile(r"(?m)^(?:-{0,9}>|❱) ?\d+[ │]+(.*)")
 #: Frames belong to an exception no further down than this many rows.
 _REACH = 40
@@ -121,7 +123,7 @@ def _exception_at(raw: str, text: str, margin: int | None) -> int | None:
         return max(0, raw.find(text))
     if margin and lines.is_exception(raw[margin:].rstrip()):
         return margin
-    further = _EXCEPTION_FURTHER_ON.search(raw) if "Error: " in raw or "Exception: " in raw else None
+    further = _EXCEPTION_FURTHER_ON.search(raw) if "Error" in raw or "Exception" in raw else None
     if not further or "except " in raw or lines.is_noise(raw):
         return None
     before, rest = raw[: further.start()], raw[further.start() :]

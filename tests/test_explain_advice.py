@@ -1,0 +1,109 @@
+"""The advice of `explain` agrees with what the log shows. The logs are written for these tests."""
+
+import re
+
+import pytest
+
+from envdoctor.explain import catalog, setting
+from envdoctor.explain.weighing import weigh
+
+from .explain_logs import diagnosed, trace
+
+NO_IMAGE = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
+CODEC = "RuntimeError: Could not load libtorchcodec. Likely causes:\nFFmpeg version 7: libavutil.so.59: cannot open shared object file\n"
+
+
+def answer(log):
+    report = weigh(diagnosed(log), None)
+    return "\n".join([report.headline, report.error.fix or "", *(f"{c.summary}\n{c.fix}" for c in report.causes)])
+
+
+def templates():
+    known = catalog.load()
+    tables = [*known.signatures.values(), *known.causes.values(), *known.libraries.values(), *catalog.guesses()]
+    texts = [text for table in tables for key in ("fix", "install", "build") for text in getattr(table, key, ())]
+    return texts + [text for step in known.steps.values() for text in step]
+
+
+@pytest.mark.parametrize(
+    ("shown", "tag"),
+    [
+        ("GB10, PyTorch cu130", "cu130"),
+        ("compute capability 12.0", "cu128"),
+        ("RTX 5080, Cuda compilation tools, release 13.0", "cu130"),
+        ("GTX 1080, torch 2.9.0+cu128", "cu126"),
+        ("Tesla V100, torch 2.11.0+cu128", "cu126"),
+        ("torch 2.9.0+cu130", None),
+        ("It needs compute capability 8.0 or higher", None),
+        ("GPU (e.g. RTX 3090):", None),
+    ],
+)
+def test_the_index_of_torch_comes_from_the_card_or_is_left_to_fix(shown, tag):
+    text = answer(f"{shown}\n{trace(NO_IMAGE)}")
+    assert re.findall(r"whl/(cu\d+)", text) == ([tag] if tag else [])
+    assert ("  envdoctor fix\n" in text) == (tag is None)
+
+
+def test_no_command_has_a_fixed_torch_or_a_word_to_fill_in():
+    for text in templates():
+        assert not re.search(r"(?m)^  .*(?:\btorch==\d|whl/cu\d)", text), text
+        assert not re.search(r"[ =](?:DATE|FILE|SCRIPT|ARGS|NAME|VERSION|DIR)\b|path/to", text), text
+
+
+@pytest.mark.parametrize(
+    ("toolset", "needed", "older"), [("14.28.29333", "10.1 Update 2", "14.16"), ("14.41.34120", "12.4", "14.29")]
+)
+def test_the_toolset_that_failed_is_not_recommended(toolset, needed, older):
+    text = answer(
+        f"C:\\VS\\MSVC\\{toolset}\\include\\yvals_core.h(9): error STL1002: Unexpected compiler version, expected CUDA {needed} or newer."
+    )
+    assert re.findall(r"vcvars_ver=([\d.]+)", text) == [older] and f"Install CUDA {needed} or later" in text
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "运行时报错ValueError:the grid has a hole怎么办",
+        "実行するとValueError\N{FULLWIDTH COLON}the grid has a holeと出ます",
+        "Au lancement, on obtient ValueError : the grid has a hole",
+    ],
+)
+def test_an_exception_is_found_in_prose_of_any_language(log):
+    assert diagnosed(log).error.text.startswith("ValueError")
+
+
+@pytest.mark.parametrize("log", ["epoch 3 MeanSquaredError:0.25", "linking c10::ValueError::what"])
+def test_a_metric_or_a_symbol_is_no_exception(log):
+    assert diagnosed(log).error is None
+
+
+def test_a_templates_examples_are_not_the_setting():
+    shown = setting.read("<!-- such as torch 1.2.0 -->\n- Framework (e.g., PyTorch 1.0, Windows 10): PyTorch 2.2.1")
+    assert (shown.torch, shown.platform) == ("2.2.1", None)
+
+
+def test_a_missing_module_is_not_laid_to_a_library_that_is_named_nearby():
+    assert diagnosed("attention: xformers\nModuleNotFoundError: No module named 'einops'").error.library is None
+
+
+@pytest.mark.parametrize(
+    ("log", "cause", "said", "not_said"),
+    [
+        (trace("AttributeError: module 'os' has no attribute 'frob'", "widgets/a.py"), "python-version", "part of Python", "fork"),
+        (trace("AttributeError: module 'enum' has no attribute 'IntFlag'"), "package-versions", "uninstall -y", "fork"),
+        (trace("ImportError: No module named 'nvdiffrast_plugin_gl'"), "stale-run-time-build", "torch_extensions", "not installed"),
+        (trace("FileNotFoundError: no /env/site-packages/widgets/libw.so"), "extension-not-built", "PyPI", "data set"),
+        (CODEC + "FFmpeg version 6: libpython3.12.so.1.0: cannot open shared object file", "system-library-missing", "libpython", "ffmpeg<7"),
+        (CODEC + "FFmpeg version 6: libvpx.so.9: cannot open shared object file", "system-library-missing", "libvpx.so.9", "ffmpeg<7"),
+        (CODEC, "system-library-missing", "ffmpeg<7", "libavutil"),
+        ("gcc-9: error: ops_cuda.cu: Aucun fichier ou dossier de ce type", "build-failed", "dos2unix", "inputs"),
+        ("Failed to import the ops of dgl: libdgl_sparse.so", "extension-not-built", "envdoctor fix", "inputs"),
+        ("RuntimeError: Ninja is required to load C++ extensions", "tool-missing", "install ninja", "header"),
+        ("error: Microsoft Visual C++ 14.0 is required.", "compiler-missing", "Build Tools", "too new"),
+        (trace(NO_IMAGE, "causal_conv1d/a.py"), "extension-missing-arch", "CAUSAL_CONV1D_FORCE_BUILD=TRUE", "whl/"),
+    ],
+)  # fmt: skip
+def test_the_answer_fits_the_kind_of_failure(log, cause, said, not_said):
+    text = answer(log)
+    assert weigh(diagnosed(log), None).causes[0].id == cause
+    assert said in text and not_said not in text
