@@ -176,6 +176,23 @@ def test_a_real_conda_environment_with_numpy_2_under_an_old_torch(tmp_path, monk
 
 
 @pytest.mark.slow
+def test_a_failing_import_takes_the_nearest_release_that_works_and_all_that_it_declares(tmp_path, indexes):
+    shop = Workshop(tmp_path / "env", indexes, "uv")
+    (shop.site / "tests.pth").write_text(sysconfig.get_path("purelib"))
+    for version, code in (("1.0", "1 / 0"), ("1.5", "import trainer_core"), ("2.0", "")):
+        trainer = indexes.wheel()
+        trainer.write("trainer/__init__.py", code)
+        needs = "Requires-Dist: trainer-core\n" if version == "1.5" else ""
+        trainer.register("trainer", version, metadata=f"Requires-Dist: torch\n{needs}")
+        published = indexes.publish(trainer)
+        if version == "1.0":
+            shop.install(published)
+    indexes.pure("trainer-core", "1.0")
+    assert command.report("fix", "--apply", "--yes", "--python", shop.python).code == 0
+    assert shop.versions == {"trainer": "1.5", "trainer-core": "1.0"}
+
+
+@pytest.mark.slow
 def test_a_plain_package_that_uses_torch_is_imported_and_gets_what_it_declares(tmp_path, indexes):
     shop = Workshop(tmp_path / "env", indexes, "uv")
     (shop.site / "tests.pth").write_text(sysconfig.get_path("purelib"))

@@ -14,6 +14,7 @@ from .building.builder import BuildFailed
 from .examining import Drafter
 from .executing import Executor
 from .failures import explained
+from .planner import name_of
 from .search.draft import Draft, Step
 from .tools import ToolFailed
 
@@ -58,6 +59,7 @@ class Rehearsal:
                 if not draft.steps or not agrees(draft):
                     result.drafts.append(replace(draft, steps=[]))
                     break
+        result.steps = _without_superseded(result.steps)
         return result
 
     def _fresh_copy(self, copies: contextlib.ExitStack) -> Python:
@@ -140,6 +142,22 @@ class Rehearsal:
             return examining.check(
                 replace(options, python_given=True), copy.executable, self.drafter.tools, "Checking the copy"
             )
+
+
+def _without_superseded(steps: list[Step]) -> list[Step]:
+    """A step is needless if a later round replaces all that it installs, and nothing was built in between."""
+    kept: list[Step] = []
+    installed_later: set[str] = set()
+    for step in reversed(steps):
+        if not isinstance(step.action, InstallWheels):
+            installed_later.clear()
+        else:
+            names = set(map(name_of, step.action.requirements))
+            if names <= installed_later:
+                continue
+            installed_later |= names
+        kept.insert(0, step)
+    return kept
 
 
 def _still_wrong(steps: list[Step], after: Report) -> list[str]:

@@ -62,7 +62,7 @@ def _headline(check: Report, plan: Plan) -> str:
         case "nothing-to-do" | "undone":
             if check.verdict == "incomplete":
                 return f"Nothing was found to fix. {check.headline}"
-            return "Nothing needs fixing. If an import still fails, name that module with --require."
+            return "Nothing needs fixing. If an import still fails, name the very module, as in --require e3nn.o3."
         case "applied":
             state = check.headline if check.verdict in ("fail", "incomplete") else "No error is left."
             return f"Applied {count(automatic, 'step')}. {state}{yours} `envdoctor fix --undo` takes the changes back."

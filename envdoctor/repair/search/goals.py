@@ -6,7 +6,7 @@ from packaging.requirements import Requirement
 
 from ...gather import manifests
 from ...judge import Evidence, relevance
-from ...judge.rules import imports, project_demands, project_sources
+from ...judge.rules import backends, imports, project_demands, project_sources
 from ...model import needs
 from ...model.facts import canonical
 from ...model.plan import PlanStep
@@ -25,6 +25,7 @@ from .installed import Installed
 
 #: A project's packages are taken from its lists, which say more than its findings' needs do.
 _FROM_THE_LISTS = (project_demands.MISSING.id, project_demands.OTHER_VERSION.id)
+_LONGEST_QUOTE = 140
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ def _reason(finding: Finding) -> str:
     """That an import fails says little, so its error is given too."""
     errors = [line for line in finding.evidence if line.startswith("import ")]
     if finding.id == imports.IMPORT.id and errors:
-        return f"{finding.summary.rstrip('.')}: {shorten(errors[0].partition(': ')[2], 120).rstrip('.')}."
+        quoted = shorten(errors[0], _LONGEST_QUOTE)
+        return f"{finding.summary} ({quoted}{'' if quoted == errors[0] else ' ...'})"
     return finding.summary
 
 
@@ -115,6 +117,8 @@ class Sorter:
         self.goals = Goals()
 
     def sort(self, findings: list[Finding]) -> Goals:
+        if any(each.severity == "error" for each in findings):  # a back end that is switched off mostly follows from it
+            findings = [each for each in findings if each.id != backends.DISABLED.id]
         for finding in findings:
             why = Why(_reason(finding), finding.severity == "error")
             if finding.id in _FROM_THE_LISTS and not self._is_about_versions_only(finding):
@@ -161,7 +165,7 @@ class Sorter:
             case needs.Install():
                 self._install(need, why)
             case needs.ProvideModule(module):
-                return self._provide(module, why)
+                return self._provide(module, why) | self._meet_declared(finding.package or "", why, only_absent=True)
             case needs.InstallListed(requirements):
                 goals.plain += [PlainGoal((each,), why) for each in requirements if wording.name_of(each)]
             case needs.Reinstall():
@@ -227,6 +231,8 @@ class Sorter:
     def _install_by_name(self, name: str, versions: str, why: Why) -> None:
         if not versions and name in self.installed.by_name and name not in self.goals.remove:  # its files are gone
             self._reinstall(needs.Reinstall(name, self.installed.version(name)), why)
+        elif name not in self.installed.by_name and (on_record := self.installed.conda_spec(name)):  # pip removed it
+            self.goals.again[_conda_release(on_record)] = why
         else:
             self.goals.plain.append(PlainGoal((name + versions,), why))
 
@@ -265,6 +271,20 @@ class Sorter:
         published = self.installed.is_from_an_index(name) or self.installed.conda_name(name)
         return f"{name}>{version.partition('+')[0]}" if version and published else None
 
+    def _newer_alike(self, name: str) -> str | None:
+        """Of the same major release, so that the user's code is likelier to go on working."""
+        newer, version = self._newer(name), numbers(self.installed.version(name))
+        return f"{newer},<{version[0] + 1}" if newer and version else None
+
+    def _meet_declared(self, name: str, why: Why, only_absent: bool) -> bool:
+        """What a package says that it needs comes before any guess."""
+        unmet = [each for each in self.installed.unmet_below(name) if each not in self.tried.requirements]
+        if only_absent:
+            unmet = [each for each in unmet if wording.name_of(each) not in self.installed.by_name]
+        for requirement in map(Requirement, unmet):
+            self._install(needs.Install(requirement.name, str(requirement.specifier)), why)
+        return bool(unmet)
+
     def _older(self, name: str, parts: int) -> str | None:
         """Before its present major release, or with two `parts` its minor one."""
         version = numbers(self.installed.version(name))
@@ -280,10 +300,9 @@ class Sorter:
             again = needs.Reinstall(name, self.installed.version(name))
             if self.installed.has_lost_modules(name) and self._reinstall(again, why):
                 return True
-        if unmet := [each for each in self.installed.unmet_below(need.package) if each not in self.tried.requirements]:
-            self.goals.plain += [PlainGoal((each,), why) for each in unmet]
+        if self._meet_declared(need.package, why, only_absent=False):
             return True
-        choices = [self._newer(need.package)]
+        choices = [self._newer_alike(need.package), self._newer(need.package)]
         if need.beside and need.beside != "torch" and not is_compiled(need.beside):
             choices += [self._older(need.beside, 1), self._newer(need.beside)]
         choices += [self._older(need.package, 1), self._older(need.package, 2)]
