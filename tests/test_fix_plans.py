@@ -8,7 +8,10 @@ from dataclasses import replace
 import pytest
 
 from envdoctor.model import codec
+from envdoctor.probes.worker.results import Survey
 from envdoctor.repair.installers import wheels
+from envdoctor.repair.search import guesses
+from envdoctor.repair.search.installed import Installed
 from envdoctor.report.render import markdown, text
 
 from .support.command import validator
@@ -296,3 +299,13 @@ def test_a_projects_index_is_used_and_its_credentials_reach_no_report(each_shop,
     report = each_shop.with_torch().apply(project=folder)
     assert "in-house==1.0" in commands(report)
     assert [word for word in ("hunter2", "t0ken") if word in codec.dumps(replace(report, facts=None))] == []
+
+
+def test_guesses_go_forward_first_and_then_ever_further_back(shop, indexes):
+    shop.install(indexes.pure("models", "0.35.1"), indexes.pure("tables", "27.0"))
+    installed = Installed(Survey(shop.python, "3.11.0", "", ["", str(shop.site)], {}, [], [], True))
+    assert guesses.in_turn(installed, "models", "tables") == (
+        "models>0.35.1,<1", "models>0.35.1", "tables<27", "tables>27.0",
+        "models<0.35", "models<0.34", "models<0.32", "models<0.28",
+    )  # fmt: skip
+    assert guesses.in_turn(installed, "absent", None) == ()

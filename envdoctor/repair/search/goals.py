@@ -13,13 +13,13 @@ from ...model.plan import PlanStep
 from ...model.project import Demand
 from ...model.report import Finding
 from ...model.secrets import shorten
-from ...model.units import dotted, numbers
 from ...tables import modules
 from .. import planner as wording
 from ..actions import Build
 from ..offers import Wanted
 from ..planner import Planner
 from ..torch_wheels import without_tags
+from . import guesses
 from .draft import Tried
 from .installed import Installed
 
@@ -175,7 +175,7 @@ class Sorter:
             case needs.OtherRelease():
                 return self._other_release(need, why)
             case needs.MatchingNumpy(name):
-                newer = [self._newer(name)] if name != "torch" and not is_compiled(name) else []
+                newer = [guesses.newer(self.installed, name)] if name != "torch" and not is_compiled(name) else []
                 goals.plain.append(PlainGoal(("numpy<2", *filter(None, newer)), why, old_numpy_for=name))
             case needs.Ffmpeg() if self.facts.python.conda:
                 goals.from_conda[wording.ffmpeg_spec(need)] = why
@@ -220,7 +220,11 @@ class Sorter:
             self.goals.from_conda[need.package + need.versions] = why
         elif name == "torch":
             self.goals.new_torch, self.goals.torch_versions = self.goals.new_torch or why, need.versions
-        elif need.unless_newer and (newer := self._newer(need.unless_newer)) and newer not in self.tried.requirements:
+        elif (
+            need.unless_newer
+            and (newer := guesses.newer(self.installed, need.unless_newer))
+            and newer not in self.tried.requirements
+        ):
             self.goals.plain.append(PlainGoal((newer,), why, guessed=True))
         elif is_compiled(name):
             package = self.facts.package(name)
@@ -266,16 +270,6 @@ class Sorter:
             return True
         return False
 
-    def _newer(self, name: str) -> str | None:
-        version = self.installed.version(name)
-        published = self.installed.is_from_an_index(name) or self.installed.conda_name(name)
-        return f"{name}>{version.partition('+')[0]}" if version and published else None
-
-    def _newer_alike(self, name: str) -> str | None:
-        """Of the same major release, so that the user's code is likelier to go on working."""
-        newer, version = self._newer(name), numbers(self.installed.version(name))
-        return f"{newer},<{version[0] + 1}" if newer and version else None
-
     def _meet_declared(self, name: str, why: Why, only_absent: bool) -> bool:
         """What a package says that it needs comes before any guess."""
         unmet = [each for each in self.installed.unmet_below(name) if each not in self.tried.requirements]
@@ -284,12 +278,6 @@ class Sorter:
         for requirement in map(Requirement, unmet):
             self._install(needs.Install(requirement.name, str(requirement.specifier)), why)
         return bool(unmet)
-
-    def _older(self, name: str, parts: int) -> str | None:
-        """Before its present major release, or with two `parts` its minor one."""
-        version = numbers(self.installed.version(name))
-        limit = version[: max(parts, 1 if version[:1] != (0,) else 2)]
-        return f"{name}<{dotted(limit)}" if self._newer(name) else None
 
     def _other_release(self, need: needs.OtherRelease, why: Why) -> bool:
         package = self.facts.package(need.package)
@@ -302,11 +290,8 @@ class Sorter:
                 return True
         if self._meet_declared(need.package, why, only_absent=False):
             return True
-        choices = [self._newer_alike(need.package), self._newer(need.package)]
-        if need.beside and need.beside != "torch" and not is_compiled(need.beside):
-            choices += [self._older(need.beside, 1), self._newer(need.beside)]
-        choices += [self._older(need.package, 1), self._older(need.package, 2)]
-        if found := tuple(dict.fromkeys(filter(None, choices))):
+        beside = None if not need.beside or need.beside == "torch" or is_compiled(need.beside) else need.beside
+        if found := guesses.in_turn(self.installed, need.package, beside):
             self.goals.plain.append(PlainGoal(found, why, guessed=True))
         return bool(found)
 

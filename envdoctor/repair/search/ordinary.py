@@ -152,8 +152,8 @@ class OrdinaryPackages:
                     return None
                 self._refuse_a_namesake(name)
                 releases = self.resolver.resolve([*others, requirement], only_wheels=[name] if goal.guessed else [])
-                if goal.guessed and any(each.name == name and each.is_prerelease for each in releases):
-                    raise NoSolution("there is only a pre-release")
+                if goal.guessed and not self._is_worth_trying(name, releases):
+                    continue
             except NoSolution as refusal:
                 refusals.append(f"{requirement} cannot be installed: {refusal}")
                 continue
@@ -163,6 +163,11 @@ class OrdinaryPackages:
         if refusals and not costs:
             self.context.draft.conflicts.append(f"{goal.why.reason} {refusals[0]}")
         return min(costs, key=costs.__getitem__, default=None)
+
+    def _is_worth_trying(self, name: str, releases: list[Release]) -> bool:
+        """Two guesses may lead to one release."""
+        tried = self.context.tried.versions.get(name, ())
+        return any(each.name == name and not each.is_prerelease and each.version not in tried for each in releases)
 
     def _leave_to_conda(self, name: str, requirement: str, why: Why) -> None:
         spec = f"{name}{Requirement(requirement).specifier}"

@@ -39,6 +39,8 @@ class Search:
         self.draft.conflicts[:0] = conflicts.of_choice(self.context, self.goals, choice, chooser.torches.conda_refusal)
         self.draft.steps = self.steps.in_order()
         self.context.tried.requirements.update(ordinary.chosen)
+        for release in ordinary.releases:
+            self.context.tried.versions.setdefault(release.name, set()).add(release.version)
         for host in self.context.installer.unreachable:
             self.context.could_not_reach(host)
 
