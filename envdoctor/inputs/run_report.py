@@ -143,5 +143,6 @@ def _frames(stack: str) -> tuple[str, ...]:
     frames = [
         (path, int(number)) for path, number in _FRAME.findall(stack) if "probes/watch" not in path.replace("\\", "/")
     ]
+    frames = [frame for frame in frames if not frame[0].startswith("<frozen ")]  # they would crowd out the last one
     users = [frame for frame in frames[_MOST_FRAMES:] if places.is_users_file(frame[0])]
     return tuple(quote(places.line(*frame)) for frame in reversed(frames[:_MOST_FRAMES] + users[:3]))
