@@ -40,6 +40,7 @@ def test_healthy_gpus_are_repeated_squeezed_tested_and_copied_between(deep, tmp_
     assert most_held(tmp_path) > 630
 
 
+@pytest.mark.slow
 def test_a_fault_that_comes_and_goes(deep, quick):
     assert quick("fault=flaky kernel=random_walk").code == 0
     result = deep("fault=flaky kernel=random_walk lacks=processes", duration=30)

@@ -102,6 +102,7 @@ def test_a_death_costs_only_its_own_probe(quick, scenario, status, kind, words):
     assert words in result.finding(kind)["evidence"]
 
 
+@pytest.mark.slow
 def test_a_gpu_that_keeps_hanging_is_given_up(quick):
     result = quick("gpus=2 launch@0=hang", "--timeout", 4)
     assert [probe["status"] for probe in result.probes(device="cuda:0")] == ["timeout", "timeout", "skipped", "skipped"]

@@ -72,7 +72,7 @@ def test_a_failure_is_pinned_on_the_distribution_at_fault(patient):
         "outdated": "outdated 1.0 does not work with helper 2.0.",
         "asserts": "asserts 1.0 does not work with helper 2.0.",
         "spaced": "spaced 1.0 does not work with space-sdk 4.0.",
-        "old-lib": "old-lib 1.5 does not work with one 1.0 and two 1.0.",
+        "old-lib": "old-lib 1.5 is not the version that one and two need.",
         "lost": "Files of lost 1.0 are missing.",
         "needy": "Importing needy 1.0 fails.",
     }

@@ -86,7 +86,9 @@ def test_quick_never_imports_torch_and_changes_nothing(patient, machine, tmp_pat
     assert set(patient.folder.rglob("*")) == before
 
 
-@pytest.mark.parametrize(("fault", "status"), [("exit", "crashed"), ("hang", "timeout")])
+@pytest.mark.parametrize(
+    ("fault", "status"), [("exit", "crashed"), pytest.param("hang", "timeout", marks=pytest.mark.slow)]
+)
 def test_a_library_that_dies_costs_only_its_own_probe(full, scratch, fault, status):
     result = full("gpus=0", "--timeout", 12 if fault == "hang" else 60, FAKE_CLUSTER=fault, **scratch)
     assert [probe["status"] for probe in result.probes(route="torch_cluster")] == [status, "passed"]

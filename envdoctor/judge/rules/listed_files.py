@@ -82,7 +82,7 @@ def damaged(e: Evidence) -> Iterator[Detection]:
             by_owner.setdefault(file.owner, []).append(file)
     for owner, files in by_owner.items():
         package = e.facts.package(owner.name)
-        if package and _audit_has_told(package, files):
+        if package and (_audit_has_told(package, files) or (package.files_missing and e.asked_for(package))):
             continue
         states = " or ".join(dict.fromkeys(file.state for file in files))
         yield DAMAGED(

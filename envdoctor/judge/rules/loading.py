@@ -207,6 +207,7 @@ def optional_files(e: Evidence) -> Iterator[Detection]:
             [binary.refusals[0].detail for binary in package.binaries][:3],
             *advice,
             package=package.name,
+            follows=[OTHER_CUDA],
         )
 
 

@@ -78,8 +78,10 @@ def versions(e: Evidence) -> Iterator[Detection]:
         needs: list[Need | str] = [Install(name, _versions(group))]
         if first.pinned_by_torch:
             needs = [f"torch pins this {name}.", OtherRelease(first.needed_for, beside="torch")]
+        users = list(dict.fromkeys(each.needed_for for each in group))
+        title, verb = first.installed.title if first.installed else name, "needs" if len(users) == 1 else "need"
         yield CONFLICT(
-            f"{first.installed.title if first.installed else name} is not the version that {first.needed_for} needs.",
+            f"{title} is not the version that {listing(users, 4)} {verb}.",
             map(_asks, group),
             *needs,
             package=name,
