@@ -57,6 +57,7 @@ def test_a_fault_that_comes_and_goes(deep, quick):
         ("gpus=2 fault@1=iommu", "gpu-copy-corrupt"),
     ],
 )
+@pytest.mark.slow
 def test_what_only_deep_can_see(deep, scenario, kind):
     assert deep(scenario).ids == [kind]
 

@@ -74,6 +74,7 @@ def test_a_plan_that_would_break_another_package_is_not_applied(shop, indexes):
     assert contents(shop.folder) == before
 
 
+@pytest.mark.slow
 def test_a_plan_that_would_leave_a_requirement_unmet_is_not_applied(shop, indexes):
     shop.with_torch().install(
         indexes.extension("lab-ops", "1.0", **STALE), indexes.extension("lab-base", "1.0", **FITS)
@@ -84,6 +85,7 @@ def test_a_plan_that_would_leave_a_requirement_unmet_is_not_applied(shop, indexe
     assert plan.outcome == "not-applied" and "requires lab-base>=2" in plan.problem[0]
 
 
+@pytest.mark.slow
 def test_a_fault_that_another_was_hiding_is_mended_in_the_same_apply(stale, indexes):
     (stale.site / "torch/lib/libc10.so").unlink()
     asked = []

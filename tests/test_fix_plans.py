@@ -95,6 +95,7 @@ def test_an_old_card_keeps_its_version_of_torch_from_pytorchs_own_index(each_sho
     assert report.plan.verified
 
 
+@pytest.mark.slow
 def test_an_index_that_cannot_be_reached_is_named_and_the_next_choice_is_taken(each_shop, indexes):
     each_shop.with_torch("2.14.1", "13.0")
     indexes.torch("2.10.0", "12.8", ("sm_70",))
@@ -104,6 +105,7 @@ def test_an_index_that_cannot_be_reached_is_named_and_the_next_choice_is_taken(e
     assert "torch 2.14.1 for CUDA 12.6" in plan.passed_over[0]
 
 
+@pytest.mark.slow
 def test_with_no_index_at_all_the_tables_give_a_plan_that_is_not_verified(shop, indexes):
     shop.with_torch("2.14.1", "13.0")
     (indexes.root / "index.test").rename(indexes.root / "gone")
@@ -112,6 +114,7 @@ def test_with_no_index_at_all_the_tables_give_a_plan_that_is_not_verified(shop, 
     assert not report.plan.verified and "not verified" in report.headline
 
 
+@pytest.mark.slow
 def test_an_empty_environment_gets_a_torch_that_has_both_the_card_and_pygs_wheels(shop, indexes):
     for version, cuda in (("2.8.0", "12.8"), ("2.14.1", "13.0")):
         indexes.torch(version, cuda, ("sm_120",))
@@ -154,6 +157,7 @@ def test_going_back_to_numpy_1_takes_along_what_requires_numpy_2(each_shop, inde
     assert sorted(commands(each_shop.plan()).split()[-2:]) == ["images==4.0", "numpy==1.26.4"]
 
 
+@pytest.mark.slow
 def test_rival_variants_give_way_to_one_and_none_is_put_back(shop, indexes):
     for name, tag in (("spconv", ""), ("spconv-cu120", "-cu120"), ("spconv-cu121", "-cu121")):
         for distribution, module, needs in (
@@ -171,6 +175,7 @@ def test_rival_variants_give_way_to_one_and_none_is_put_back(shop, indexes):
     assert sorted(shop.versions) == ["cumm-cu121", "spconv-cu121", "torch"]
 
 
+@pytest.mark.slow
 def test_a_build_for_another_torch_is_seen_even_where_ffmpeg_is_absent(shop, indexes):
     with_ffmpeg = {"flags": (shared("libavutil.so.59"),)}
     shop.with_torch().install(indexes.extension("lab-ops", "1.0", **STALE, **with_ffmpeg))
@@ -281,6 +286,7 @@ def test_a_listed_package_that_we_do_not_know_is_audited_too(each_shop, indexes,
     assert summaries(report) == ["Install lab-ops 1.1", "Install plots 1.0"]
 
 
+@pytest.mark.slow
 def test_a_project_is_told_which_pins_had_to_be_left(each_shop, indexes, project):
     indexes.torch("2.8.0", "12.8", ("sm_120",))
     indexes.pure("plots", "1.5")
@@ -293,6 +299,7 @@ def test_a_project_is_told_which_pins_had_to_be_left(each_shop, indexes, project
     assert "nowhere" in report.plan.conflicts[0]
 
 
+@pytest.mark.slow
 def test_a_projects_index_is_used_and_its_credentials_reach_no_report(each_shop, indexes, project):
     indexes.pure("in-house", "1.0", at="private.test/t0ken/simple")
     folder = project("--extra-index-url https://kim:hunter2@private.test/t0ken/simple", "in-house", "nowhere")

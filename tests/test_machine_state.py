@@ -59,6 +59,7 @@ def test_healthy_look_alikes(quick, scenario):
 
 
 @pytest.mark.parametrize(("call", "step"), [("init", "start CUDA"), ("nvml", "read NVML")])
+@pytest.mark.slow
 def test_a_hanging_driver_is_named_and_the_rest_still_runs(quick, call, step):
     result = quick(f"{call}=hang", "--timeout", 4)
     assert result.ids == ["driver-unresponsive"]

@@ -69,6 +69,7 @@ def test_an_import_that_dies(patient, machine, scratch, init, status, words):
     assert result.statuses(route="nvrtc") == result.statuses(route="host") == {"passed"}
 
 
+@pytest.mark.slow
 def test_an_import_that_hangs_with_a_child_of_its_own(patient, machine, scratch):
     init = "import signal, subprocess; signal.signal(15, signal.SIG_IGN); subprocess.run(['sleep', '600'])"
     result = command.check("--python", patient.add_torch(init=init).python, "--timeout", 4, env=machine(**scratch))

@@ -65,6 +65,7 @@ def test_tasks_on_one_gpu_do_not_count_each_other(machine, still_patient):
     assert [report["facts"]["gpus"][0]["processes"] for report in saved()] == [0, 0]
 
 
+@pytest.mark.slow
 def test_the_recipe_prints_one_summary_for_a_healthy_job(machine):
     line = (
         command.recipe("torchrun --")
