@@ -136,7 +136,7 @@ def test_the_audit_says_why(patient, machine):
     patient.register("lab", "1.0")
     text = "import torch, lab\ntorch.cuda.set_device(0)\nlab.launch(209)"
     _, report = run(text, "--python", patient.python, env=machine())
-    assert "extension-missing-arch" in said(report) and "TORCH_CUDA_ARCH_LIST=9.0" in report["findings"][0]["fix"]
+    assert "extension-missing-arch" in said(report) and "envdoctor fix --python" in report["findings"][0]["fix"]
 
 
 @pytest.mark.slow
