@@ -26,7 +26,11 @@ def test_an_unknown_package_is_left_to_fix_with_the_same_options():
     options = Options(python_given=True, targets=("h100",), require=("lab",))
     report = judged(options, **also(extension("lab", "1.0", STALE)))
     assert report.findings[0].fix.endswith("\n  envdoctor fix --python /env/bin/python --target h100 --require lab")
-    assert "`envdoctor fix`" in text.render(report) and "`envdoctor fix`" not in text.render(judged())
+
+
+def test_a_report_points_to_fix_once_and_only_where_an_install_would_help():
+    reports = judged(**V100, **CU130), judged(**also(extension("lab", "1.0", STALE))), judged()
+    assert [text.render(report).count("envdoctor fix") for report in reports] == [1, 1, 0]
 
 
 def test_an_unknown_conda_package_is_not_built_in_the_current_folder():

@@ -108,7 +108,9 @@ def _log_error(page: Page, report: Report) -> Iterator[str]:
 
 
 def _fix_can_mend(finding: Finding) -> bool:
-    return finding.severity == "error" and any(not isinstance(need, ONLY_BY_HAND) for need in finding.needs)
+    """Not if its own advice says so already."""
+    installs = any(not isinstance(need, ONLY_BY_HAND) for need in finding.needs)
+    return finding.severity == "error" and installs and "envdoctor fix" not in finding.fix
 
 
 def _section(page: Page, section: plan.Section) -> Iterator[str]:
