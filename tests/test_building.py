@@ -442,3 +442,12 @@ def test_nvcc_is_hidden_from_a_build_for_a_cpu_torch_and_its_neighbours_are_not(
     monkeypatch.setenv("PATH", str(tmp_path))
     startup.hide_nvcc()
     assert shutil.which("nvcc") is None and os.path.samefile(shutil.which("make"), tmp_path / "make")
+
+
+@pytest.mark.parametrize("has_its_own", [False, True])
+def test_pybind11_is_shown_to_a_torch_that_has_none_of_its_own(tmp_path, monkeypatch, has_its_own):
+    (tmp_path / "pybind11/include").mkdir(parents=True)
+    (tmp_path / "torch/include" / ("pybind11" if has_its_own else "ATen")).mkdir(parents=True)
+    monkeypatch.setattr(os, "environ", {})
+    startup.show_headers_and_libraries(str(tmp_path / "torch"))
+    assert ("pybind11/include" in str(os.environ)) != has_its_own

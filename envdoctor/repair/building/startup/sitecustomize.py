@@ -100,6 +100,8 @@ def show_headers_and_libraries(torch_folder: str) -> None:
     libraries = os.environ.get("ENVDOCTOR_LIBRARIES", "")
     includes = folders(home, "targets/*/include") + folders(home, "targets/*/include/cccl")
     includes += folders(home, "include/cccl") + folders(wheels, "*/include") + folders(libraries, "include")
+    if not folders(torch_folder, "include/pybind11"):  # conda's torch takes it from a package of its own
+        includes += folders(os.path.dirname(torch_folder), "pybind11/include")
     append_paths("CPLUS_INCLUDE_PATH", includes)
     stubs = folders(home, "lib*/stubs") + folders(home, "targets/*/lib/stubs")
     append_paths("LIBRARY_PATH", folders(home, "targets/*/lib") + stubs + folders(libraries, "lib"))
