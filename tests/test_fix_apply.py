@@ -199,11 +199,12 @@ def test_a_plain_package_that_uses_torch_is_imported_and_gets_what_it_declares(t
     shop = Workshop(tmp_path / "env", indexes, "uv")
     (shop.site / "tests.pth").write_text(sysconfig.get_path("purelib"))
     trainer = indexes.wheel()
-    trainer.write("trainer/__init__.py", "import trainer_core")
-    trainer.register("trainer", "1.0", metadata="Requires-Dist: torch\nRequires-Dist: trainer-core\n")
+    trainer.write("trainer/__init__.py", "import cv2")
+    trainer.register("trainer", "1.0", metadata="Requires-Dist: torch\nRequires-Dist: opencv-python\n")
     shop.install(indexes.publish(trainer))
-    indexes.pure("trainer-core", "1.0")
+    indexes.pure("opencv-python", "4.0")
+    indexes.pure("opencv-python-headless", "4.0")
     indexes.pure("trainer", "2.0")
     assert command.check("--python", shop.python).errors == []
     steps = command.report("fix", "--python", shop.python).json["plan"]["steps"]
-    assert [step["summary"] for step in steps] == ["Install trainer-core 1.0"]
+    assert [step["summary"] for step in steps] == ["Install opencv-python 4.0"]

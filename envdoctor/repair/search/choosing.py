@@ -83,7 +83,7 @@ class Chooser:
         declared = [each for owner, each in self.context.installed.met_requirements() if owner == package.name]
         is_allowed = all(each.specifier.contains(version, True) for each in declared if each.name == "torch")
         same_abi = numbers(version)[:2] == numbers(self.context.installed.version("torch"))[:2]
-        uses_cxx = any(each.links == "torch" for each in package.binaries)
+        uses_cxx = any(each.links == "torch" and not each.one_for_each_torch for each in package.binaries)
         is_doubtful = uses_cxx and not same_abi and not package.built_for and bool(package.source or package.module)
         return is_allowed and not is_doubtful and not audit.refusal(package.name)
 

@@ -13,7 +13,7 @@ from ...model.plan import PlanStep
 from ...model.project import Demand
 from ...model.report import Finding
 from ...model.secrets import shorten
-from ...tables import modules
+from ...tables import modules, projects
 from .. import planner as wording
 from ..actions import Build
 from ..offers import Wanted
@@ -165,7 +165,8 @@ class Sorter:
             case needs.Install():
                 self._install(need, why)
             case needs.ProvideModule(module):
-                return self._provide(module, why) | self._meet_declared(finding.package or "", why, only_absent=True)
+                declared = self._meet_declared(finding.package or "", why, only_absent=True)
+                return self._is_being_installed(module) or self._provide(module, why) or declared
             case needs.InstallListed(requirements):
                 goals.plain += [PlainGoal((each,), why) for each in requirements if wording.name_of(each)]
             case needs.Reinstall():
@@ -239,6 +240,11 @@ class Sorter:
             self.goals.again[_conda_release(on_record)] = why
         else:
             self.goals.plain.append(PlainGoal((name + versions,), why))
+
+    def _is_being_installed(self, module: str) -> bool:
+        """Under any of its project's names, as cv2 is by opencv-python and by opencv-python-headless."""
+        wanted = projects.VARIANT.sub("", canonical(modules.DISTRIBUTIONS.get(module, module)))
+        return any(projects.VARIANT.sub("", wording.name_of(each.choices[0])) == wanted for each in self.goals.plain)
 
     def _provide(self, module: str, why: Why) -> bool:
         """A module's name goes to an index only where a table or an installed package vouches for it."""
