@@ -142,6 +142,13 @@ def test_torch_gives_way_only_where_a_package_has_no_build_for_it(shop, indexes)
     assert "lab-ops has no build for torch 2.14.1" in report.plan.steps[0].reason
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("targets", "steps"), [(("h100",), ["Install torch-scatter"]), ((), [])])
+def test_only_an_error_is_worth_a_step_from_an_index_that_cannot_be_reached(shop, indexes, targets, steps):
+    shop.with_torch().install(indexes.extension("torch-scatter", "2.1.2+pt24cpu", at="private.test/simple", targets=()))
+    assert summaries(shop.plan(targets=targets)) == steps
+
+
 def test_demands_that_conflict_are_named_with_the_nearest_set(shop, indexes):
     shop.with_torch("2.14.1", "13.0", ("sm_120",)).install(indexes.extension("lab-ops", "1.0", **for_torch("2.4.1")))
     report = shop.plan(targets=("5090",))

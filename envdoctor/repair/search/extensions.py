@@ -81,7 +81,8 @@ class ExtensionFinder:
                     return found
             except Unreachable as host:
                 self.context.could_not_reach(str(host))
-                if isinstance(offer, Published) and offer.known:
+                # A mere warning is not worth a step that may fail, and take the others with it.
+                if isinstance(offer, Published) and offer.known and goal.why.essential:
                     unverified = unverified or Wheel(Release(offer.name, offer.versions), offer.index)
                 elif not isinstance(offer, Published) or not offer.index:
                     missed.could_ask = False
