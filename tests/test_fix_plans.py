@@ -319,7 +319,7 @@ def test_guesses_go_forward_first_and_then_ever_further_back(shop, indexes):
     shop.install(indexes.pure("models", "0.35.1"), indexes.pure("tables", "27.0"))
     installed = Installed(Survey(shop.python, "3.11.0", "", ["", str(shop.site)], {}, [], [], True))
     assert guesses.in_turn(installed, "models", "tables") == (
-        "models>0.35.1,<1", "models>0.35.1", "tables<27", "tables>27.0",
+        "models>0.35.1,<1", "models>0.35.1", "tables<27", "tables<24", "tables<12", "tables>27.0",
         "models<0.35", "models<0.34", "models<0.32", "models<0.28",
     )  # fmt: skip
     assert guesses.in_turn(installed, "absent", None) == ()

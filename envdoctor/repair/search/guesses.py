@@ -5,6 +5,8 @@ from .installed import Installed
 
 #: How many minor releases to go back, in turn.
 _STRIDES = (1, 2, 4, 8)
+#: The same for major releases, of which some projects make many in a year.
+_MAJOR_STRIDES = (1, 4, 16)
 
 
 def newer(installed: Installed, name: str) -> str | None:
@@ -20,7 +22,7 @@ def in_turn(installed: Installed, name: str, beside: str | None) -> tuple[str, .
     if later := newer(installed, name):
         found += [f"{later},<{_version(installed, name)[0] + 1}", later]
     if beside and (later_beside := newer(installed, beside)):
-        found += [*_earlier(installed, beside)[-1:], later_beside]
+        found += [*_earlier_majors(installed, beside), later_beside]
     if later:
         found += _earlier(installed, name)
     return tuple(dict.fromkeys(found))
@@ -32,7 +34,15 @@ def _version(installed: Installed, name: str) -> tuple[int, int]:
 
 
 def _earlier(installed: Installed, name: str) -> list[str]:
-    """Ever further back. The last is the major release before, or under version 1 the minor one."""
+    """Ever further back."""
     major, minor = _version(installed, name)
     steps = [f"{name}<{major}.{minor - stride + 1}" for stride in _STRIDES if stride <= minor]
-    return [*steps, f"{name}<{major}"] if major else [*steps, *steps[:1]]
+    return [*steps, *_earlier_majors(installed, name)[:1]]
+
+
+def _earlier_majors(installed: Installed, name: str) -> list[str]:
+    """Under version 1, a minor release counts as a major one."""
+    major, minor = _version(installed, name)
+    if not major:
+        return [f"{name}<0.{minor}"]
+    return [f"{name}<{major - stride + 1}" for stride in _MAJOR_STRIDES if stride <= major]
