@@ -113,6 +113,12 @@ def test_another_error_in_the_same_package_is_no_improvement():
     assert comparing.is_better(before, report_with())
 
 
+def test_a_round_that_brings_back_a_mended_fault_is_no_progress():
+    start, now = report_with(("companion-mismatch", "lab")), report_with(("extension-import-failed", "helper"))
+    assert not comparing.has_moved_on(start, now, start)
+    assert comparing.has_moved_on(start, now, report_with(("extension-import-failed", "lab")))
+
+
 def test_an_import_counts_as_broken_only_if_it_worked():
     after = report_with(torch="passed", lab="error")
     assert comparing.broken(report_with(torch="passed", lab="passed"), after)

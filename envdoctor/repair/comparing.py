@@ -24,9 +24,10 @@ def _lacking_only_ffmpeg(report: Report) -> set[str]:
     return _failing(report) - others
 
 
-def has_moved_on(before: Report, after: Report) -> bool:
-    """Some fault is gone, if only to show the next one."""
-    return bool(_faults(before) - _faults(after))
+def has_moved_on(start: Report, before: Report, after: Report) -> bool:
+    """Some fault is gone, if only to show the next one, and none that was mended since the `start` is back."""
+    mended = _faults(start) - _faults(before)
+    return bool(_faults(before) - _faults(after)) and not mended & _faults(after)
 
 
 def is_better(before: Report, after: Report) -> bool:

@@ -18,7 +18,7 @@ from .planner import name_of
 from .search.draft import Draft, Step
 from .tools import ToolFailed
 
-MOST_ROUNDS = 8
+MOST_ROUNDS = 16
 #: Of the packages that one step installs, how many may fail before the step is given up.
 _MOST_LEFT_OUT = 3
 
@@ -45,7 +45,7 @@ class Rehearsal:
                 result.drafts.append(draft)
                 done = self._carry_out(draft.steps, copy)
                 after = self._check(copy, done) if done else result.report
-                if done and comparing.has_moved_on(result.report, after):
+                if done and comparing.has_moved_on(self.before, result.report, after):
                     result.steps += done
                     result.report = after
                 elif done is None or done:
