@@ -13,11 +13,14 @@ from envdoctor.model.errors import UsageError
 from envdoctor.model.report import Finding, Report
 from envdoctor.model.steps import Step
 from envdoctor.repair import comparing
+from envdoctor.repair.building.builder import Assessment, Builder, BuildFailed
+from envdoctor.repair.building.downloads import Download
+from envdoctor.repair.building.relocation import Relocation
 from envdoctor.repair.executing import Executor
 from envdoctor.repair.tools import ToolFailed
 
 from .support import command, real
-from .support.repairs import FITS, HOME_PAGE, STALE, UV, Workshop, contents, summaries
+from .support.repairs import FITS, HOME_PAGE, STALE, UV, Workshop, contents, summaries, write
 
 
 @pytest.fixture
@@ -214,3 +217,37 @@ def test_a_plain_package_that_uses_torch_is_imported_and_gets_what_it_declares(t
     assert command.check("--python", shop.python).errors == []
     steps = command.report("fix", "--python", shop.python).json["plan"]["steps"]
     assert [step["summary"] for step in steps] == ["Install opencv-python 4.0"]
+
+
+#: A build back end that needs no tool. It copies a wheel that lies in the source.
+COPYING_BACK_END = {
+    "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "copying"\nbackend-path = ["."]\n',
+    "copying.py": "import glob, shutil\ndef build_wheel(folder): shutil.copy(*glob.glob('*.whl'), folder)\n",
+}
+
+
+@pytest.mark.slow
+def test_a_built_package_gets_what_it_depends_on_and_none_of_its_extras(shop, indexes, tmp_path, monkeypatch):
+    declared = ["lab-base", 'pytest; extra == "test"', 'pywin32; sys_platform == "win32"']
+    source = write(tmp_path / "clone/lab", COPYING_BACK_END)
+    shutil.copy(indexes.pure("lab", "1.0", *declared, at="private.test/simple"), source)
+    for name in ("lab-base", "pytest", "pywin32"):
+        indexes.pure(name, "1.0")
+    monkeypatch.setattr(Download, "is_there", True)
+    monkeypatch.setattr(Relocation, "wheel", lambda self, wheel: wheel)
+    write(source.parent, {"requirements.txt": "./lab"})
+    report = shop.with_torch().apply(project=str(source.parent))
+    assert summaries(report) == ["Install lab from its source", "Install lab-base 1.0"]
+    assert set(shop.versions) == {"torch", "lab", "lab-base"}
+
+
+@pytest.mark.slow
+def test_after_a_failed_build_an_index_that_did_not_answer_is_not_tried(shop, monkeypatch):
+    def fail(builder, build, python):
+        raise BuildFailed(build.package, "no such header")
+
+    monkeypatch.setattr(Builder, "assess", lambda builder, build: Assessment())
+    monkeypatch.setattr(Builder, "build", fail)
+    plan = shop.with_torch().apply(require=("torch_scatter",)).plan
+    assert plan.unreachable == ("data.pyg.org",)
+    assert plan.problem == ("torch-scatter could not be built: no such header",)

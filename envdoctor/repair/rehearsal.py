@@ -43,9 +43,10 @@ class Rehearsal:
             copy = self._fresh_copy(copies)
             for _ in range(MOST_ROUNDS):
                 result.drafts.append(draft)
+                follows_a_build, self.tried.just_built = bool(self.tried.just_built), []
                 done = self._carry_out(draft.steps, copy)
                 after = self._check(copy, done) if done else result.report
-                if done and comparing.has_moved_on(self.before, result.report, after):
+                if done and self._has_helped(after, follows_a_build):
                     result.steps += done
                     result.report = after
                 elif done is None or done:
@@ -62,6 +63,12 @@ class Rehearsal:
         result.steps = _without_superseded(result.steps)
         return result
 
+    def _has_helped(self, after: Report, follows_a_build: bool) -> bool:
+        """What a built package depends on is kept, though a check may not miss it."""
+        if follows_a_build and not comparing.broken(self.result.report, after):
+            return True
+        return comparing.has_moved_on(self.before, self.result.report, after)
+
     def _fresh_copy(self, copies: contextlib.ExitStack) -> Python:
         copy = copies.enter_context(self.guard.rehearsal(self.drafter.facts.python))
         for step in self.result.steps:
@@ -72,12 +79,11 @@ class Rehearsal:
         report = self.result.report
         is_new = [each for each in examining.to_mend(report) if each.id not in {old.id for old in self.before.findings}]
         return report.verdict == "fail" or bool(
-            is_new or self.tried.needed_by_builds or comparing.broken(self.before, report)
+            is_new or self.tried.just_built or comparing.broken(self.before, report)
         )
 
     def _next_draft(self) -> Draft:
         draft = self.drafter.draft(self.result.report)
-        self.tried.needed_by_builds.clear()
         scratch = self.drafter.tools.scratch  # a folder in there is the copy of one that has been built already
         draft.steps = [
             each
@@ -101,7 +107,7 @@ class Rehearsal:
                 return None
             else:
                 if isinstance(step.action, Build):
-                    self.tried.needed_by_builds += self.executor.built[step.action].requirements
+                    self.tried.just_built.append(self.executor.built[step.action].name)
         return done
 
     def _run(self, step: Step, copy: Python) -> Step:

@@ -151,12 +151,12 @@ class Builder:
         relocation = Relocation(self._moves(recipe, python), self.installer, recipe.python_tools)
         if not build.from_folder:
             real = Variant(relocation.wheel(wheel), source.origin)
-            return Built(*wheels.metadata(wheel), Variant(wheel, source.origin), real)
+            return Built(wheels.name_of(wheel), Variant(wheel, source.origin), real)
         in_place = self._products(source.folder, before, build.source) if editable else {}
         relocation.binaries(in_place.values())
         rehearsal = Variant(wheel, wheels.folder_origin(source.folder, editable))
         real = Variant(relocation.wheel(wheel), wheels.folder_origin(build.source, editable), in_place)
-        return Built(*wheels.metadata(wheel), rehearsal, real)
+        return Built(wheels.name_of(wheel), rehearsal, real)
 
     def _products(self, copy: str, before: dict[str, int], folder: str) -> dict[str, str]:
         """What a build in place has added to the copy, set aside, by its path in the user's folder."""

@@ -1,6 +1,5 @@
 """A package that has been built: as a wheel that holds no path of the rehearsal, and what installs it."""
 
-import email
 import json
 import os
 import re
@@ -33,8 +32,6 @@ class Variant:
 @dataclass(frozen=True)
 class Built:
     name: str
-    version: str
-    requirements: tuple[str, ...]  # its Requires-Dist, with their markers
     rehearsal: Variant
     real: Variant
 
@@ -48,11 +45,8 @@ def dist_info(wheel: str) -> str:
         return next(top for name in archive.namelist() if (top := name.partition("/")[0]).endswith(".dist-info"))
 
 
-def metadata(wheel: str) -> tuple[str, str, tuple[str, ...]]:
-    """Its name, version and requirements."""
-    with zipfile.ZipFile(wheel) as archive:
-        fields = email.message_from_bytes(archive.read(f"{dist_info(wheel)}/METADATA"))
-    return canonical(fields["Name"]), fields["Version"], tuple(fields.get_all("Requires-Dist", ()))
+def name_of(wheel: str) -> str:
+    return canonical(os.path.basename(wheel).partition("-")[0])
 
 
 def files_in(folder: str) -> Iterator[str]:

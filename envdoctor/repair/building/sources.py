@@ -23,6 +23,8 @@ _GIT_VARIABLES = {
     "GIT_TERMINAL_PROMPT": "0", "GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "30",
     "GIT_LFS_SKIP_SMUDGE": "1", "GIT_DIR": None, "GIT_WORK_TREE": None, "GIT_INDEX_FILE": None, "LC_ALL": "C",
 }  # fmt: skip
+#: With their history, the submodules of pyg-lib are 600 MB.
+_FETCH_SUBMODULES = ("submodule", "update", "--init", "--recursive", "--depth=1")
 _FAILED_CONNECTION = re.compile(r"unable to access '\w+://(?:[^/\s]*@)?([\w.-]+)|ssh: .*? host(?:name)? ([\w.-]+)")
 #: Neither pip nor uv will just download a source distribution. Each unpacks it and starts a Python there to build it.
 #: As that Python's sitecustomize.py, this takes the files and ends it before any of the package's code has run.
@@ -146,7 +148,7 @@ class Sources:
         if build.compiled:
             remove_modules(folder)
         for repository, empty in SourceTree(build.source).empty_submodules(build.clone) if build.clone else ():
-            words = ["-C", self.copy_of(repository), "submodule", "update", "--init", "--recursive"]
+            words = ["-C", self.copy_of(repository), *_FETCH_SUBMODULES]
             self._git(f"Fetching {os.path.basename(empty)}", *words, "--", self.copy_of(empty))
         return folder
 
@@ -179,7 +181,7 @@ class Sources:
         self._git(label, "clone", "--filter=blob:none", "--", source.url, folder)
         if source.revision:
             self._git(label, "-C", folder, "checkout", source.revision, "--")
-        self._git(label, "-C", folder, "submodule", "update", "--init", "--recursive")
+        self._git(label, "-C", folder, *_FETCH_SUBMODULES)
         vcs = {"vcs": "git", "commit_id": self._git(label, "-C", folder, "rev-parse", "HEAD")}
         origin: dict[str, Any] = {"url": url, "vcs_info": vcs}
         if source.revision:

@@ -54,6 +54,14 @@ class Audit(NamedTuple):
 class Auditor:
     def __init__(self, parents: Parents, facts: Facts, options: Options) -> None:
         self.parents, self.facts, self.options = parents, facts, options
+        self._installed: dict[tuple[str, ...], Audit] = {}
+
+    def installed_with(self, torch_folders: Sequence[str]) -> Audit:
+        """Of the installed packages, with the unpacked wheel of another torch, or else with the installed one."""
+        key = tuple(torch_folders)
+        if key not in self._installed:
+            self._installed[key] = self.audit(torch_folders, new_torch=bool(torch_folders))
+        return self._installed[key]
 
     def audit(self, folders: Sequence[str], name: str = "torch", new_torch: bool = False) -> Audit:
         """Each folder holds an unpacked wheel, which hides the installed copy. `name` is listed whatever it holds."""

@@ -41,7 +41,7 @@ class Chooser:
         if not choice or isinstance(choice.torch, CondaBuild):
             return choice
         if choice.folders:
-            for goal in self._goals_with(self.context.auditor.audit(choice.folders, new_torch=True)):
+            for goal in self._goals_with(self.context.auditor.installed_with(choice.folders)):
                 self.find(choice, goal)
         else:  # no index has answered, so nothing can be audited
             for goal in self._goals_with(None):
@@ -68,7 +68,7 @@ class Chooser:
     def _goals_with(self, audit: Audit | None) -> list[CompiledGoal]:
         """For another torch: it breaks some installed packages, and may suit one that was broken."""
         goals = dict(self.goals.compiled)
-        now = self.context.auditor.audit([])
+        now = self.context.auditor.installed_with([])
         for package in self.context.planner.built_for_torch():
             name, fits = package.name, bool(audit and self._fits(package, audit))
             if not fits and name not in goals and not now.refusal(name):
@@ -123,5 +123,5 @@ class Chooser:
                 self.find(choice, CompiledGoal(replace(wanted, versions=versions), why))
 
     def _finder(self, choice: Choice) -> ExtensionFinder:
-        now = self.context.auditor.audit(choice.folders, new_torch=bool(choice.folders))
+        now = self.context.auditor.installed_with(choice.folders)
         return ExtensionFinder(self.context, choice.build, choice.version, choice.folders, now)

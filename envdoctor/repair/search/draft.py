@@ -33,6 +33,6 @@ class Tried:
     requirements: set[str] = field(default_factory=set)
     actions: set[Action] = field(default_factory=set)
     versions: dict[str, set[str]] = field(default_factory=dict)  # of each package
-    #: What the packages that were built declare that they need.
-    needed_by_builds: list[str] = field(default_factory=list)
+    #: The packages that the last round built. Only now is it known what they depend on.
+    just_built: list[str] = field(default_factory=list)
     keeps_torch: bool = False  # a build that has failed is no reason to change torch

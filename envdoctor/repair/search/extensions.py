@@ -86,7 +86,9 @@ class ExtensionFinder:
                     unverified = unverified or Wheel(Release(offer.name, offer.versions), offer.index)
                 elif not isinstance(offer, Published) or not offer.index:
                     missed.could_ask = False
-        return unverified or missed
+        # Within one rehearsal, an index that did not answer before the build will not answer after it.
+        was_built = any(offer in self.tried.actions for _, offer in self._offers(goal))
+        return missed if was_built else unverified or missed
 
     def _mention(self, wheel: Wheel) -> None:
         action = InstallWheels((wheel.release.name + wheel.release.version,), wheel.index, again=True)

@@ -131,9 +131,8 @@ class Sorter:
         if self.goals.torch_again or "torch" in self.goals.remove:  # the warnings were judged against a broken torch
             self.goals.compiled = {name: goal for name, goal in self.goals.compiled.items() if goal.why.essential}
         self._from_the_project()
-        for line in self.tried.needed_by_builds:
-            if (name := canonical(Requirement(line).name)) not in self.installed.by_name:
-                self._install(needs.Install(name, str(Requirement(line).specifier)), Why("A built package needs it."))
+        for name in self.tried.just_built:
+            self._meet_declared(name, Why(f"Required by {name}."), only_absent=True)
         return self.goals
 
     def _is_about_versions_only(self, finding: Finding) -> bool:

@@ -79,7 +79,7 @@ class TorchFinder:
             self._downloads += 1
             folder = self.context.installer.unpack([release], build.index)
             self.context.tools.say(f"Auditing {release.title}")
-            audit = self.context.auditor.audit([folder], new_torch=True)
+            audit = self.context.auditor.installed_with([folder])
             if audit.refusal("torch") or numbers(audit.torch.cuda)[:1] > self.machine.driver[:1]:
                 shutil.rmtree(folder)
                 continue
