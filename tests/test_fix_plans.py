@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from envdoctor.model import codec
+from envdoctor.model.project import Project
 from envdoctor.probes.worker.results import Survey
 from envdoctor.repair.installers import wheels
 from envdoctor.repair.search import guesses
@@ -323,3 +324,15 @@ def test_guesses_go_forward_first_and_then_ever_further_back(shop, indexes):
         "models<0.35", "models<0.34", "models<0.32", "models<0.28",
     )  # fmt: skip
     assert guesses.in_turn(installed, "absent", None) == ()
+
+
+@pytest.mark.slow
+def test_a_pin_that_the_projects_extensions_cannot_be_built_with_gives_way(shop, indexes, project, monkeypatch):
+    indexes.torch("2.0.1", "11.7", ("sm_70",))
+    indexes.torch("2.1.2", "12.1", ("sm_70",))
+    folder = project("torch==2.0.1")
+    assert summaries(shop.plan(project=folder, targets=("v100",)))[0] == "Install torch 2.0.1, for CUDA 11.7"
+    monkeypatch.setattr(Project, "compiles", True)
+    report = shop.plan(project=folder, targets=("v100",))
+    assert summaries(report)[0] == "Install torch 2.1.2, for CUDA 12.1"
+    assert "needs CUDA 11's nvcc" in report.plan.pins_left[0]

@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
+import pytest
+
 from envdoctor.model.facts import Binary, LoadFault, Package, Torch
 from envdoctor.model.install import DamagedFile, InstallState, Provider
 from envdoctor.model.options import Options
+from envdoctor.model.project import Demand, EmptySubmodule, Project
 from envdoctor.report.render import text
 
-from .support.evidence import GPU, HEALTHY, NO_DRIVER, TORCH, also, extension, judged, system
+from .support.evidence import GPU, HEALTHY, NO_DRIVER, NVCC, TORCH, also, extension, judged, system
 
 CONDA = {"python": replace(HEALTHY.python, conda="conda")}
 CU130 = {
@@ -87,3 +90,12 @@ def test_a_package_whose_files_are_gone_is_removed_and_installed():
     gone = Package("einops", "0.8", location="/env", installer="pip", files_missing=True)
     fix = fix_of("package-missing", options=Options(require=("einops",)), **also(gone))
     assert [line.split("pip ")[1] for line in fix.splitlines()] == ["uninstall -y einops", "install einops"]
+
+
+@pytest.mark.parametrize(("nvcc", "chosen"), [("11.8", "torch 2.0 for CUDA 11.7"), ("12.4", "torch 2.1 for CUDA 12.1")])
+def test_a_project_with_extensions_keeps_a_pin_for_cuda_11_only_with_that_nvcc(nvcc, chosen):
+    submodule = EmptySubmodule("ops", is_package=True)
+    project = Project("/clone", demands=(Demand("torch", "==2.0.1"),), empty_submodules=(submodule,))
+    toolkit = replace(HEALTHY.toolkit, selected=replace(NVCC, version=nvcc))
+    fix = fix_of("torch-missing-arch", **CU130, **V100, project=project, toolkit=toolkit)
+    assert fix.startswith(f"Install {chosen}:")

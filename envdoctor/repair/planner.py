@@ -133,7 +133,10 @@ class Planner:
         return lines(f"Only an index can tell {question}. To have it looked up:", self.fix_command())
 
     def _after_torch(self, fix: str) -> str:
-        return lines(f"Once {self.new_torch.title} is installed:", fix) if self.new_torch else fix
+        """`envdoctor fix` installs torch itself."""
+        if not self.new_torch or fix.endswith(self.fix_command()):
+            return fix
+        return lines(f"Once {self.new_torch.title} is installed:", fix)
 
     def _torch_for_gpus(self) -> str:
         if not self.facts.torch and not self.cards and not self.facts.project and not self.options.require:
@@ -156,7 +159,7 @@ class Planner:
             else:
                 unknown.append(package.name)
         rest = self._ask_an_index(f"which {listing(unknown)} will go with it") if unknown else None
-        return lines(install, *wheel_commands, rest)
+        return lines(f"Install {self.new_torch.title}:", install, *wheel_commands, rest)
 
     def _matching_build(self, wanted: Wanted) -> str:
         package = wanted.package

@@ -108,8 +108,14 @@ class Machine:
             return f"needs a driver for CUDA {build[0]}"
         return None
 
+    def lacks_nvcc(self, build: Version) -> bool:
+        """The project has extensions to compile, and this CUDA's nvcc is neither here nor on conda-forge."""
+        project, toolkit = self.facts.project, self.facts.toolkit
+        here = [numbers(each.version)[:1] for each in (toolkit.selected, *toolkit.others) if each and each.headers]
+        return bool(project and project.compiles) and (0,) < build < (12,) and build[:1] not in here
+
     def builds(self, libraries: Sequence[Manifest] = (), versions: str = "") -> list[TorchBuild]:
-        """Best is one that the project's pin allows, that `libraries` have wheels for, and that is the least change."""
+        """Best is one that the project builds with and allows, that `libraries` have wheels for, and changes least."""
         if not has_wheels(self.facts) or any(card.sm in TEGRA for card in self.cards):
             return []
         project = self.facts.project
@@ -126,10 +132,10 @@ class Machine:
         def merit(candidate: tuple[Version, Version]) -> tuple[object, ...]:
             version, build = candidate
             return (
+                not self.lacks_nvcc(build),
                 all(allows(pin, version) for pin in pins),
                 sum(has_page(each, version) for each in libraries),
                 version == self._version[:2],
-                not (compiles and (0,) < build < (12,)),  # conda-forge has no nvcc for these
                 -_distance(version, pinned),
                 (not build) == on_cpu,
                 build == chosen_cuda,

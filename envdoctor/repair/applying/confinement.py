@@ -67,7 +67,7 @@ def may_link(prefix: str, tools: Tools) -> bool:
     if not _uv_overwrites(prefix, tools):
         return True
     try:
-        cache = tools.run("Looking for uv", ["uv", "cache", "dir", "--color", "never"]).splitlines()[-1]
+        cache = tools.run("Starting uv", ["uv", "cache", "dir", "--color", "never"]).splitlines()[-1]
         os.makedirs(cache, exist_ok=True)
         with (
             tempfile.NamedTemporaryFile(dir=cache) as file,
@@ -84,6 +84,6 @@ def _uv_overwrites(prefix: str, tools: Tools) -> bool:
     if not settings.is_file() or b"\nuv =" not in b"\n" + settings.read_bytes():
         return False
     try:
-        return numbers(tools.run("Looking for uv", ["uv", "--version"]).removeprefix("uv ")) < _UV_REPLACES_SINCE
+        return numbers(tools.run("Starting uv", ["uv", "--version"]).removeprefix("uv ")) < _UV_REPLACES_SINCE
     except ToolFailed:
         return False

@@ -16,6 +16,7 @@ from ..tools import ToolFailed, Variables
 from .answers import NoSolution, Release, Unreachable
 from .wheels import Question, WheelInstaller
 
+_LABEL = "Starting pip"
 #: The first pip whose dry run reports what it would install, in a stable form.
 _REPORTS_SINCE = (23,)
 _BUNDLED_PIP = "import ensurepip, glob; print(glob.glob(ensurepip.__path__[0] + '/_bundled/pip-*.whl')[0])"
@@ -38,7 +39,7 @@ class Pip(WheelInstaller):
         try:
             program = ["-m", "pip"]
             if self.python.installer == "none":
-                bundled = self.tools.run("Looking for pip", [python, "-c", _BUNDLED_PIP]).splitlines()[-1]
+                bundled = self.tools.run(_LABEL, [python, "-c", _BUNDLED_PIP]).splitlines()[-1]
                 program = [os.path.join(bundled, "pip")]
             elif self._is_recent():
                 return program
@@ -50,7 +51,7 @@ class Pip(WheelInstaller):
 
     def _is_recent(self) -> bool:
         asked = [self.python.executable, "-c", "import pip; print(pip.__version__)"]
-        return numbers(self.tools.run("Looking for pip", asked).splitlines()[-1]) >= _REPORTS_SINCE
+        return numbers(self.tools.run(_LABEL, asked).splitlines()[-1]) >= _REPORTS_SINCE
 
     def has_source(self, name: str, version: str) -> bool:
         try:

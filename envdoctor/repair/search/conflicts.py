@@ -96,4 +96,7 @@ def _why_left(context: Context, name: str, pin: str, is_planned: bool) -> str:
         return "the pinned release has no build for this torch"
     pinned = [each for each in (*wheels.OLDER_TORCH, *wheels.TORCH) if torch_wheels.allows(pin, each)]
     reason = _why_not(context, pinned[-1]) if pinned else None
+    release = wheels.TORCH.get(pinned[-1]) if pinned else None
+    if not reason and release and all(map(context.planner.machine.lacks_nvcc, release.cuda)):
+        reason = "needs CUDA 11's nvcc to build the project's extensions, and there is none here"
     return f"the pinned one {reason}" if reason else "no fitting build of the pinned one could be had"
