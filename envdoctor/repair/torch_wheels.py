@@ -134,9 +134,9 @@ class Machine:
             return (
                 not self.lacks_nvcc(build),
                 all(allows(pin, version) for pin in pins),
+                -_distance(version, pinned),
                 sum(has_page(each, version) for each in libraries),
                 version == self._version[:2],
-                -_distance(version, pinned),
                 (not build) == on_cpu,
                 build == chosen_cuda,
                 version,
