@@ -25,7 +25,8 @@ from envdoctor.model.options import Options
 from envdoctor.model.steps import Step
 from envdoctor.probes.worker import survey
 from envdoctor.probes.worker.results import Survey
-from envdoctor.report.redaction import Identity, redacted
+from envdoctor.report.names import Identity
+from envdoctor.report.redaction import redacted
 
 from .support import command, real
 from .support.evidence import HEALTHY, also, assert_fires_and_stays_quiet, extension, judged

@@ -117,6 +117,12 @@ def test_nor_is_the_file_on_standard_input():
             to("a.log", inputs=["-"])
 
 
+def test_a_folder_that_is_a_file_is_refused_before_the_work():
+    Path("reports").touch()
+    with pytest.raises(UsageError, match="reports is a file"):
+        to("reports/7/r.json")
+
+
 def test_words_that_name_no_file_refuse_nothing():
     Path("r.txt").write_text("old")
     to("r.txt", inputs=["train.py", "--lr=0.1", "", "-", "a\0b", "x" * 5000, ".", "/"]).save(REPORT)

@@ -1,9 +1,11 @@
 """What redaction hides, what it leaves alone, and cutting text before it."""
 
+import pwd
 import socket
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Literal
 
 import pytest
@@ -14,7 +16,8 @@ from envdoctor.model.facts import Job
 from envdoctor.model.report import Finding, Report
 from envdoctor.model.secrets import shorten
 from envdoctor.model.steps import Step
-from envdoctor.report.redaction import Identity, Redactor, redacted
+from envdoctor.report.names import Identity, Redactor
+from envdoctor.report.redaction import redacted
 from envdoctor.report.render import brief, markdown, text
 
 from .support import command
@@ -69,7 +72,8 @@ SECRETS = [
 #: As are other people's names, and what stands for them.
 NAMES = [
     *((f"{folder}/{{Zqbob}}/env", "SOMEONE") for folder in ("/home/users", "/nfs/home", "-L/home", "-isystem/home", "/gpfs/fs1/home2", "/home1/01234", "/cluster/users", "/u", "/Users", "C:/Users", "file:///home", "build/temp.linux-x86_64-3.8/home", "-Wl,-rpath,/home")),
-    ("/global/homes/z/{zqbob}/env", "SOMEONE"),
+    *((f"{folder}/{{zqbob}}/env", "SOMEONE") for folder in ("/global/homes/z", "/home/group/z", "/home/grad/2021", "/ihome", "/home-nfs", "/userhome", "/people", "/home/research/students/phd/z")),
+    ("/scratch/{zqbob}/.conda/envs/gnn", "SOMEONE"),
     ("/afs/example.org/user/z/{zqbob}", "SOMEONE"),
     ("/home/{zqbob}/a/anaconda/bin", "SOMEONE"),
     (r"C:\Users\{Zq Bob}\env", "SOMEONE"),
@@ -228,6 +232,35 @@ def test_the_owner_of_a_home_folder_is_hidden_in_other_paths_too():
     )
     assert redacted(report, who=ALICE).headline == "/scratch/SOMEONE/env, SOMEONE@login"
     assert redacted(replace(report, steps=()), who=ALICE).headline == report.headline
+
+
+@pytest.mark.parametrize(
+    ("private", "public"),
+    [
+        ("/home/smith/k/kim/gnn/train.py", "/home/SOMEONE/k/SOMEONE/gnn/train.py"),
+        ("/home/smithlab/kim/gnn/train.py", "/home/SOMEONE/SOMEONE/gnn/train.py"),
+        ("/users/pi-smith/students/kim/gnn", "/users/SOMEONE/students/SOMEONE/gnn"),
+        ("/home/ad.example.edu/kim/gnn", "/home/SOMEONE/SOMEONE/gnn"),
+        ("/home1/10234/kim/gnn", "/home1/SOMEONE/SOMEONE/gnn"),
+        ("/ihome/smith/kim/.local/lib", "/ihome/SOMEONE/SOMEONE/.local/lib"),
+        ("/home/cs/smith/kim/miniconda3/envs/gnn", "/home/SOMEONE/SOMEONE/SOMEONE/miniconda3/envs/gnn"),
+        (r"\\files\home\staff\kim\gnn", r"\\files\home\staff\SOMEONE\gnn"),
+        ("/home/kim/gnn/tools/train.py", "/home/SOMEONE/gnn/tools/train.py"),
+        ("/home/kim/software/miniconda3/bin", "/home/SOMEONE/software/miniconda3/bin"),
+        ("/home/alice/gnn/.cache/x /scratch/alice/gnn/.conda/x", "~/gnn/.cache/x /scratch/$USER/gnn/.conda/x"),
+        ("/nfs/home/alice/gnn/miniconda3/bin", "/nfs/home/$USER/gnn/miniconda3/bin"),
+    ],
+)
+def test_a_home_is_found_at_any_depth_and_what_is_in_it_stays(private, public):
+    for headline in (private, public):
+        assert redacted(Report(verdict="fail", headline=headline), who=ALICE).headline == public
+
+
+def test_a_home_beside_the_users_is_known_by_its_account(monkeypatch):
+    accounts = {"kim": SimpleNamespace(pw_dir="/gpfs/vision/kim")}
+    monkeypatch.setattr(pwd, "getpwnam", accounts.__getitem__)
+    redact = Redactor(ALICE._replace(homes=frozenset({"/gpfs/graphs/alice"})))
+    assert redact("/gpfs/vision/kim/env /gpfs/vision/kitti/a") == "/gpfs/vision/SOMEONE/env /gpfs/vision/kitti/a"
 
 
 def test_a_colour_code_does_not_shield_a_name():

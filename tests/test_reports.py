@@ -15,12 +15,14 @@ from pathlib import Path
 import pytest
 
 import envdoctor
-from envdoctor.model.facts import Facts, Job, Package, Python
+from envdoctor.model.facts import Facts, Job, Package, Python, Torch
+from envdoctor.model.options import Options
 from envdoctor.model.report import Finding, Probe, Report
 from envdoctor.model.steps import Step
 from envdoctor.report.render import brief, markdown, text
 
 from .support import command
+from .support.evidence import judged
 
 SAVED = Path(__file__).with_name("reports") / "format-1.json"
 HOSTILE = (
@@ -87,11 +89,37 @@ def test_markdown_stays_under_githubs_limit(probes, noise, whole):
     assert (envdoctor.load("issue.md") == report, envdoctor.load("issue.md").verdict) == (whole, "fail")
 
 
-def test_markdown_shortens_nothing_that_fits(monkeypatch):
-    limits, shortened = [], markdown._shortened
-    monkeypatch.setattr(markdown, "_shortened", lambda report, limit: limits.append(limit) or shortened(report, limit))
-    assert "Shortened" not in markdown.render(envdoctor.load(SAVED))
-    assert len(limits) == 1, "only the part that people read is cut"
+def test_markdown_shortens_nothing_that_fits():
+    report = with_text("word " * 200)
+    Path("issue.md").write_text(markdown.render(report))
+    assert envdoctor.load("issue.md") == report
+
+
+def test_markdown_tells_a_maintainer_the_version_and_keeps_long_names_apart():
+    probes = (Probe("fps", "diff_gaussian_rasterization", "cpu", "mismatch"),)
+    page = markdown.render(with_text("x", envdoctor="9.8", probes=probes))
+    assert re.search(r"\nenvdoctor +9\.8", page) and re.search(r"diff_gaussian_rasterization +- +- +- +WRONG", page)
+
+
+def test_an_explained_log_has_no_verdict_in_its_heading():
+    assert markdown.render(Report(verdict="incomplete", command="explain")).startswith("### envdoctor explain\n")
+
+
+def test_a_target_is_shown_with_the_capability_that_it_was_taken_for():
+    report = with_text("x", options=Options(targets=("5090", "9.0", "a card of tomorrow")))
+    assert "5090 (12.0), 9.0, a card of tomorrow\n" in text.render(report)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (Options(depth="quick", min_gpus=1), "run `envdoctor fix`. Add"),
+        (Options(depth="quick", targets=("h100",), python_given=True), "with the same --python and --target."),
+    ],
+)
+def test_a_check_leads_to_fix_with_only_the_options_that_fix_takes(options, words):
+    report = judged(options, torch=Torch("2.5.1+cpu"))
+    assert words in " ".join(text.render(report).split())
 
 
 def test_markdown_never_holds_a_part_of_a_command():

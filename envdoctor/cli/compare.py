@@ -33,7 +33,7 @@ def compare(
     from ..report import store
     from ..report.compare import compare as compare_reports
     from ..report.delivery import Delivery, write
-    from ..report.redaction import Identity, Redactor
+    from ..report.names import Identity, Redactor
     from ..report.render import comparison
 
     options = shared.report_options(form, outputs, no_redact)

@@ -39,7 +39,7 @@ def report(error: Exception) -> int:
 
 def _report_message(error: UsageError | ResourceError) -> int:
     try:
-        from ..report.render.common import inert
+        from ..report.inert import inert
     except OSError as shortage:  # with no file left to open, nothing can be imported
         return report(shortage)
     streams.say(f"envdoctor: {inert(str(error))}")

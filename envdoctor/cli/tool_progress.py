@@ -5,8 +5,8 @@ import threading
 from collections.abc import Iterator
 
 from ..repair.failures import without_paths_of_urls
+from ..report.inert import inert
 from ..report.names import without_credentials
-from ..report.render.common import inert
 from . import progress, streams
 
 

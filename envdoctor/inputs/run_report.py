@@ -16,8 +16,8 @@ from ..probes.watch import events, places
 from ..probes.watch.events import Death, Found
 from ..report import stamp
 from ..report.delivery import WIDTH, Delivery, in_colour, write
+from ..report.inert import inert
 from ..report.render import text
-from ..report.render.common import inert
 from ..wording import quote
 from . import run_audit
 from .run_journal import Journal

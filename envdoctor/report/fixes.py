@@ -5,11 +5,12 @@ import shlex
 
 from ..platforms.shell import PowerShell
 from . import names
+from .homes import SOMEONE
 from .names import Redactor
 
 _INDENT = "  "
 _NOTE = "These commands are commented out, since a part of them is not shown as it is. See --no-redact."
-_STAND_INS = (names.SECRET, names.HOST, names.UUID, names.SOMEONE)
+_STAND_INS = (names.SECRET, names.HOST, names.UUID, SOMEONE)
 _QUOTED = re.compile(r"""'[^']*'?|"(?:[^"\\]|\\.)*"?|\\.""")
 
 

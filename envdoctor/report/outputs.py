@@ -87,10 +87,12 @@ def choose(template: str, form: str | None, job: Job | None, inputs: Sequence[st
     form = _FORMS.get(path.suffix.lower(), form)
     if streams.is_stream(path):
         if not os.path.exists(path):
-            raise UsageError(f"--output {template}: that descriptor is not open")
+            raise UsageError(f"--output {template}: that descriptor is not open. Open it, or name a file")
         return path, form or "text"
     if os.path.isdir(path):
         raise UsageError(f"--output {template}: that is a folder. Name a file that ends in .json, .md or .txt")
+    if file := next((folder for folder in path.parents if os.path.isfile(folder)), None):
+        raise UsageError(f"--output {template}: {file} is a file, and not a folder. Name another place")
     if lost := _input_at(path, inputs):
         raise UsageError(f"--output {template} would overwrite an input ({lost}). Name another file")
     if form is None:

@@ -18,10 +18,8 @@ from ..model.project import Demand, LocalPackage, Project
 from ..model.report import FIELDS_WITH_COMMANDS, Cause, Finding, LogError, Mismatch, Probe, Rank, Report
 from ..model.steps import Step
 from .fixes import redacted_fix
-from .names import HOST, SECRET, Identity, Redactor, people_in
-from .render.common import inert_fix, without_escapes
-
-__all__ = ["Identity", "Redactor", "redacted"]
+from .inert import inert_fix, without_escapes
+from .names import HOST, SECRET, Identity, Redactor
 
 #: Fields that hold our own vocabulary or a package's name. Programs read them, so they must not be garbled for a user
 #: who is called `lost` or a host that is called `a100`.
@@ -86,7 +84,7 @@ def _mapped(value: Any, change: Change, owner: type, field: str, label: object =
     return value
 
 
-def _people(report: Report) -> set[str]:
+def _texts(report: Report) -> set[str]:
     texts: set[str] = set()
 
     def note(field: str, text: str) -> str:
@@ -94,7 +92,7 @@ def _people(report: Report) -> set[str]:
         return text
 
     codec.map_text(report, note)
-    return {name for text in texts for name in people_in(text)}
+    return texts
 
 
 def redacted(report: Report, keep_node: bool = False, who: Identity | None = None, to_paste: bool = False) -> Report:
@@ -110,7 +108,7 @@ def redacted(report: Report, keep_node: bool = False, who: Identity | None = Non
         nodes.add(job.node)
     keep_node = keep_node and job is not None
     hosts = who.hosts - nodes if keep_node else who.hosts | nodes
-    redact = Redactor(who._replace(hosts=hosts - {HOST}), packages, _people(report))
+    redact = Redactor(who._replace(hosts=hosts - {HOST}), packages, _texts(report))
 
     @functools.cache  # most of a large report is the same few texts
     def change(owner: type, field: str, text: str) -> str:

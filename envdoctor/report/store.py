@@ -46,7 +46,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     with open_input(path) as file:
         data = file.read(LARGEST + 1)
     if len(data) > LARGEST:
-        raise UsageError(f"{path}: over {LARGEST >> 20} MiB, which no report is")
+        raise UsageError(f"{path}: over {LARGEST >> 20} MiB, which no report is. For a log, use `envdoctor explain`")
     try:
         return _parse(data.decode(json.detect_encoding(data), errors="replace"))
     except UsageError as error:
@@ -72,10 +72,10 @@ def _parse(text: str) -> dict[str, Any]:
         else:
             value = json.loads(zlib.decompressobj().decompress(base64.b64decode(start["packed"]), LARGEST))
     except (ValueError, zlib.error, RecursionError) as error:
-        raise UsageError(f"its JSON is damaged or cut short ({error})") from None
+        raise UsageError(f"its JSON is damaged or cut short ({error}). Copy the whole report again") from None
     version = value.get("schema") if isinstance(value, dict) else None
     if type(version) is not int or version < 1:
-        raise UsageError("not an envdoctor report: it has no format version")
+        raise UsageError("not an envdoctor report: it has no format version. Save one with --output report.json")
     if version > SCHEMA:
         raise UsageError(
             f"it is in report format {version}, and this envdoctor reads up to {SCHEMA}. Upgrade envdoctor"

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from envdoctor.report.redaction import Identity, Redactor
+from envdoctor.report.names import Identity, Redactor
 
 #: Of each command's output, this many lines are kept from the start, and as many from the end.
 KEPT_LINES = 300

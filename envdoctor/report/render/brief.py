@@ -9,7 +9,7 @@ from ...model.report import Finding, Report
 from ...model.secrets import shorten
 from ...model.steps import ALL_REDUCES
 from ...probes.plurals import count
-from . import common
+from ..inert import inert, tamed
 
 #: A write of up to this many bytes to a pipe is never interleaved with another's.
 PIPE_BUF = 4096
@@ -45,7 +45,7 @@ def _parts(finding: Finding) -> Iterator[Part]:
 
 def _block(prefix: str, first: str, findings: list[Finding], room: int) -> str:
     """At most `room` bytes. Evidence is left out first, and then the last findings."""
-    prefix = _within(common.inert(prefix), _LONGEST_PREFIX)
+    prefix = _within(inert(prefix), _LONGEST_PREFIX)
 
     def text_of(lines: list[str]) -> str:
         return "".join(f"{prefix} {line}\n" for line in lines)
@@ -80,7 +80,7 @@ def _is_of_the_job(finding: Finding) -> bool:
 
 
 def task(report: Report, job: Job, room: int = PIPE_BUF) -> str:
-    report = common.tamed(report)
+    report = tamed(report)
     first = f"{report.verdict.upper()} {report.headline}"
     warnings = dict.fromkeys(finding.id for finding in report.findings if finding.severity == "warning")
     if warnings and report.ok:
@@ -99,7 +99,7 @@ def _all_reduce(report: Report) -> str:
 
 def whole_job(report: Report, job: Job, room: int = PIPE_BUF) -> str:
     """The one summary of a --distributed check. Each failing rank prints its own findings beside it."""
-    report = common.tamed(report)
+    report = tamed(report)
     nodes = len({rank.node for rank in report.ranks if rank.node})
     gpus = sum(rank.gpus_tested for rank in report.ranks)
     warned = sum(rank.verdict == "warn" for rank in report.ranks)

@@ -1,73 +1,17 @@
-"""What every form shows, as plain strings: the facts, the grid of probes, and what was left out."""
+"""What every form shows, as plain strings: the facts, the findings, and what was left out."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from ... import wording
-from ...model import codec, steps
+from ...model import steps
+from ...model.errors import UsageError
 from ...model.facts import Driver, Facts, Gpu, System, Torch
-from ...model.report import FIELDS_WITH_COMMANDS, Finding, Probe, Report
-from ...model.routes import CORE_OPS, HARDWARE, NO_GPU, TOOLCHAINS
+from ...model.report import Finding, Report
 from ...model.units import listing
-from .. import fixes
+from ...tables import gpus
 
-MARKS = {
-    "mismatch": "WRONG",
-    "error": "ERROR",
-    "crashed": "CRASH",
-    "timeout": "HANG",
-    "passed": "ok",
-    "skipped": "skipped",
-}
-HEADS = (*map(wording.op_name, CORE_OPS), "other")
-
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
-_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_MULTILINE = ("detail", "trace")
 _MOST_INPUTS = 20
-
-#: A mark for each of HEADS, or the reason why the whole row was skipped.
-Cells = tuple[str, ...] | str
-
-
-class Row(NamedTuple):
-    """A row of the grid of probes. Only the first row of a device names it."""
-
-    device: str
-    route: str
-    cells: Cells
-
-
-def without_escapes(text: str) -> str:
-    return _ESCAPES.sub("", text)
-
-
-def inert(text: str, multiline: bool = False) -> str:
-    """Without terminal escapes, control characters or changes of writing direction."""
-    if text.isprintable():
-        return text
-    text = _CONTROLS.sub(" ", without_escapes(text))
-    return text if multiline else text.replace("\n", " ")
-
-
-def inert_fix(fix: str) -> str:
-    """A command that cannot be shown as it is would act on something else."""
-    lines = fix.split("\n")
-    shown = [inert(line) for line in lines]
-    if all(inert(line) == line and fixes.is_whole(line) for line in lines if fixes.is_command(line)):
-        return "\n".join(shown)
-    return fixes.commented_out(shown)
-
-
-def tamed(report: Report) -> Report:
-    """With every text made inert."""
-
-    def tame(field: str, text: str) -> str:
-        return inert_fix(text) if field in FIELDS_WITH_COMMANDS else inert(text, field in _MULTILINE)
-
-    return codec.map_text(report, tame)
 
 
 def findings_once(report: Report) -> list[Finding]:
@@ -140,6 +84,15 @@ def _gpu(gpu: Gpu) -> str:
     return text if gpu.assigned else f"{text}, left to another task"
 
 
+def _target(target: str) -> str:
+    """With the compute capability that it was taken for. A later envdoctor's report may name a card that is new."""
+    try:
+        capability = gpus.capability(gpus.resolve(target)[1])
+    except UsageError:
+        return target
+    return target if target == capability else f"{target} ({capability})"
+
+
 def fact_rows(report: Report, facts: Facts) -> Iterator[tuple[str, str]]:
     yield "System", _system(facts.system)
     yield "Python", f"{facts.python.version or 'unknown'}  {facts.python.executable}"
@@ -158,57 +111,11 @@ def fact_rows(report: Report, facts: Facts) -> Iterator[tuple[str, str]]:
         alike.setdefault(_gpu(gpu), []).append(gpu.device or "")
     for text, devices in alike.items():
         yield span(devices), text
-    targets = list(report.options.targets)
+    targets = [_target(target) for target in report.options.targets]
     if report.options.target_driver:
         targets.append(f"driver {report.options.target_driver}")
     if targets:
         yield "Target", _joined(*targets)
-
-
-def _worst_mark(probes: list[Probe]) -> str:
-    statuses = {probe.status for probe in probes}
-    return next((mark for status, mark in MARKS.items() if status in statuses), "-")
-
-
-def _cells(route: str, probes: list[Probe], built: set[str]) -> Cells:
-    if all(probe.status == "skipped" for probe in probes):
-        reason = probes[0].detail.partition("\n")[0]
-        if reason == NO_GPU and route in built:
-            return "compiled, not run"
-        return f"skipped: {reason}"
-    core = [_worst_mark([probe for probe in probes if probe.op == op]) for op in CORE_OPS]
-    return (*core, _worst_mark([probe for probe in probes if probe.op not in CORE_OPS]))
-
-
-def _device_label(report: Report, devices: list[str]) -> str:
-    """With no GPU, the GPU routes are recorded as skipped on a cuda:0 that does not exist."""
-    if report.facts and devices[0] not in ("cpu", *(gpu.device for gpu in report.facts.gpus)):
-        return "no GPU"
-    return span(devices)
-
-
-def grid(report: Report) -> list[Row]:
-    """Devices with the same results share their rows."""
-    by_device: dict[str, dict[str, list[Probe]]] = {}
-    for probe in report.probes:
-        if probe.op != "squeeze":
-            route = wording.op_name(probe.op) if probe.route == HARDWARE else probe.route
-            by_device.setdefault(probe.device, {}).setdefault(route, []).append(probe)
-
-    passed = {step.name for step in report.steps if step.passed}
-    built: set[str] = {toolchain for toolchain in TOOLCHAINS if steps.building(toolchain) in passed}
-    alike: dict[tuple[tuple[str, Cells], ...], list[str]] = {}
-    for device, routes in by_device.items():
-        results = tuple((route, _cells(route, probes, built)) for route, probes in routes.items())
-        alike.setdefault(results, []).append(device)
-
-    rows = []
-    for results, devices in alike.items():
-        label = _device_label(report, devices)
-        for route, cells in results:
-            rows.append(Row(label, route, cells))
-            label = ""
-    return rows
 
 
 def remarks(report: Report) -> Iterator[str]:

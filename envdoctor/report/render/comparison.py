@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...model.units import listing
 from ...probes.plurals import count
 from ..compare import ABSENT, Comparison, Contrast
-from .common import inert
+from ..inert import inert
 
 _WIDEST_COLUMN = 36
 _MOST_CHANGES = 10

@@ -11,11 +11,14 @@ from ...model.facts import Facts
 from ...model.report import FIELDS_WITH_COMMANDS, Cause, Finding, Report
 from ...model.secrets import shorten
 from ...model.units import size
+from ..inert import tamed
 from ..store import PACKED
-from . import common, plan
+from . import common, grid, plan
+from .page import Page
 
 #: GitHub takes 65,536 characters. The rest is left for the reporter's own words.
 LIMIT = 60_000
+_GRID_WIDTH = 120
 
 
 def prose(text: str) -> str:
@@ -36,11 +39,11 @@ def _folded(title: str, body: str) -> str:
 
 def _item(label: str, item: Finding | Cause) -> Iterator[str]:
     yield f"**{label}** {prose(item.id)} ({item.layer}): {prose(item.summary)}"
-    lines = list(item.evidence)
+    lines = [f"- {line}" for line in item.evidence]
     if isinstance(item, Cause) and item.upstream:
         lines.append(f"Known: {item.upstream}")
     if item.fix:
-        lines += ["Fix:", item.fix]
+        lines += ["Next:" if isinstance(item, Cause) else "Fix:", item.fix]
     yield fenced(lines)
 
 
@@ -80,18 +83,13 @@ def _packages(facts: Facts) -> Iterator[tuple[str, str]]:
         yield f"{package.name}=={package.version or '?'}", "  ".join(filter(None, [package.installer, origin, targets]))
 
 
-def _probes(report: Report) -> Iterator[str]:
-    rows = [("", "", common.HEADS), *common.grid(report)] if report.probes else []
-    for device, route, cells in rows:
-        results = cells if isinstance(cells, str) else "".join(f"{cell:13}" for cell in cells)
-        yield f"{device:10}{route:17}{results}".rstrip()
-
-
 def _blocks(report: Report) -> Iterator[str]:
-    yield f"### envdoctor {report.command}: {report.verdict.upper()}\n\n{prose(report.headline)}"
+    verdict = "" if report.command == "explain" else f": {report.verdict.upper()}"  # a log has causes, and no verdict
+    yield f"### envdoctor {report.command}{verdict}\n\n{prose(report.headline)}"
     if report.error:
-        yield f"First error, on line {report.error.line}:\n{fenced([report.error.text])}"
-        yield fenced(["Fix:", report.error.fix] if report.error.fix else [])
+        where = f", in {prose(report.error.library)}" if report.error.library else ""
+        yield f"First error, on line {report.error.line}{where}:\n{fenced([report.error.text])}"
+        yield fenced(["Next:", report.error.fix] if report.error.fix else [])
     for cause in report.causes:
         yield from _item(cause.state, cause)
     for finding in common.findings_once(report):
@@ -104,10 +102,11 @@ def _blocks(report: Report) -> Iterator[str]:
         yield fenced(section.lines)
     facts = report.facts
     yield fenced([*_table(common.fact_rows(report, facts) if facts else ()), *common.remarks(report)])
-    yield _folded("Probes", fenced(_probes(report)))
+    yield _folded("Probes", fenced(grid.lines(Page(_GRID_WIDTH, colour=False), report)))
     if facts:
+        made_by = "envdoctor", f"{report.envdoctor}, at {report.created}"
         yield _folded("Packages", fenced(_table(_packages(facts))))
-        yield _folded("System and build", fenced(_table(_details(facts))))
+        yield _folded("System and build", fenced(_table([made_by, *_details(facts)])))
     failed = [
         f"{step.name}: {step.status}: {step.detail}\n{step.trace}".strip() for step in report.steps if step.failed
     ]
@@ -157,7 +156,7 @@ def _attachment(report: Report, room: int) -> str:
 
 def render(report: Report) -> str:
     blocks, room = [], LIMIT // 2
-    for block in filter(None, _blocks(_shortened(common.tamed(report), 4000))):
+    for block in filter(None, _blocks(_shortened(tamed(report), 4000))):
         room -= _length(block)
         if room < 0:
             blocks.append("The rest is in the attached report.")

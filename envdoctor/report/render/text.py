@@ -1,67 +1,14 @@
 """The report for a terminal: facts, then probes, then findings, and the verdict last, where the eye ends up."""
 
-import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...model.needs import ONLY_BY_HAND
-from ...model.report import Cause, Finding, Report
-from . import common, plan
-
-_CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "1;33", "cyan": "36"}
-_STYLES = {
-    "error": "red", "warning": "yellow", "info": "cyan", "fail": "red", "warn": "yellow", "pass": "green",
-    "incomplete": "yellow", "confirmed": "red", "possible": "yellow", "ruled-out": "dim",
-    "ok": "green", "-": "dim", "skipped": "dim",
-}  # fmt: skip
-
-
-class Page:
-    """Wraps and colours lines. Commands are never wrapped, so that they can be pasted."""
-
-    def __init__(self, width: int, colour: bool) -> None:
-        self.width, self.colour = max(40, min(width, 120)), colour
-
-    def paint(self, text: str, style: str) -> str:
-        return f"\x1b[{_CODES[_STYLES.get(style, style)]}m{text}\x1b[0m" if self.colour else text
-
-    def wrap(self, text: str, first: str = "", rest: str | None = None, style: str | None = None) -> Iterator[str]:
-        """`first` starts the first line and is styled; `rest` starts the others."""
-        indent = " " * len(first)
-        lines = textwrap.wrap(
-            text, self.width, initial_indent=indent, subsequent_indent=indent if rest is None else rest,
-            break_long_words=False, break_on_hyphens=False,
-        ) or [indent]  # fmt: skip
-        start = self.paint(first, style) if style else first
-        yield (start + lines[0][len(first) :]).rstrip()
-        yield from lines[1:]
-
-    def item(self, label: str, item: Finding | Cause, action: str = "Fix") -> Iterator[str]:
-        yield f"{self.paint(label, label)}  {self.paint(item.id, 'bold')}  {self.paint(f'({item.layer})', 'dim')}"
-        yield from self.wrap(item.summary, "  ")
-        if label == "ruled-out":
-            return
-        for line in item.evidence:
-            yield from self.wrap(line, "  - ", style="dim")
-        if isinstance(item, Cause) and item.upstream:
-            yield from self.wrap(item.upstream, "  Known: ", "  ", "bold")
-        yield from self.fix(item.fix, f"  {action}:")
-
-    def fix(self, fix: str, heading: str) -> Iterator[str]:
-        lines = fix.splitlines()
-        if not lines:
-            return
-        if lines[0].startswith("  "):
-            yield self.paint(heading, "bold")
-        else:
-            yield from self.wrap(lines.pop(0), f"{heading} ", "  ", "bold")
-        yield from self.commands_and_prose(lines, "  ")
-
-    def commands_and_prose(self, lines: list[str], indent: str) -> Iterator[str]:
-        for line in lines:
-            if line.startswith("  "):
-                yield indent + self.paint(line, "cyan")
-            else:
-                yield from self.wrap(line, indent)
+from ...model.options import Options
+from ...model.report import Finding, Report
+from ...model.units import listing
+from ..inert import tamed
+from . import common, grid, plan
+from .page import Page
 
 
 def _facts(page: Page, report: Report) -> Iterator[str]:
@@ -69,34 +16,6 @@ def _facts(page: Page, report: Report) -> Iterator[str]:
     width = max((len(label) for label, _ in rows), default=0) + 2
     for label, text in rows:
         yield from page.wrap(text, label.ljust(width), style="bold")
-
-
-def _column_widths(rows: list[tuple[str, ...]]) -> list[int]:
-    """The last column, for other operations, is left out where it is empty."""
-    if not rows:
-        return []
-    widths = [max(map(len, column)) + 2 for column in zip(common.HEADS, *rows, strict=True)]
-    return widths[:-1] if all(cells[-1] == "-" for cells in rows) else widths
-
-
-def _grid(page: Page, report: Report) -> Iterator[str]:
-    rows = common.grid(report)
-    if not rows or report.plan:
-        return
-    device_width = max(len(row.device) for row in rows) + 2
-    route_width = max(len(row.route) for row in rows) + 2
-    widths = _column_widths([row.cells for row in rows if not isinstance(row.cells, str)])
-    if widths:
-        heads = "".join(map(str.ljust, common.HEADS, widths)).rstrip()
-        yield " " * (device_width + route_width) + page.paint(heads, "dim")
-    for row in rows:
-        line = row.device.ljust(device_width) + row.route.ljust(route_width)
-        if isinstance(row.cells, str):
-            yield from page.wrap(row.cells, line)
-            continue
-        for cell, width in zip(row.cells, widths, strict=False):
-            line += page.paint(cell, cell if cell in _STYLES else "red") + " " * (width - len(cell))
-        yield line.rstrip()
 
 
 def _log_error(page: Page, report: Report) -> Iterator[str]:
@@ -111,6 +30,20 @@ def _fix_can_mend(finding: Finding) -> bool:
     """Not if its own advice says so already."""
     installs = any(not isinstance(need, ONLY_BY_HAND) for need in finding.needs)
     return finding.severity == "error" and installs and "envdoctor fix" not in finding.fix
+
+
+def _on_to_fix(options: Options) -> str:
+    """`fix` takes only some of the options of `check`."""
+    given = {
+        "PROJECT": options.project,
+        "--python": options.python_given,
+        "--target": options.targets,
+        "--target-driver": options.target_driver,
+        "--require": options.require,
+    }
+    same = listing([name for name, value in given.items() if value])
+    command = f"`envdoctor fix` with the same {same}" if same else "`envdoctor fix`"
+    return f"For one plan of these repairs, run {command}. Add --apply to carry it out."
 
 
 def _section(page: Page, section: plan.Section) -> Iterator[str]:
@@ -136,16 +69,16 @@ def _verdict(page: Page, report: Report) -> Iterator[str]:
 
 def findings(report: Report, width: int, colour: bool) -> str:
     page = Page(width, colour)
-    return "".join(f"{line}\n" for each in common.tamed(report).findings for line in page.item(each.severity, each))
+    return "".join(f"{line}\n" for each in tamed(report).findings for line in page.item(each.severity, each))
 
 
 def render(report: Report, width: int = 80, colour: bool = False) -> str:
-    report, page = common.tamed(report), Page(width, colour)
-    blocks = [_facts(page, report), _grid(page, report)]
+    report, page = tamed(report), Page(width, colour)
+    blocks: list[Iterable[str]] = [_facts(page, report), () if report.plan else grid.lines(page, report)]
     blocks.append(line for remark in common.remarks(report) for line in page.wrap(remark, rest="  "))
     blocks += [page.item(finding.severity, finding) for finding in common.findings_once(report)]
     if report.command == "check" and any(map(_fix_can_mend, report.findings)):
-        blocks.append(page.wrap("`envdoctor fix`, with the same options, verifies such repairs and can apply them."))
+        blocks.append(page.wrap(_on_to_fix(report.options)))
     blocks.append(_log_error(page, report))
     blocks += [page.item(cause.state, cause, "Next") for cause in report.causes]
     blocks += [_section(page, section) for section in plan.sections(report.plan)]
