@@ -83,6 +83,31 @@ def test_a_back_end_matters_if_the_required_library_uses_it(pyg, evidence, code)
     assert {finding.package for finding in report.findings if finding.severity == "error"} <= {"torch-cluster"}
 
 
+CANNOT_COMPILE = (Probe("fps", "nvrtc", "cuda:0", "skipped", "it cannot compile for sm_61"),)
+PASCAL = {"gpus": (replace(GPU, capability="6.1"),)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (PASCAL, "torch-missing-arch"),
+        ({"torch": Torch("2.5.1+cpu")}, "torch-cpu-only"),
+        ({"torch": None, "packages": ()}, "torch-missing"),
+        ({"driver": replace(HEALTHY.driver, cuda="11.4")}, "driver-too-old"),
+    ],
+)
+def test_a_gpu_that_nothing_compiles_for_is_part_of_the_fault_in_torch(changes, cause):
+    (finding,) = judged(probes=CANNOT_COMPILE, **changes).findings
+    assert (finding.id, "gpu-untested" in finding.effects) == (cause, True)
+    assert not judged(Options(ignore=(cause,)), probes=CANNOT_COMPILE, **changes).ok
+
+
+def test_a_gpu_that_was_left_alone_is_no_fault_of_torch():
+    in_use = (Probe("fps", "nvrtc", "cuda:0", "skipped", "it is in use"),)
+    report = judged(probes=in_use, steps=(Step("build nvrtc", "passed"),), **PASCAL)
+    assert [finding.id for finding in report.findings] == ["torch-missing-arch", "gpu-untested"]
+
+
 def test_findings_state_their_needs_as_data():
     (finding,) = judged(**also(extension("lab", "1", targets=("sm_70",)))).findings
     assert finding.needs == (needs.MatchingBuild("lab", gpu_code=True),)

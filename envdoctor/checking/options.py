@@ -38,7 +38,8 @@ def validate(options: Options, job: Job | None) -> None:
         kind = pattern.partition(":")[0]
         if kind not in KINDS:
             close = difflib.get_close_matches(kind, KINDS, n=1)
-            raise UsageError(f"--ignore: no finding is called {kind!r}{f'; did you mean {close[0]}?' if close else ''}")
+            hint = f"did you mean {close[0]}?" if close else "give the id that follows `error` or `warning` in a report"
+            raise UsageError(f"--ignore: no finding is called {kind!r}; {hint}")
 
 
 def _has_any(folder: str, *names: str) -> bool:
@@ -62,6 +63,6 @@ def _validate_probe_files(options: Options) -> None:
     names = [os.path.basename(path) for path in options.probes]
     for path, name in zip(options.probes, names, strict=True):
         if not os.path.isfile(path) or not name.endswith(".py"):
-            raise UsageError(f"--probe: {path} is not a Python file")
+            raise UsageError(f"--probe: {path} is not a Python file; give the path of a .py that defines PROBES")
         if names.count(name) > 1:
             raise UsageError(f"--probe: two files are called {name}, and a report could not tell them apart")

@@ -85,7 +85,7 @@ def _top_level(
       envdoctor check              test this machine and environment
       envdoctor fix                plan the installs that would mend it
       envdoctor explain job.log    learn why a job died
-      envdoctor run train.py       find the invalid graph, cloud or box
+      envdoctor run train.py       find a device-side assert or a NaN
       envdoctor check --help       each command has its own help
     """
     if context.invoked_subcommand is None:

@@ -16,7 +16,7 @@ def choose(requested: str | os.PathLike[str] | None) -> str:
         path = os.path.expanduser(requested)
         found = which(layout.interpreter_in(path) if os.path.isdir(path) else path)
         if not found:
-            raise UsageError(f"--python: {path} is not an interpreter, or an environment's folder")
+            raise UsageError(f"--python: {path} is not an interpreter or an environment's folder. Name one")
         return os.path.abspath(found)
     if _has_own_torch():
         return sys.executable

@@ -54,7 +54,7 @@ def _arguments(python: str, script: Sequence[str], is_module: bool) -> list[str]
         return list(script)
     if command := layout.python_command(python, script[0]):
         return [command, *script[1:]]
-    raise UsageError(f"{script[0]}: no such script. Give it without `python`")
+    raise UsageError(f"{script[0]}: no such script. Give the path of one, as in: envdoctor run train.py")
 
 
 def _prepare(folder: Path, ignore: Sequence[str]) -> dict[str, str]:

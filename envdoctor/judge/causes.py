@@ -11,7 +11,7 @@ from .registry import DEVICES, Detection, Elsewhere, Kind
 MOST_EVIDENCE = 8
 #: The worst first.
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-_PLURALS = {"has": "have", "is": "are", "was": "were", "needs": "need", "admits": "admit"}
+_PLURALS = {"has": "have", "is": "are", "was": "were", "needs": "need"}
 
 
 def _explains(cause: Detection, effect: Detection, link: Kind | Elsewhere) -> bool:

@@ -9,11 +9,12 @@ from ..probes.plurals import count
 from . import torch_parts
 from .evidence import Evidence, InputEvidence, Script
 from .quoting import by_device
-from .rules import answers
+from .rules import torch_answers
 
 _CULPRITS = {
     "driver": "the driver",
     "gpu": "the GPU or its driver",
+    "memory": "a lack of memory",
     "system": "the system's set-up",
     "project": "the project's set-up",
 }
@@ -43,7 +44,7 @@ def of_check(e: Evidence, report: Report, gaps: list[str]) -> str:
 
 
 def _culprit(e: Evidence, error: Finding) -> str:
-    if error.id == answers.LIBRARY_WRONG.id:
+    if error.id == torch_answers.LIBRARY_WRONG.id:
         cited = [probe for probe in e.probes if probe.route == "torch" and probe.label in error.cites]
         return next(iter(torch_parts.by_part(by_device(cited)[error.devices[0]])))
     if error.package and error.layer in ("torch", "extension"):

@@ -130,7 +130,7 @@ class Planner:
         return command(*words, *(word for name in options.require for word in ("--require", name)))
 
     def _ask_an_index(self, question: str) -> str:
-        return lines(f"Only an index can tell {question}. To have it looked up:", self.fix_command())
+        return lines(f"To look up {question}, run:", self.fix_command())
 
     def _after_torch(self, fix: str) -> str:
         return lines(f"Once {self.new_torch.title} is installed:", fix) if self.new_torch else fix

@@ -90,10 +90,8 @@ def torch_code(e: Evidence) -> Iterator[Detection]:
             seen = [f"torch {e.torch.version} has no CUDA support"]
             yield TORCH_ON_CPU(summary, seen, TorchForGpus(), device=card.device, package="torch")
         elif e.torch.archs and not _usable(e.torch.archs, card):
-            summary, seen = (
-                f"torch {e.torch.version} has no code for {DEVICES}.",
-                [_holds("torch", e.torch.archs, card)],
-            )
+            summary = f"torch {e.torch.version} has no code for {DEVICES}."
+            seen = [_holds("torch", e.torch.archs, card)]
             yield TORCH_ARCH(summary, seen, TorchForGpus(), device=card.device, package="torch")
 
 
@@ -185,7 +183,7 @@ def _no_code(e: Evidence, package: Package, card: Card) -> Detection | None:
         else:
             severity = "error"
     elif general:
-        summary = f"Part of {package.title} has no code for {DEVICES}, which costs the features in that part."
+        summary = f"Part of {package.title} has no code for {DEVICES}, so the features in that part will not work."
         if any(binary.role == "required" and not _is_for_newer_gpus(binary, card) for binary in general):
             severity = "error"
     elif extras:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...model import steps
-from ...model.routes import TOOLCHAINS
+from ...model.routes import CUDA_COMPILERS, TOOLCHAINS
 from ...model.units import listing
 from .. import safeguards
 from ..evidence import Evidence
-from ..registry import DEVICES, Detection, Kind, rule
-from . import imports, install, jit, kernels, memory
+from ..registry import DEVICES, Causes, Detection, Kind, rule
+from . import architectures, driver, imports, install, jit, kernels, memory
 
 UNTESTED = Kind(
     "gpu-untested",
@@ -23,7 +23,12 @@ NOTHING_RAN = Kind(
     "nothing-probed", "warning", "system", "No probe could run at all.", (safeguards.INTERRUPTED,), incomplete=True
 )
 NOT_SQUEEZED = Kind(
-    "deep-not-squeezed", "info", "memory", "--deep left out the squeeze and the memory test, so as to do no harm."
+    "deep-not-squeezed", "info", "memory", "--deep left out the tests that fill a GPU's memory, so as to do no harm."
+)
+#: NVRTC comes with torch, so the torch that mends one of these also lets the GPU be tested.
+_NO_NVRTC: Causes = (
+    *(kind.of("torch") for kind in (install.NO_TORCH, architectures.TORCH_ON_CPU, architectures.TORCH_ARCH)),
+    driver.TOO_OLD,
 )
 
 
@@ -46,19 +51,26 @@ def slow_steps(e: Evidence) -> Iterator[Detection]:
             yield replace(safeguards.timed_out(step), layer="toolkit")
 
 
+def _untested(e: Evidence, device: str) -> Detection:
+    routes: dict[str, dict[str, None]] = {}
+    for probe in e.probes:
+        if probe.device == device and probe.status == "skipped":
+            routes.setdefault(probe.detail, {})[probe.route] = None
+    seen = [f"{listing(list(names), 4)} skipped on {device}: {reason}" for reason, names in routes.items()]
+    fix, causes = "Run it again when the GPU is free and answers.", UNTESTED.follows
+    if not any(e.step(steps.building(compiler)).passed for compiler in CUDA_COMPILERS):
+        fix = "Install a torch that is built for this GPU, which brings NVRTC, or put an nvcc that knows it on PATH."
+        causes += _NO_NVRTC
+    return UNTESTED(f"{DEVICES} was not tested.", seen, fix, device=device, follows=causes)
+
+
 @rule
 def gpus(e: Evidence) -> Iterator[Detection]:
     for gpu in e.facts.assigned:
-        if gpu.device not in e.tested:
-            skips = [probe.detail for probe in e.probes if probe.device == gpu.device and probe.status == "skipped"]
-            seen = [f"{gpu.device} was not tested: {listing(list(dict.fromkeys(skips)))}"] if skips else []
-            compiled = any(e.step(steps.building(toolchain)).passed for toolchain in ("nvrtc", "nvcc"))
-            fix = "Install a CUDA build of torch, which brings NVRTC, or put nvcc on PATH."
-            if compiled:
-                fix = "Run it again when the GPU is free and answers."
-            yield UNTESTED(f"{DEVICES} was not tested.", seen, fix, device=gpu.device)
+        if gpu.device and gpu.device not in e.tested:
+            yield _untested(e, gpu.device)
     for probe in e.hardware_tests("squeeze"):
-        summary = f"Memory was not squeezed or tested in full on {DEVICES}."
+        summary = f"The tests that fill a GPU's memory were not run in full on {DEVICES}."
         yield NOT_SQUEEZED(summary, [f"{probe.device}: {probe.detail}"], device=probe.device)
 
 
@@ -66,5 +78,7 @@ def gpus(e: Evidence) -> Iterator[Detection]:
 def anything(e: Evidence) -> Iterator[Detection]:
     """A static answer plans no probe, and says so in its headline."""
     if not e.facts.assigned and e.probes and all(probe.status == "skipped" for probe in e.probes):
-        needs = ["Install a C++ compiler, or run without --quick."] if e.options.depth == "quick" else []
-        yield NOTHING_RAN("No probe could run.", [probe.detail for probe in e.probes], *needs)
+        fix = "Install a C++ compiler, or torch."
+        if e.options.depth == "quick":
+            fix = "Install a C++ compiler, or run without --quick."
+        yield NOTHING_RAN("No probe could run.", [probe.detail for probe in e.probes], fix)

@@ -92,7 +92,7 @@ _kind(
 _kind("data-sites-type", "Sparse coordinates are not int32.", "Quantize them, then convert with .int().")
 _kind(
     "data-sites-out-of-range",
-    "A site is negative, or outside the spatial shape or the batch.",
+    "A site (a sparse tensor's coordinate) is negative, or outside the spatial shape or the batch.",
     "Subtract the least coordinate, and drop sites outside the range.",
 )
 _kind("data-sites-repeated", "Two sites have the same coordinates.", "Merge them first, as sparse_quantize does.")
@@ -126,7 +126,7 @@ _kind(
 _kind(
     "data-label-out-of-range",
     "A label or a box's class is out of range. A warning for a negative label that may be masked out.",
-    "Renumber the labels, size the last layer to fit, or set ignore_index. A box's class counts from 1.",
+    "Renumber the labels, size the last layer to fit, or set ignore_index. Only in gt_boxes do classes count from 1.",
 )
 _kind(
     "data-embedding-out-of-range",

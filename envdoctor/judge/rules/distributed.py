@@ -10,7 +10,7 @@ from ..evidence import Evidence
 from ..registry import Detection, Kind, rule
 
 UNREACHABLE = Kind(
-    "distributed-unreachable", "error", "system", "This rank could not reach the store where the ranks meet."
+    "distributed-unreachable", "error", "system", "This rank could not reach the address where the ranks meet."
 )
 MISSING = Kind("distributed-rank-missing", "error", "system", "A rank never reported, or stopped answering.")
 WRONG = Kind("distributed-wrong-answer", "error", "system", "The all-reduce gave a wrong sum, raised or crashed.")
@@ -47,7 +47,9 @@ def rendezvous(e: Evidence) -> Iterator[Detection]:
             cites=[step, *filter(lambda other: other.failed, map(e.step, steps.ALL_REDUCES))],
         )
     elif step.status == "skipped" and step.detail:
-        yield UNFINISHED("The all-reduce was not run.", [step.detail])
+        yield UNFINISHED(
+            "The all-reduce was not run.", [step.detail], "Mend that, and run it again with --distributed."
+        )
 
 
 @rule

@@ -79,10 +79,11 @@ def _state(e: Evidence) -> list[str | None]:
 def starts(e: Evidence) -> Iterator[Detection]:
     driver, system, seen = e.facts.driver, e.facts.system, _state(e)
     code, listed = driver.init_code, e.facts.variable("CUDA_VISIBLE_DEVICES") is not None
+    look_at_log = NodeRepair(f"Look for {wording.driver_log(system)}.")
     if code == codes.STUB_LIBRARY:
         has_gpu = (e.facts.gpus or system.nvidia_cards) and not e.hidden_on_purpose
         yield STUB_LOADED(
-            "A stub is loaded in place of the driver's libcuda.",
+            "The toolkit's stub libcuda, which cannot run anything, is loaded in place of the driver's.",
             seen,
             "Take the stubs folder off LD_LIBRARY_PATH. It is for linking only.",
             severity="error" if has_gpu or e.gpus_wanted else "warning",
@@ -110,11 +111,9 @@ def starts(e: Evidence) -> Iterator[Detection]:
             need = Advice("Restart Windows. If it recurs, install the NVIDIA driver again.")
         yield INIT_FAILED("CUDA cannot start. This often follows a suspend.", seen, need)
     elif code not in (None, 0, codes.NO_DEVICE) and not (code == codes.INVALID_DEVICE and listed):
-        yield INIT_FAILED("CUDA cannot start.", seen, NodeRepair(f"Look for {wording.driver_log(system)}."))
-    elif e.step(steps.START_CUDA).status == "error":
-        step = e.step(steps.START_CUDA)
-        need_look = NodeRepair(f"Look for {wording.driver_log(system)}.")
-        yield INIT_FAILED("CUDA starts, but cannot describe its GPUs.", seen, need_look, cites=[step])
+        yield INIT_FAILED("CUDA cannot start.", seen, look_at_log)
+    elif (step := e.step(steps.START_CUDA)).status == "error":
+        yield INIT_FAILED("CUDA starts, but cannot describe its GPUs.", seen, look_at_log, cites=[step])
     elif not e.facts.visible and not e.hidden_on_purpose and (code or _has_no_libcuda(e)):
         yield from _absent(e, listed)
 
@@ -203,7 +202,7 @@ def supports_target(e: Evidence) -> Iterator[Detection]:
             yield WRONG_FOR_GPU(
                 f"Driver {target} no longer supports {DEVICES}.",
                 [f"branch {last} is the last for {card.name}"],
-                f"Stay on branch {last}.",
+                f"Use a driver of version {last}.x, or a newer GPU.",
                 device=card.device,
             )
 

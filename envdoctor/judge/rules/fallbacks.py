@@ -94,6 +94,6 @@ def plugins(e: Evidence) -> Iterator[Detection]:
             yield PLUGIN(
                 f"The probes that {package.plugin.provider} ships for {package.imported_as} cannot be used.",
                 [wording.quote(package.plugin.error)],
-                f"Upgrade {package.plugin.provider} and envdoctor. If this stays, tell the authors of the first.",
+                f"Upgrade envdoctor and {package.plugin.provider}. If that does not help, tell its authors.",
                 package=package.name,
             )

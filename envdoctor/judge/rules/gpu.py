@@ -48,7 +48,7 @@ HEALTH_UNKNOWN = Kind(
     "gpu-health-unknown",
     "warning",
     "driver",
-    "CUDA works and NVML does not, so memory errors and other tenants were not looked for. A note if NVML is absent.",
+    "CUDA works and NVML does not, so memory errors and other users were not looked for. A note if NVML is absent.",
 )
 NVML_NOT_FOUND = 12
 
@@ -160,7 +160,7 @@ def available(e: Evidence) -> Iterator[Detection]:
         refusals = [probe for probe in e.probes if probe.device == gpu.device and e.refused(probe)]
         if gpu.compute_mode == "prohibited":
             yield BUSY(
-                f"{DEVICES} admits no process.",
+                f"{DEVICES} is set to refuse every process.",
                 [f"{gpu.device}: compute mode is prohibited"],
                 Advice("Allow compute on it:", (("sudo", "nvidia-smi", "--compute-mode=DEFAULT"),)),
                 device=gpu.device,

@@ -15,16 +15,20 @@ from . import driver, gpu
 #: These stop work on a GPU. None of them makes it give wrong answers.
 _BLOCKED = (gpu.BUSY, driver.UNRESPONSIVE, driver.MISMATCH, driver.NO_MACHINE_CODE)
 
-WRONG = Kind("gpu-wrong-answer", "error", "gpu", "Our kernels gave a wrong answer on this GPU.", gpu.BROKEN)
+WRONG = Kind("gpu-wrong-answer", "error", "gpu", "envdoctor's kernels gave a wrong answer on this GPU.", gpu.BROKEN)
 MISCOMPUTES = (*gpu.BROKEN, WRONG)
 HANG = Kind(
-    "gpu-hang", "error", "gpu", "One of our kernels, or opening the GPU, never returned.", (*MISCOMPUTES, *_BLOCKED)
+    "gpu-hang",
+    "error",
+    "gpu",
+    "One of envdoctor's kernels, or opening the GPU, never returned.",
+    (*MISCOMPUTES, *_BLOCKED),
 )
 FAILED = Kind(
     "gpu-kernel-failed",
     "error",
     "gpu",
-    "One of our kernels ended in a CUDA error or a crash.",
+    "One of envdoctor's kernels ended in a CUDA error or a crash.",
     (*MISCOMPUTES, *_BLOCKED, HANG),
 )
 REJECTED = Kind(
@@ -45,15 +49,18 @@ MISCOMPILED = Kind(
     "toolkit-wrong-code",
     "warning",
     "toolkit",
-    "What nvcc, NVRTC, the C++ compiler or a torch build made of our kernels is wrong or does not load, on a sound "
-    "device.",
+    "What nvcc, NVRTC, the C++ compiler or a torch build made of envdoctor's kernels is wrong or does not load, on a "
+    "device that works.",
 )
 DAMAGED = Kind(
     "envdoctor-damaged",
     "warning",
     "system",
-    "Our kernels give the same wrong answer on the CPU, so they prove nothing about the GPU.",
+    "envdoctor's kernels give the same wrong answer on the CPU, so they prove nothing about the GPU.",
     incomplete=True,
+)
+_REBOOT = NodeRepair(
+    "Reboot, and look for the driver's Xid errors in dmesg. If it recurs, reinstall the driver, then suspect the card."
 )
 _TOOLS: dict[Toolchain, str] = {
     "nvrtc": "NVRTC",
@@ -101,23 +108,24 @@ def on_gpus(e: Evidence) -> Iterator[Detection]:
                 yield _gpu_fault(e, probes)
 
 
+def wrong_answers(probes: list[Probe], control: str | None) -> Detection:
+    """`control` says where the same code is right."""
+    summary = f"{DEVICES} gave wrong answers. The GPU or its driver is at fault."
+    return WRONG(summary, [*describe(probes), control], _REBOOT, device=probes[0].device, cites=probes)
+
+
 def _gpu_fault(e: Evidence, probes: list[Probe]) -> Detection:
-    seen = describe(probes)
-    need = NodeRepair(
-        "Reboot, and look for Xid lines in dmesg. If it recurs, reinstall the driver, then suspect the card."
-    )
     if any(probe.mismatch for probe in probes):
-        kind, summary = WRONG, f"{DEVICES} gave wrong answers. The GPU or its driver is at fault."
-        if e.proven("host"):
-            seen.append("the same kernels are right on the CPU")
-    elif _not_loaded(probes):
+        return wrong_answers(probes, "the same kernels are right on the CPU" if e.proven("host") else None)
+    need = _REBOOT
+    if _not_loaded(probes):
         kind, summary = REJECTED, f"The driver refuses code compiled for {DEVICES}."
         need = NodeRepair("Reinstall the driver.")
     elif any(probe.status == "timeout" for probe in probes):
         kind, summary = HANG, f"{DEVICES} stopped answering."
     else:
-        kind, summary = FAILED, f"Sound kernels fail on {DEVICES}. The GPU or its driver is at fault."
-    return kind(summary, seen, need, device=probes[0].device, cites=probes)
+        kind, summary = FAILED, f"envdoctor's test kernels fail on {DEVICES}. The GPU or its driver is at fault."
+    return kind(summary, describe(probes), need, device=probes[0].device, cites=probes)
 
 
 def _miscompiled(e: Evidence, toolchain: Toolchain, probes: list[Probe], follows: Causes) -> Detection:
@@ -126,7 +134,7 @@ def _miscompiled(e: Evidence, toolchain: Toolchain, probes: list[Probe], follows
         need = "Select another compiler with CXX."
     elif e.torch.cuda:
         need = MatchingToolkit()
-    summary = f"Kernels from {_TOOLS[toolchain]} fail on {DEVICES}. Wheels are not affected."
+    summary = f"Kernels from {_TOOLS[toolchain]} fail on {DEVICES}. Ready-built packages are not affected."
     return MISCOMPILED(summary, describe(probes), need, device=probes[0].device, follows=follows, cites=probes)
 
 

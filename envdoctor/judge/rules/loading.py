@@ -231,7 +231,7 @@ def needed_libraries(e: Evidence) -> Iterator[Detection]:
     for package, severity in serious_failures(e):
         if seen := first_fault(package, "library") or first_fault(package, "version", about=r"lib|GOMP|OMP|.*\.dll"):
             yield LIBRARY_MISSING(
-                f"{package.title} needs a library that is not there.",
+                f"{package.title} needs a shared library that is missing or too old.",
                 seen,
                 _to_get_libraries(package),
                 package=package.name,

@@ -1,4 +1,4 @@
-"""GPU memory and its other tenants, and the limits on host memory."""
+"""GPU memory and who else is using it, and the limits on host memory."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ from . import gpu, kernels
 LEAST_RAM = 2 * GIB
 #: Docker gives 64 MiB, which a few DataLoader batches fill.
 LEAST_SHM = 256 * MIB
-ELSEWHERE = "Wait for the other processes to end, or choose another GPU with CUDA_VISIBLE_DEVICES."
+_ELSEWHERE = "Wait for the other processes to end, or choose another GPU with CUDA_VISIBLE_DEVICES."
 
 BELOW_MINIMUM = Kind(
     "memory-below-minimum", "error", "memory", "A GPU has less free memory than --min-free-memory.", (gpu.BUSY,)
@@ -64,21 +64,26 @@ def free_memory(e: Evidence) -> Iterator[Detection]:
                 summary = f"The free memory of {DEVICES} cannot be read."
                 yield UNREADABLE(summary, [reason], "Leave out --min-free-memory here.", device=device)
         elif wanted and free < parse_memory(wanted, total):
-            fix = ELSEWHERE if each.occupied else "Nobody else is using it: ask for less, or for a larger GPU."
+            fix = _ELSEWHERE if each.occupied else "Nobody else is using it: ask for less, or for a larger GPU."
             yield BELOW_MINIMUM(f"{DEVICES} has less than {wanted} of memory free.", seen, fix, device=device)
         elif each.occupied and free < max(3 * GIB // 2, total // 10):
             summary = f"Others have left little memory on {DEVICES}. Some extensions then return garbage, not an error."
-            yield CROWDED(summary, seen, ELSEWHERE, device=device)
+            yield CROWDED(summary, seen, _ELSEWHERE, device=device)
         elif each.processes:
             yield SHARED(f"Other processes are using {DEVICES}.", seen, device=device)
 
 
+def exhausted(probes: list[Probe]) -> Detection:
+    """For probes on one device that failed for lack of memory."""
+    device = probes[0].device
+    fix = "Give the job more host memory." if device == CPU else _ELSEWHERE
+    summary = f"Even a small probe ran out of memory on {DEVICES}."
+    return EXHAUSTED(summary, describe(probes[:1]), fix, device=device, cites=probes)
+
+
 @rule
 def out_of_memory(e: Evidence) -> Iterator[Detection]:
-    for device, probes in by_device([probe for probe in e.probes if starved(probe)]).items():
-        fix = "Give the job more host memory." if device == CPU else ELSEWHERE
-        summary = f"Even a small probe ran out of memory on {DEVICES}."
-        yield EXHAUSTED(summary, describe(probes[:1]), fix, device=device, cites=probes)
+    yield from map(exhausted, by_device([probe for probe in e.probes if starved(probe)]).values())
 
 
 def only_under_pressure(e: Evidence, package: Package) -> list[Probe]:
@@ -117,4 +122,4 @@ def host_limits(e: Evidence) -> Iterator[Detection]:
         if system.container:
             fix = "Start the container with --shm-size=8g or --ipc=host."
         seen = [f"/dev/shm has {size(system.shm_free)} free"]
-        yield SMALL_SHM("DataLoader workers may die with a bus error.", seen, fix)
+        yield SMALL_SHM("/dev/shm is too small, so DataLoader workers may die with a bus error.", seen, fix)

@@ -18,7 +18,7 @@ MISMATCH = Kind(
     "companion-mismatch",
     "error",
     "extension",
-    "A library cannot be imported beside this version of another, or without it. A warning if only a table says so.",
+    "A library cannot be imported beside this version of another, or without it. A warning if that was not tried here.",
 )
 PARTLY_WORKS = Kind(
     "companion-feature-lost",

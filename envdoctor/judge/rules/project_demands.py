@@ -209,7 +209,10 @@ def pinned_torch(e: Evidence) -> Iterator[Detection]:
         build = f", with CUDA {project.cuda}" if project.cuda not in (None, "cpu") else ""
         needs: list[Need] = [Advice(f"Keep torch {e.torch.version}, and do not install the project's pin.")]
         if not works:
-            needs = [Advice("Leave that pin, and those of the packages that are built for it."), TorchForGpus()]
+            needs = [
+                Advice("Do not install that version, nor the packages that are pinned to go with it."),
+                TorchForGpus(),
+            ]
         may_have_ptx = torch.origin == "conda" and project.cuda != "cpu"
         yield PIN(
             f"The torch that the project pins has no build for {DEVICES}.",

@@ -72,9 +72,8 @@ def empty_submodules(e: Evidence) -> Iterator[Detection]:
     necessities = {each.necessity for each in empty}
     necessities |= {each.necessity for each in waiting if each.state != "outdated"}
     # One that is only `likely` is installed already.
-    folders = [each.folder for each in empty if each.is_package and each.necessity == "certain"] + [
-        each.folder for each in waiting
-    ]
+    folders = [each.folder for each in empty if each.is_package and each.necessity == "certain"]
+    folders += [each.folder for each in waiting]
     command = ("git", "-C", project.folder, "submodule", "update", "--init", "--recursive")
     names = listing([each.folder for each in empty], 4)
     seen = [f"{each.name} cannot be built until then" for each in waiting] or ["listed in .gitmodules, with no files"]

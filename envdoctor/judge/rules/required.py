@@ -55,7 +55,7 @@ def _imported(e: Evidence, package: Package) -> Iterator[Detection]:
         yield install.UNVERIFIED(
             f"{package.name} is required, and was not imported.",
             [f"{step.name}: {step.detail}"] if step.detail else [],
-            "Check it where it can be imported. --quick asks only for its files.",
+            "Run the check where it can be imported, or use --quick, which only looks for its files.",
             package=package.name,
             follows=_NOTHING_IMPORTS,
         )
@@ -74,7 +74,7 @@ def probe_files(e: Evidence) -> Iterator[Detection]:
             yield install.UNVERIFIED(
                 f"Not every probe of {package.name} was run.",
                 seen or [step.detail],
-                "Check it where they can run.",
+                "Run the check on a machine that has what they need.",
                 package=package.name,
                 follows=_NOTHING_IMPORTS,
             )

@@ -24,6 +24,7 @@ UNFINISHED = Kind(
 NOTHING_SEEN = Kind(
     "script-not-checked", "warning", "data", "The script used nothing that `run` can check.", incomplete=True
 )
+_DEATHS = {"raised": "raised an exception", "exited": "exited with an error", "crashed": "crashed"}
 _EXPLAIN = "Give its output to `envdoctor explain`."
 
 
@@ -40,16 +41,12 @@ def ending(e: InputEvidence) -> Iterator[Detection]:
         else:
             yield CHILD_FAILED(summary, seen, answer)
     seen = [script.detail, *script.trace]
-    if script.ending == "raised":
-        yield FAILED("The script raised an exception.", seen, answer)
-    elif script.ending == "exited":
-        yield FAILED("The script exited with an error.", seen, answer)
-    elif script.ending == "crashed":
-        yield FAILED("The script crashed.", seen, answer)
+    if script.ending in _DEATHS:
+        yield FAILED(f"The script {_DEATHS[script.ending]}.", seen, answer)
     elif script.ending == "unknown" and script.detail:
         yield UNFINISHED("The script was stopped from outside.", seen, answer)
     elif script.ending == "unknown":
         yield UNFINISHED("The script is still running, or envdoctor was killed.", (), _EXPLAIN)
     elif script.ending == "finished" and not script.checked and not e.invalid and not script.others:
-        fix = "`run` sees modules, losses and the operations that can assert on a GPU, outside compiled code."
+        fix = "Run the script that calls the model, with torch.compile off: `run` checks modules, losses and indexing."
         yield NOTHING_SEEN("No input of the script was checked.", (), fix)

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 from ... import wording
 from ...model import steps
-from ...model.facts import Compiler, CudaToolkit
-from ...model.needs import HostCompiler, MatchingArchList, MatchingToolkit
+from ...model.needs import MatchingArchList, MatchingToolkit
 from ...model.routes import TRIAL_BUILD, Toolchain
 from ...model.units import numbers
 from ...probes.cuda.architectures import runs
-from ...tables import cuda
 from ..evidence import Evidence
 from ..registry import DEVICES, Causes, Detection, Kind, rule
 from . import architectures, jit
+from .compilers import BAD_COMPILER
 
 MISSING = Kind(
     "toolkit-missing",
@@ -40,9 +39,6 @@ TWO_TOOLKITS = Kind(
     "CUDA_HOME, or CUDA_PATH, and the nvcc on PATH are different versions.",
     (OTHER_VERSION,),
 )
-BAD_COMPILER = Kind(
-    "compiler-unsupported", "warning", "toolkit", "nvcc or torch rejects this version of gcc, clang or MSVC."
-)
 NO_TARGET = Kind(
     "nvcc-unsupported-gpu",
     "warning",
@@ -58,7 +54,7 @@ BUILD_FAILED = Kind(
     "toolkit-build-failed",
     "warning",
     "toolkit",
-    "Our kernels did not build with NVRTC, nvcc, the C++ compiler, or as a torch extension.",
+    "envdoctor's kernels did not build with NVRTC, nvcc, the C++ compiler, or as a torch extension.",
 )
 
 #: Source: named_arches in torch's cpp_extension.py.
@@ -95,10 +91,10 @@ def right_toolkit(e: Evidence) -> Iterator[Detection]:
     elif numbers(toolkit.version) != numbers(e.torch.cuda):
         seen.append(f"its nvcc is {toolkit.version}; torch is built with CUDA {e.torch.cuda}")
         if same_major:
-            summary = "nvcc differs from torch's CUDA in its minor version, which builds only warn of."
+            summary = "nvcc and torch differ in CUDA's minor version. A build only warns of that."
             yield OTHER_VERSION(summary, seen, severity="info")
         else:
-            yield OTHER_VERSION("Extensions will not build: nvcc is another CUDA than torch's.", seen, need)
+            yield OTHER_VERSION("Extensions will not build: nvcc and torch differ in CUDA's major version.", seen, need)
 
 
 @rule
@@ -108,45 +104,6 @@ def one_toolkit(e: Evidence) -> Iterator[Detection]:
     if e.torch.cuda and toolkit and toolkit.version and on_path and on_path.version not in (None, toolkit.version):
         seen = [f"{toolkit.origin} has nvcc {toolkit.version}", f"PATH has nvcc {on_path.version}, in {on_path.home}"]
         yield TWO_TOOLKITS("torch and CMake would build with different toolkits.", seen, MatchingToolkit(on_path=True))
-
-
-def _too_new(compiler: Compiler | None, toolkit: CudaToolkit, judge: str) -> Detection | None:
-    """`judge` is nvcc or torch, which has a table of its own."""
-    if not compiler:
-        return None
-    newest = {"gcc": toolkit.max_gcc, "clang": toolkit.max_clang}.get(compiler.family)
-    if compiler.family == "clang" and judge == "torch":
-        newest = cuda.TORCH_MAX_CLANG.get(numbers(toolkit.version)[:2], newest)
-    if not newest or numbers(compiler.version)[:1] <= (newest,):
-        return None
-    limit = f"with CUDA {toolkit.version}, {judge} takes up to {newest}"
-    return BAD_COMPILER(
-        "Extensions will not build: the compiler is too new.",
-        [f"{compiler.command} is {compiler.family} {compiler.version}; {limit}"],
-        HostCompiler(compiler.family, newest, "older"),
-    )
-
-
-def _too_old(compiler: Compiler | None, torch: str | None) -> Detection | None:
-    if compiler and compiler.family == "gcc" and numbers(torch) >= (2, 13) and () < numbers(compiler.version) < (11,):
-        seen = [f"{compiler.command} is gcc {compiler.version}; torch {torch} needs C++20, and so gcc 11"]
-        return BAD_COMPILER(
-            "Extensions will not build: the compiler is too old.", seen, HostCompiler("gcc", 11, "later")
-        )
-    return None
-
-
-@rule
-def right_compiler(e: Evidence) -> Iterator[Detection]:
-    tools, found = e.facts.toolkit, None
-    if tools.selected and e.torch.cuda:
-        flags = f"{e.facts.variable('NVCC_PREPEND_FLAGS')} {e.facts.variable('NVCC_APPEND_FLAGS')}"
-        if "allow-unsupported-compiler" not in flags and not e.step(steps.building("nvcc")).passed:
-            found = _too_new(tools.nvcc_compiler, tools.selected, "nvcc")
-        if e.facts.variable("TORCH_DONT_CHECK_COMPILER_ABI") is None and numbers(e.torch.version) >= (1, 12):
-            found = found or _too_new(tools.compiler, tools.selected, "torch")
-    if found := found or _too_old(tools.compiler, e.torch.version):
-        yield found
 
 
 def _targets_of(arch_list: str) -> list[str] | None:
@@ -210,7 +167,7 @@ _BUILDS: dict[Toolchain, tuple[str, str, Causes]] = {
     "host": ("The C++ compiler", "Repair the compiler, or select another with CXX.", ()),
     "extension": (
         "A torch extension build",
-        "The line above is the first error of the build. Any source package would meet it too.",
+        "Mend the error above before you build any extension from source, since each would meet it.",
         (BAD_COMPILER, OTHER_VERSION, BAD_HOME, ARCH_LIST, NO_PYTHON_HEADERS, jit.SETUPTOOLS.of("setuptools")),
     ),
 }
@@ -222,4 +179,4 @@ def builds(e: Evidence) -> Iterator[Detection]:
         step = e.step(steps.building(toolchain))
         if step.status in ("error", "crashed"):
             seen = wording.step_failure(step)[:1]
-            yield BUILD_FAILED(f"{tool} fails on our kernels.", seen, fix, follows=causes, cites=[step])
+            yield BUILD_FAILED(f"{tool} fails on envdoctor's test kernels.", seen, fix, follows=causes, cites=[step])

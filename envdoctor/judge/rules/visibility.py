@@ -57,22 +57,22 @@ def device_list(e: Evidence) -> Iterator[Detection]:
     if visible >= max(1, len(entries)) or _is_mig(e):
         return
     entry = entries[visible] if entries else ""
-    if len(set(entries)) < len(entries):
+    repeats, past_the_end = len(set(entries)) < len(entries), entry.isdecimal() and int(entry) >= present
+    if repeats:
         reason = "repeats a GPU, which hides them all"
-    elif entry.isdecimal() and int(entry) >= present:
+    elif past_the_end:
         reason = f"names GPU {entry}, but the numbers here end at {present - 1}"
     else:
         reason = f"has {entry!r}, which names no GPU that CUDA can use"
     need: Need | str = _UNSET
     if e.facts.job and e.facts.job.scheduled:
         need = "Leave CUDA_VISIBLE_DEVICES as Slurm sets it. Inside a job, GPUs are numbered from 0."
-    sound_list = len(set(entries)) == len(entries) and not (entry.isdecimal() and int(entry) >= present)
     yield BAD_LIST(
         f"CUDA_VISIBLE_DEVICES {reason}.",
         seen,
         need,
         severity="warning" if visible else "error",
-        follows=(*driver.why_no_gpu(e), *_lost_gpus(e, len(entries))) if sound_list else (),
+        follows=() if repeats or past_the_end else (*driver.why_no_gpu(e), *_lost_gpus(e, len(entries))),
     )
 
 
@@ -122,7 +122,9 @@ def _options(e: Evidence) -> Iterator[Detection]:
     elif e.facts.variable("CUDA_VISIBLE_DEVICES") is not None and len(e.facts.gpus) > visible:
         yield _too_few(e, wanted, why, "CUDA_VISIBLE_DEVICES hides some:", _UNSET)
     else:
-        yield _too_few(e, wanted, why, "Run on a machine with enough GPUs, and compare what nvidia-smi lists there.")
+        yield _too_few(
+            e, wanted, why, "Run on a machine with enough GPUs. If this should be one, see what nvidia-smi lists."
+        )
 
 
 def _allocation(e: Evidence, job: Job) -> Iterator[Detection]:
@@ -136,7 +138,7 @@ def _allocation(e: Evidence, job: Job) -> Iterator[Detection]:
     why = f"the scheduler allocated {wanted}"
     nvml_lacks_some = e.facts.driver.nvml_code == 0 and sum(not each.lost for each in e.facts.gpus) < wanted
     if not visible or visible != listed or nvml_lacks_some:
-        fix = "Compare what nvidia-smi lists in the job, and keep jobs off this node with sbatch --exclude."
+        fix = "See what nvidia-smi lists in the job, and keep jobs off this node with sbatch --exclude."
         yield _too_few(e, wanted, why, fix)
     elif job.bound or visible * job.local_size < wanted:  # otherwise the tasks have divided the GPUs among them
         fix = "CUDA_VISIBLE_DEVICES hides the rest, so they were not tested. Leave it as Slurm sets it."

@@ -57,16 +57,8 @@ def one_openmp(e: Evidence) -> Iterator[Detection]:
         return
     need: Need = Advice("Install torch and the packages that use MKL from one source: all with pip, or all with conda.")
     if copies:
-        python = e.facts.python
-        switch = (
-            python.conda or "conda",
-            "install",
-            "-p",
-            python.prefix or "",
-            "-c",
-            "conda-forge",
-            "libblas=*=*openblas",
-        )
+        conda, prefix = e.facts.python.conda or "conda", e.facts.python.prefix or ""
+        switch = (conda, "install", "-p", prefix, "-c", "conda-forge", "libblas=*=*openblas")
         need = Advice("Give NumPy a BLAS that does not load it:", (switch,))
     yield TWO_OPENMPS(
         f"Two OpenMP runtimes {'meet' if failures else 'can meet'} in one process, which ends it with OMP: Error #15.",
