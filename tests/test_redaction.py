@@ -150,6 +150,7 @@ def test_shorten_hides_nothing_and_gives_up_little():
         "https://example.org/home/index https://api.github.com/users/octocat",
         "/env/lib/python3.11/site-packages/app/home/views/x.py /data/users/train.csv",
         "/run/user/1000/bus /usr/local/cuda_home/bin /home/conda/feedstock_root/x.cpp",
+        "/data/detector/.conda/bin/python /opt/apps/.cache/x /opt/homebrew/bin",
         "docker run -u 1000:1000 image",
         "cuDNN 9.1.0.70, 12.4 and listening on 0.0.0.0:29500",
     ],

@@ -14,6 +14,8 @@ INTRODUCTION = """\
 
 <!-- Generated from envdoctor/judge/rules by `python tools/generate.py`. -->
 
+These are the ids that a [report](check.md#reading-a-report) shows, by the layer that is at fault.
+
 An **error** means that work in this environment will fail or be wrong. What only affects building extensions is a
 **warning**. A **note** (`info`) never changes the verdict. A finding marked *incomplete* means that something went
 untested, so the verdict cannot be better than `incomplete`.

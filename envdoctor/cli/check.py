@@ -31,9 +31,7 @@ def check(
         ),
     ] = None,
     python: shared.Python = None,
-    quick: Annotated[
-        bool, _depth("--quick", "Never import torch: facts, the binary audit and our own kernels.")
-    ] = False,
+    quick: Annotated[bool, _depth("--quick", "Only read the binaries and test the GPUs; never import torch.")] = False,
     deep: Annotated[
         bool, _depth("--deep", "Add repeats, memory pressure, GPU-to-GPU copies and a trial build.")
     ] = False,

@@ -46,10 +46,10 @@ _PLAIN_GROUP = re.compile(
 _NAMED_GROUP = re.compile(
     r"(?i).+(?:lab|group|grp|team|dept)|(?:lab|group|grp|team|dept|pi)[-_\d].*|.+\.(?:edu|org|com|ac\.\w\w)|\d+"
 )
-_HIDDEN_IN_A_HOME = r"\.(?:cache|conda|local|pyenv|mamba|virtualenvs|ssh|jupyter|ipython|triton)"
+_SETTINGS = r"\.(?:cache|conda|local|pyenv|mamba|virtualenvs|ssh|jupyter|ipython|triton)"
 #: What people keep at the top of their home folder.
 _IN_A_HOME = re.compile(
-    rf"{_HIDDEN_IN_A_HOME}|(?:mini|ana)conda\d?|miniforge\d?|mambaforge|micromamba|Desktop|Documents|Downloads"
+    rf"{_SETTINGS}|(?:mini|ana)conda\d?|miniforge\d?|mambaforge|micromamba|Desktop|Documents|Downloads"
 )
 
 #: A Windows profile, whose name may have spaces and apostrophes, or be cut to ALICEA~1. Git Bash and WSL see it too.
@@ -62,8 +62,8 @@ _LOGIN = re.compile(
     r"(?:(?<![^\s'\"=:])~(?=[a-z][\w.-]{0,63}/)|ssh://(?=[\w.-]{1,64}@)|/torchinductor_)"
     rf"(?:{_ALREADY_HIDDEN}|(?P<name>{_NAME}))"
 )
-#: A home under no root, known by what is in it.
-_FURNISHED = re.compile(rf"(?<=\w)/(?P<name>{_NAME})/{_HIDDEN_IN_A_HOME}/")
+#: A home under no root, known by what is in it. An editor may put an environment called .conda in any project.
+_WITH_SETTINGS = re.compile(rf"(?<=\w)/(?P<name>{_NAME})/(?!\.conda/(?!envs|pkgs)){_SETTINGS}/")
 
 
 def path_before(text: str, position: int) -> str:
@@ -120,8 +120,8 @@ def _under_roots(text: str, users: Collection[str]) -> Iterator[Span]:
                 yield folder.span("name")
 
 
-def _furnished(text: str, users: Collection[str]) -> Iterator[Span]:
-    for found in _FURNISHED.finditer(text):
+def _with_settings(text: str, users: Collection[str]) -> Iterator[Span]:
+    for found in _WITH_SETTINGS.finditer(text):
         before = path_before(text, found.end("name")).lower()
         is_the_users = before.startswith("~") or any(name in ("$user", *users) for name in before.split("/"))
         if not is_the_users and found["name"].lower() not in WORDS and _may_be_personal(text, found):
@@ -145,7 +145,7 @@ def _beside(text: str, own_home: str) -> Iterator[Span]:
 
 def owners(text: str, users: Collection[str], own_homes: Collection[str]) -> list[Span]:
     """Where the text has the name of a home's owner, in order. `users` are the user's own names, in lower case."""
-    spans = {*_under_roots(text, users), *_furnished(text, users)}
+    spans = {*_under_roots(text, users), *_with_settings(text, users)}
     for pattern in (_PROFILE, _LOGIN):
         named = (found for found in pattern.finditer(text) if found["name"])
         spans.update(found.span("name") for found in named if _may_be_personal(text, found))

@@ -11,6 +11,7 @@ from ...model.routes import TRIAL_BUILD
 from ...model.units import dotted, numbers
 from ...probes.cuda.architectures import TEGRA, parse, runs
 from ...tables import cuda
+from ..binary_faults import audited, file_names
 from ..evidence import Evidence
 from ..registry import DEVICES, Causes, Detection, Kind, rule
 from . import driver, install, loading
@@ -99,7 +100,7 @@ def torch_code(e: Evidence) -> Iterator[Detection]:
 def extension_code(e: Evidence) -> Iterator[Detection]:
     if not e.torch.cuda:
         return
-    for package in loading.audited(e):
+    for package in audited(e):
         if package.name != TRIAL_BUILD:
             for card in e.cards:
                 fault = _too_old(package, card) or _no_code(e, package, card)
@@ -149,7 +150,7 @@ def _lacking(binaries: list[Binary], card: Card) -> list[str]:
     first, *rest = binaries
     seen = [_holds(first.file, first.targets or (), card)]
     if rest:
-        seen.append(f"the same goes for {loading.file_names(rest)}")
+        seen.append(f"the same goes for {file_names(rest)}")
     return seen
 
 

@@ -11,22 +11,11 @@ from ...model.needs import MatchingBuild
 from ...model.report import Severity
 from ...model.units import dotted, numbers
 from ...tables.projects import CUDA_IN_NAME
+from ..binary_faults import all_faults, audited, first_fault, serious_failure, serious_failures
 from ..evidence import Evidence
 from ..registry import Detection, rule
 from . import foundations
-from .loading import (
-    OTHER_ABI,
-    OTHER_CUDA,
-    OTHER_TORCH,
-    TRUNCATED,
-    WRONG_COPY,
-    all_faults,
-    audited,
-    first_fault,
-    serious_failure,
-    serious_failures,
-    shadows_behind,
-)
+from .loading import OTHER_ABI, OTHER_CUDA, OTHER_TORCH, TRUNCATED, WRONG_COPY, shadows_behind
 
 _MINOR_VERSIONS = [(major, minor) for major in (1, 2, 3) for minor in range(30)]
 _TORCH_FOR_CUDA = r"(lib)?(c10|torch)_cuda"
@@ -37,7 +26,7 @@ def same_abi(e: Evidence) -> Iterator[Detection]:
     for package, severity in serious_failures(e):
         if not first_fault(package, "variant") and (seen := first_fault(package, "abi")):
             yield OTHER_ABI(
-                f"{package.title} is built for another C++ ABI than this torch.",
+                f"{package.title} and this torch are built for different C++ ABIs.",
                 [*seen, f"torch is built with _GLIBCXX_USE_CXX11_ABI={int(bool(e.torch.cxx11_abi))}"],
                 MatchingBuild(package.name),
                 package=package.name,
@@ -88,7 +77,8 @@ def same_cuda(e: Evidence) -> Iterator[Detection]:
             continue
         if e.torch.cuda:
             seen, severity = _other_cuda(e, package)
-            summary, torch_build = f"{package.title} is built for another CUDA than torch.", f"CUDA {e.torch.cuda}"
+            summary = f"{package.title} and torch are built for different CUDA versions."
+            torch_build = f"CUDA {e.torch.cuda}"
         else:
             seen, severity = _cuda_beside_cpu_torch(e, package)
             summary, torch_build = f"{package.title} is built for CUDA, and torch is not.", "the CPU"

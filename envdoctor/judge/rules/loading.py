@@ -5,16 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ...gather.binaries.audit import FFMPEG_LIBRARY, TORCH_LIBRARY
-from ...model.facts import Binary, FaultKind, LoadFault, Package
+from ...model.facts import Package
 from ...model.install import Provider
 from ...model.needs import Ffmpeg, MatchingBuild, Need, NewerLibstdcxx, SetVariable, SourceBuild, TorchForGpus
 from ...model.report import Severity
-from ...model.units import listing
 from ...probes.cuda import codes
 from ...tables import dlls
 from .. import load_failures, suspects
+from ..binary_faults import all_faults, audited, file_names, first_fault, serious_failures
 from ..evidence import Evidence
-from ..load_failures import LoadFailure
 from ..registry import Causes, Detection, Kind, rule
 from . import driver, foundations, install
 from .install import layer_of
@@ -76,18 +75,6 @@ _FRAGILE = re.compile(f"{TORCH_LIBRARY.pattern}|libcudnn|libnccl")
 _AHEAD_OF_FFMPEG = {"avutil": 52, "avcodec": 54}
 
 
-def all_faults(package: Package, *kinds: FaultKind) -> list[LoadFault]:
-    return [fault for binary in package.binaries for fault in binary.faults if fault.kind in kinds]
-
-
-def first_fault(package: Package, *kinds: FaultKind, about: str | re.Pattern[str] = "") -> list[str]:
-    """The first such fault whose subject matches, as a line of evidence. Other files nearly always have the same."""
-    for fault in all_faults(package, *kinds):
-        if re.match(about, fault.subject):
-            return [f"{fault.subject}: {fault.detail}" if fault.kind == "truncated" else fault.detail]
-    return []
-
-
 def shadows_behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes:
     """A shadowed library explains a failure if it lacks a symbol, is torch's own, or is named in what was said."""
     said = list(said)
@@ -105,16 +92,6 @@ def shadows_behind(e: Evidence, package: Package, said: Iterable[str]) -> Causes
 def cannot_load(e: Evidence, package: Package, said: Iterable[str]) -> Causes:
     """What the audit may have found that would explain this error or crash."""
     return (*WRONG_COPY, TRUNCATED, *shadows_behind(e, package, said), *WRONG_BUILD, *_UNLOADABLE)
-
-
-def audited(e: Evidence) -> list[Package]:
-    """With torch itself absent or damaged, every extension would look broken too."""
-    torch = e.facts.package("torch")
-    if not torch or not torch.binaries:
-        return []
-    if first_fault(torch, "truncated", "library") and not e.loaded(torch):
-        return [torch]
-    return [package for package in e.facts.packages if package.binaries]
 
 
 def _main_part(package: Package) -> Package:
@@ -163,24 +140,6 @@ def whole_files(e: Evidence) -> Iterator[Detection]:
             follows = (*WRONG_COPY, *foundations.behind(e, package, seen))
             again = suspects.put_back(e, Provider(name, package.version, package.installer == "conda"))
             yield TRUNCATED(summary, seen, check, again, package=name, layer=layer, follows=follows)
-
-
-def serious_failures(e: Evidence) -> Iterator[LoadFailure]:
-    return (serious_failure(e, package) for package in audited(e))
-
-
-def serious_failure(e: Evidence, package: Package) -> LoadFailure:
-    """One that may cost more than a feature. If there is none, the package is left with no binaries."""
-    failure = load_failures.of(e, package)
-    if failure and failure.severity != "info":
-        return failure
-    return LoadFailure(replace(package, binaries=()), "warning")
-
-
-def file_names(binaries: Iterable[Binary]) -> str:
-    return listing(
-        list(dict.fromkeys(re.split(r"\.(?:so|abi3|cpython|cp3|pyd|dll)", each.file)[0] for each in binaries)), 4
-    )
 
 
 def _to_get_libraries(package: Package) -> Need | str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...gather import calls
 from ...gather.binaries.audit import TOOLKIT_LIBRARY, TORCH_LIBRARY
 from ...judge import Evidence
+from ...judge.binary_faults import all_faults
 from ...judge.registry import Detection
 from ...judge.rules import architectures, builds, loading
 from ...model import steps
@@ -75,7 +76,7 @@ class Auditor:
 
 
 def _lacking(packages: Sequence[Package]) -> set[str]:
-    return {fault.subject for package in packages for fault in loading.all_faults(package, "library")}
+    return {fault.subject for package in packages for fault in all_faults(package, "library")}
 
 
 def _with_the_libraries_it_will_have(package: Package, coming: set[str]) -> Package:
