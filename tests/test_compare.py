@@ -15,7 +15,7 @@ from envdoctor.report.redaction import redacted
 from envdoctor.report.render import comparison, markdown
 
 from .support import command
-from .test_reports import SAVED
+from .support.reports import SAVED
 
 
 @pytest.fixture
@@ -60,6 +60,13 @@ def test_two_reports_show_only_what_differs_the_likeliest_first(node):
     lines = command.run("compare", "works.json", "issue.md").stdout.splitlines()
     assert [line.split()[0] for line in lines] == ["works.json", "verdict", "fps", "torch", "driver", "kernel"]
     assert "agree" in command.run("compare", "works.json", "works.json").stdout
+
+
+def test_a_long_value_leaves_the_other_in_its_column(node):
+    save("a.json", node(1, driver="long " * 12))
+    save("b.json", node(1, driver="535"))
+    heads, _, last = comparison.lines(compare(["a.json", "b.json"]))
+    assert last.index("535") == heads.index("b.json")
 
 
 def test_the_odd_nodes_out(node):

@@ -21,7 +21,7 @@ from envdoctor.report.delivery import Delivery, ReportOptions, write
 from envdoctor.report.replacing import replace_file
 
 from .support import command
-from .test_reports import SAVED
+from .support.reports import SAVED
 
 REPORT = Report(verdict="pass", headline="Fine.")
 PRINTED = "PASS  Fine. (0.0 s)\n"

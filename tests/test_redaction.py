@@ -21,7 +21,7 @@ from envdoctor.report.redaction import redacted
 from envdoctor.report.render import brief, markdown, text
 
 from .support import command
-from .test_reports import SAVED, with_text
+from .support.reports import SAVED, with_text
 
 ALICE = Identity(frozenset({"alice"}), frozenset({"/home/alice"}), frozenset({"gpu17", "gpu17.hpc.example.org"}))
 RANDOM = "qZ7vXk2RmT9wLp4sJd8NcY3hBf6GxA5eUw"
@@ -247,7 +247,7 @@ def test_the_owner_of_a_home_folder_is_hidden_in_other_paths_too():
         ("/home/cs/smith/kim/miniconda3/envs/gnn", "/home/SOMEONE/SOMEONE/SOMEONE/miniconda3/envs/gnn"),
         (r"\\files\home\staff\kim\gnn", r"\\files\home\staff\SOMEONE\gnn"),
         ("/home/kim/gnn/tools/train.py", "/home/SOMEONE/gnn/tools/train.py"),
-        ("/home/kim/software/miniconda3/bin", "/home/SOMEONE/software/miniconda3/bin"),
+        ("/home/smithlab/will/x /scratch/mark/.cache/x", "/home/SOMEONE/SOMEONE/x /scratch/SOMEONE/.cache/x"),
         ("/home/alice/gnn/.cache/x /scratch/alice/gnn/.conda/x", "~/gnn/.cache/x /scratch/$USER/gnn/.conda/x"),
         ("/nfs/home/alice/gnn/miniconda3/bin", "/nfs/home/$USER/gnn/miniconda3/bin"),
     ],

@@ -9,40 +9,23 @@ import struct
 import subprocess
 import sys
 import termios
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import envdoctor
-from envdoctor.model.facts import Facts, Job, Package, Python, Torch
+from envdoctor.model.facts import Job, Torch
 from envdoctor.model.options import Options
 from envdoctor.model.report import Finding, Probe, Report
-from envdoctor.model.steps import Step
 from envdoctor.report.render import brief, markdown, text
 
 from .support import command
 from .support.evidence import judged
+from .support.reports import SAVED, with_text
 
-SAVED = Path(__file__).with_name("reports") / "format-1.json"
 HOSTILE = (
     "\x1b]0;title\x07\x1b[2J[bold red]x[/] <img src=x> @octocat #12 ``` </details> [a](http://b) \u202e\r\n# heading"
 )
-
-
-def with_text(words, **changes):
-    finding = Finding("torch-import-failed", "error", "torch", words, (words,), words)
-    facts = Facts(Python(words), packages=(Package(words, words, source=words),), environment={"CC": words})
-    return replace(
-        Report(
-            verdict="fail",
-            headline=words,
-            findings=(finding,),
-            facts=facts,
-            steps=(Step("import torch", "error", 0, words, words),),
-        ),
-        **changes,
-    )
 
 
 @pytest.mark.parametrize("width", [80, 120])

@@ -19,6 +19,7 @@ WORDS = {
     "home", "users", "shared", "work", "workspace", "project", "projects", "software", "apps", "code", "envs", "env",
     "lib", "bin", "src", "opt", "tmp", "usr", "miniconda3", "anaconda3", "someone",
 }  # fmt: skip
+_NO_NAMES = WORDS - {"will", "mark", "small", "long"}
 #: What follows these inside a path belongs to a package or to the system, whatever the user is called.
 NOT_PERSONAL = re.compile(r"-packages[/\\]|/lib/python\d|^/usr/(?!home)|^/lib|://(?:download\.pytorch|data\.pyg)\.org")
 SEPARATOR = r"(?:[\\/]{1,4}|%5C|%2F)"
@@ -49,7 +50,8 @@ _NAMED_GROUP = re.compile(
 _SETTINGS = r"\.(?:cache|conda|local|pyenv|mamba|virtualenvs|ssh|jupyter|ipython|triton)"
 #: What people keep at the top of their home folder.
 _IN_A_HOME = re.compile(
-    rf"{_SETTINGS}|(?:mini|ana)conda\d?|miniforge\d?|mambaforge|micromamba|Desktop|Documents|Downloads"
+    rf"{_SETTINGS}|(?:mini|ana)conda\d?|miniforge\d?|mambaforge|micromamba"
+    r"|AppData|OneDrive.*|Desktop|Documents|Downloads"
 )
 
 #: A Windows profile, whose name may have spaces and apostrophes, or be cut to ALICEA~1. Git Bash and WSL see it too.
@@ -109,14 +111,12 @@ def _under_roots(text: str, users: Collection[str]) -> Iterator[Span]:
             continue
         folders = _folders(text, root.end())
         depth = _depth_of_home([folder["name"] for folder in folders], users)
-        owner_seen = False
         for folder in folders[:depth]:
             name = folder["name"]
             is_group = folder["more"] and _PLAIN_GROUP.fullmatch(name)
             if name == "conda" or name.startswith("."):
                 break
-            if not is_group and not (owner_seen and name.lower() in WORDS):
-                owner_seen = True
+            if not is_group:
                 yield folder.span("name")
 
 
@@ -124,7 +124,7 @@ def _with_settings(text: str, users: Collection[str]) -> Iterator[Span]:
     for found in _WITH_SETTINGS.finditer(text):
         before = path_before(text, found.end("name")).lower()
         is_the_users = before.startswith("~") or any(name in ("$user", *users) for name in before.split("/"))
-        if not is_the_users and found["name"].lower() not in WORDS and _may_be_personal(text, found):
+        if not is_the_users and found["name"].lower() not in _NO_NAMES and _may_be_personal(text, found):
             yield found.span("name")
 
 

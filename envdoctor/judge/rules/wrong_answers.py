@@ -28,7 +28,7 @@ def probe_causes(e: Evidence, package: Package, probes: list[Probe], *also_said:
 
 
 def failures_by_device(e: Evidence, package: Package) -> dict[str, list[Probe]]:
-    """By device. What fails only with memory squeezed has a rule of its own."""
+    """What fails only with memory squeezed has a rule of its own."""
     under_pressure = memory.only_under_pressure(e, package)
     return by_device([probe for probe in e.failures(package) if probe not in under_pressure])
 

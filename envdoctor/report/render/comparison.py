@@ -37,6 +37,9 @@ def _pair(comparison: Comparison) -> Iterator[str]:
         if len(what) > what_width:
             yield what
             what = ""
+        if len(usual) > usual_width:
+            yield f"{what:{what_width}}  {usual}"
+            what = usual = ""
         yield f"{what:{what_width}}  {usual:{usual_width}}  {here}"
 
 
