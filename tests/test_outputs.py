@@ -21,7 +21,7 @@ from envdoctor.report.delivery import Delivery, ReportOptions, write
 from envdoctor.report.replacing import replace_file
 
 from .support import command
-from .test_reports import SAVED
+from .support.reports import SAVED
 
 REPORT = Report(verdict="pass", headline="Fine.")
 PRINTED = "PASS  Fine. (0.0 s)\n"
@@ -115,6 +115,12 @@ def test_nor_is_the_file_on_standard_input():
         to("b.log", inputs=["-"])
         with pytest.raises(UsageError, match="standard input"):
             to("a.log", inputs=["-"])
+
+
+def test_a_folder_that_is_a_file_is_refused_before_the_work():
+    Path("reports").touch()
+    with pytest.raises(UsageError, match="reports is a file"):
+        to("reports/7/r.json")
 
 
 def test_words_that_name_no_file_refuse_nothing():

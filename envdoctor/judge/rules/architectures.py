@@ -11,6 +11,7 @@ from ...model.routes import TRIAL_BUILD
 from ...model.units import dotted, numbers
 from ...probes.cuda.architectures import TEGRA, parse, runs
 from ...tables import cuda
+from ..binary_faults import audited, file_names
 from ..evidence import Evidence
 from ..registry import DEVICES, Causes, Detection, Kind, rule
 from . import driver, install, loading
@@ -90,10 +91,8 @@ def torch_code(e: Evidence) -> Iterator[Detection]:
             seen = [f"torch {e.torch.version} has no CUDA support"]
             yield TORCH_ON_CPU(summary, seen, TorchForGpus(), device=card.device, package="torch")
         elif e.torch.archs and not _usable(e.torch.archs, card):
-            summary, seen = (
-                f"torch {e.torch.version} has no code for {DEVICES}.",
-                [_holds("torch", e.torch.archs, card)],
-            )
+            summary = f"torch {e.torch.version} has no code for {DEVICES}."
+            seen = [_holds("torch", e.torch.archs, card)]
             yield TORCH_ARCH(summary, seen, TorchForGpus(), device=card.device, package="torch")
 
 
@@ -101,7 +100,7 @@ def torch_code(e: Evidence) -> Iterator[Detection]:
 def extension_code(e: Evidence) -> Iterator[Detection]:
     if not e.torch.cuda:
         return
-    for package in loading.audited(e):
+    for package in audited(e):
         if package.name != TRIAL_BUILD:
             for card in e.cards:
                 fault = _too_old(package, card) or _no_code(e, package, card)
@@ -151,7 +150,7 @@ def _lacking(binaries: list[Binary], card: Card) -> list[str]:
     first, *rest = binaries
     seen = [_holds(first.file, first.targets or (), card)]
     if rest:
-        seen.append(f"the same goes for {loading.file_names(rest)}")
+        seen.append(f"the same goes for {file_names(rest)}")
     return seen
 
 
@@ -185,7 +184,7 @@ def _no_code(e: Evidence, package: Package, card: Card) -> Detection | None:
         else:
             severity = "error"
     elif general:
-        summary = f"Part of {package.title} has no code for {DEVICES}, which costs the features in that part."
+        summary = f"Part of {package.title} has no code for {DEVICES}, so the features in that part will not work."
         if any(binary.role == "required" and not _is_for_newer_gpus(binary, card) for binary in general):
             severity = "error"
     elif extras:

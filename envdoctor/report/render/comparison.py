@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...model.units import listing
 from ...probes.plurals import count
 from ..compare import ABSENT, Comparison, Contrast
-from .common import inert
+from ..inert import inert
 
 _WIDEST_COLUMN = 36
 _MOST_CHANGES = 10
@@ -37,6 +37,9 @@ def _pair(comparison: Comparison) -> Iterator[str]:
         if len(what) > what_width:
             yield what
             what = ""
+        if len(usual) > usual_width:
+            yield f"{what:{what_width}}  {usual}"
+            what = usual = ""
         yield f"{what:{what_width}}  {usual:{usual_width}}  {here}"
 
 
