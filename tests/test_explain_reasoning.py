@@ -84,8 +84,8 @@ def test_a_log_that_ends_well_has_none(ending):
     [
         (trace("AttributeError: module 'fastops._C' has no attribute 'nms'", "fastops/a.py"), "extension-cpu-only", "FORCE_CUDA=1"),
         (trace("TypeError: 'NoneType' object is not callable", "nerfacc/scan.py"), "extension-not-built", "nerfacc"),
-        (trace("ImportError: cannot import name 'X' from 'peft'", "trl/a.py"), "package-versions", "--upgrade peft trl"),
-        (trace("TypeError: f() got an unexpected keyword argument 'fast'", "trl/a.py"), "package-versions", "Upgrade trl"),
+        (trace("ImportError: cannot import name 'X' from 'peft'", "trl/a.py"), "package-versions", "--upgrade trl peft"),
+        (trace("TypeError: f() got an unexpected keyword argument 'fast'", "trl/a.py"), "package-versions", "version of trl"),
         (trace("AttributeError: module 'numpy' has no attribute 'float'."), "package-versions", '"numpy<1.24"'),
         (trace("ImportError: cannot import name 'packaging' from 'pkg_resources'"), "package-versions", '"setuptools<70"'),
         (trace("ImportError: cannot import name 'Mapping' from 'collections'"), "package-versions", "Python <3.10"),

@@ -2,19 +2,19 @@
 
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 import pytest
 from packaging.specifiers import SpecifierSet
 
-from envdoctor.explain import catalog, changes
+from envdoctor.explain import catalog, changes, names
 from envdoctor.explain.advice import Adviser
-from envdoctor.explain.catalog import CatalogError, Place
+from envdoctor.explain.catalog import Place
 from envdoctor.explain.diagnosis import Diagnosis
 from envdoctor.explain.hits import Hits
 from envdoctor.explain.setting import Setting
+from envdoctor.explain.tables import CatalogError
 from envdoctor.explain.weighing import weigh
 from envdoctor.judge import KINDS
 from envdoctor.model.report import Finding, Report
@@ -25,7 +25,27 @@ from envdoctor.tables import toml
 from .explain_logs import diagnosed, scanned, trace
 
 KNOWN = catalog.load()
+CHANGES = [table.typed(catalog.Change) for table in KNOWN.changes]
 EMPTY = "IndexError: max(): Expected reduction dim 0 to have non-zero size."
+
+
+def test_every_name_in_the_catalog_is_defined():
+    places = {*KNOWN.libraries, *get_args(catalog.Kind), *get_args(Place)}
+    for name, signature in KNOWN.signatures.items():
+        assert signature.examples and KNOWN.phrases(name), name
+        assert signature.causes or (signature.says and signature.fix), name
+        assert {*signature.causes, *signature.causes_in_extension} <= set(KNOWN.causes), name
+        assert set(signature.only_in) <= places and set(signature.overrides) <= set(KNOWN.signatures), name
+    assert {cause for library in KNOWN.libraries.values() for cause in library.confirms} <= set(KNOWN.causes)
+
+
+def test_reading_table_by_table_gives_what_the_whole_files_hold():
+    written = KNOWN.signatures.written
+    whole = {}
+    for path in {table.path for table in written.values()}:
+        whole |= toml.read(path)["signatures"]
+    assert {name: table._replace(defaults={}).parsed() for name, table in written.items()} == whole
+    assert all(table.phrases() == whole[name].get("phrases", []) for name, table in written.items())
 
 
 def folder_in(place):
@@ -43,6 +63,10 @@ def folder_in(place):
 def logs_with(example, signature):
     if signature.only_in == ("own-checkout",):
         return [trace(example).replace("train.py", "kaolin/module.py")]
+    if signature.only_in == ("project-folder",):
+        return [trace(example).replace("train.py", "widgets/train.py")]
+    if signature.only_in == ("unknown-module",):
+        return [trace(example)]
     if signature.only_in:
         return [trace(example, f"{folder_in(place)}/module.py") for place in signature.only_in]
     if signature.level == "error" and re.match(r"[\w.]+Error: ", example):
@@ -63,7 +87,7 @@ def problems(name):
             elif first.level != signature.level and not re.search("(?i)warning|nvidia-smi: command", example):
                 yield f"taken for a mere warning: {example}"
     for phrase in signature.phrases:
-        if not matched.intersection(KNOWN.phrases(replace(signature, phrases=(phrase,), refines=None))):
+        if not matched.intersection(KNOWN.written_out(phrase)):
             yield f"no example: {phrase}"
 
 
@@ -77,7 +101,7 @@ def test_a_signature_for_some_libraries_stays_quiet_in_the_users_own_code(name):
     for example in KNOWN.signatures[name].examples:
         found = diagnosed(trace(example))
         line_shows_it = found.error.library or re.search(r"\bops\b|timm", example)
-        line_shows_it = line_shows_it or KNOWN.signatures[name].only_in == ("standard-module",)
+        line_shows_it = line_shows_it or KNOWN.signatures[name].only_in in (("standard-module",), ("unknown-module",))
         assert found.signature != name or line_shows_it, example
 
 
@@ -99,7 +123,7 @@ def test_every_placeholder_is_a_value_that_something_gives():
     code = "".join(path.read_text() for path in Path(catalog.FOLDER).glob("*.py"))
     given = {*KNOWN.steps, *re.findall(r'"(\w+)"|\b(\w+)[=:]', code), "linux", "macos", "windows"}
     given = {name for each in given for name in ([each] if isinstance(each, str) else each)}
-    given |= {f"of_{change.distribution}" for change in KNOWN.changes.values()}
+    given |= {f"of_{change.distribution}" for change in CHANGES}
     tables = [*KNOWN.signatures.values(), *KNOWN.causes.values(), *KNOWN.libraries.values(), *catalog.guesses()]
     for table in tables:
         patterns = getattr(table, "reads", (getattr(table, "words", ""),))
@@ -126,7 +150,9 @@ def test_an_unknown_error_is_read_by_its_words_and_its_frames(guess):
 
 
 def test_every_changed_name_is_found_in_the_error_that_python_gives_for_it():
-    for name, change in (changes.removed() | KNOWN.changes).items():
+    listed = [change for package in changes.lists() for change in changes.removed_from(package)]
+    by_name = {name: change for change in (*listed, *reversed(CHANGES)) for name in change.names}
+    for name, change in by_name.items():
         owner, _, member = name.rpartition(".")
         if keyword := re.fullmatch(r"(\w*)\((\w+)\)", name):
             message = f"TypeError: {keyword[1] or 'f'}() got an unexpected keyword argument '{keyword[2]}'"
@@ -134,9 +160,9 @@ def test_every_changed_name_is_found_in_the_error_that_python_gives_for_it():
             message = f"AttributeError: module '{owner}' has no attribute '{member}'"
         else:
             message = f"ModuleNotFoundError: No module named '{name}.part'"
-        assert changes.find(message, KNOWN)[1] == change, name
+        assert changes.find(names.missing(message, ""), KNOWN) == change, name
         SpecifierSet(change.versions)
-    assert changes.find("AttributeError: module 'numpy' has no attribute 'floot'", KNOWN) is None
+    assert changes.find(names.Missing("member", "numpy", "floot"), KNOWN) is None
 
 
 def test_every_library_with_a_manifest_has_messages_of_its_own():
@@ -163,13 +189,13 @@ def test_the_innermost_library_decides_between_two_signatures():
 def test_every_cause_is_used_and_names_real_findings():
     used = {cause for row in KNOWN.signatures.values() for cause in row.causes + row.causes_in_extension}
     assert used | {guess.cause for guess in catalog.guesses()} == set(KNOWN.causes)
-    assert {finding for cause in KNOWN.causes.values() for finding in cause.confirmed_by} - set(KINDS) == set()
+    assert {finding for cause in KNOWN.causes for finding in KNOWN.confirming(cause)} - set(KINDS) == set()
 
 
 def test_a_library_with_signatures_of_its_own_is_named_nowhere_else():
-    names = set(libraries.having("signatures.toml")) - {"torch", "torchvision"}  # which most fixes install
-    names |= {alias for name in names & set(KNOWN.libraries) for alias in KNOWN.libraries[name].aliases}
-    pattern = "|".join(rf"(?<![a-z_]){name.replace('_', '[-_]')}(?![a-z])" for name in names)
+    own = set(libraries.having("signatures.toml")) - {"torch", "torchvision"}  # which most fixes install
+    own |= {alias for name in own & set(KNOWN.libraries) for alias in KNOWN.libraries[name].aliases}
+    pattern = "|".join(rf"(?<![a-z_]){name.replace('_', '[-_]')}(?![a-z])" for name in own)
     for path in Path(catalog.FOLDER).rglob("*.*"):
         if path.suffix in (".py", ".toml"):
             assert re.findall(pattern, path.read_text(encoding="utf-8").lower()) == [], path
@@ -194,6 +220,11 @@ examples = ['IndexError: max(): Expected reduction dim 0 to have non-zero size.'
 """
 
 
+def forget_the_catalog():
+    for cached in (catalog.load, catalog.phrasebook, changes.lists):
+        cached.cache_clear()
+
+
 @pytest.fixture
 def add_library(tmp_path, monkeypatch):
     def add(text):
@@ -201,10 +232,10 @@ def add_library(tmp_path, monkeypatch):
         (tmp_path / "libraries/voxelkit").mkdir()
         (tmp_path / "libraries/voxelkit/signatures.toml").write_text(text)
         monkeypatch.setattr(libraries, "FOLDER", str(tmp_path / "libraries"))
-        catalog.load.cache_clear()
+        forget_the_catalog()
 
     yield add
-    catalog.load.cache_clear()
+    forget_the_catalog()
 
 
 def test_a_new_library_is_one_folder(add_library):
@@ -228,24 +259,20 @@ def test_a_new_library_is_one_folder(add_library):
         ("only_in", "onlyin", "onlyin"),
         ("aliases", "alias", "alias"),
         ("summary", "sumary", "sumary"),
-        ("[signatures.", "[signature.", "unknown table 'signature'"),
+        ("[causes.", "[cause.", "no key 'cause'"),
+        ("[library]", "[libary]", "unknown table"),
         ("['extension']", "['extention']", "extention"),
         ("'data'", "'date'", "date"),
-        ("['grid-too-fine',", "['grid-to-fine',", "unknown cause 'grid-to-fine'"),
-        ("confirms.extension-missing", "confirms.missing", "unknown cause 'missing'"),
-        ("['voxelkit']", "['voxelkid']", "unknown library 'voxelkid'"),
         ("['voxelkit']", "'voxelkit'", "expected a list"),
-        ("= 'empty-reduction'", "= 'empty'", "unknown signature 'empty'"),
-        ("only_in = ['voxelkit']", "overrides = ['empty']", "unknown signature 'empty'"),
-        ("refines = 'empty-reduction'", "", "needs phrases"),
         ("examples =", "phrases =", "examples"),
+        ("only_in =", "only_in", "Expected '='"),
         ("voxelkit-empty-reduction", "killed", "already defined"),
     ],
 )
-def test_a_typing_mistake_stops_the_loading(add_library, right, wrong, message):
+def test_a_typing_mistake_is_named(add_library, right, wrong, message):
     add_library(NEW_LIBRARY.replace(right, wrong))
     with pytest.raises(CatalogError, match=message):
-        catalog.load()
+        weigh(diagnosed(trace(EMPTY, "voxel_core/grid.py")), None)
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,19 @@ A line indented by two spaces is a command, written for a POSIX shell, with `pip
 import re
 import shlex
 from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..model.units import dotted, numbers
+from ..probes import libraries
 from ..probes.cuda.architectures import machine_code_runs
 from ..tables import cuda, wheels
 from .catalog import Catalog, Template
 from .diagnosis import Diagnosis
 from .setting import Setting
+
+if TYPE_CHECKING:
+    from ..model.manifest import Manifest
 
 _PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 #: Text from a log goes into a command only if no shell could make anything else of it. < and > need quotes around them.
@@ -64,7 +70,7 @@ class Adviser:
         if not line.startswith("  "):
             return [line]
         installer = "uv pip" if self._shown.uv else f"{self._interpreter()} -m pip"
-        command = re.sub(r"(?<!\S)pip(?= (?:un)?install| check| cache)", lambda _: installer, line.strip())
+        command = re.sub(r"(?<!\S)(?<!uv )pip(?= (?:un)?install| check| cache)", lambda _: installer, line.strip())
         if self._shown.uv:
             command = command.replace("uninstall -y", "uninstall")
         commands = _in_powershell(command) if self._shown.platform == "Windows" else [command]
@@ -151,13 +157,20 @@ def _older_toolset(shown: Setting, cuda_needed: str | None) -> str | None:
     return None
 
 
+def _manifest(module: str) -> "Manifest | None":
+    """That one alone, which is quicker than reading them all."""
+    if not (path := libraries.having("manifest.toml").get(module)):
+        return None
+    from ..gather import manifests
+
+    return manifests.parse(module, Path(path).read_text(encoding="utf-8"))
+
+
 def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str, str | None]:
     """`source` is what pip needs in order to build it, where that is known and is not a folder of the user's."""
     if not package:
         return {}
-    from ..gather import manifests
-
-    manifest = manifests.everything().get(package)
+    manifest = _manifest(package)
     source = known.distribution(package.replace("-", "_"))
     values = {"package": package, "distribution": source}
     if not manifest:

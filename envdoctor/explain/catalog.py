@@ -8,15 +8,15 @@ syntax of a template.
 import functools
 import glob
 import os
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, TypeVar, get_args
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
 
-from ..model import codec
 from ..model.report import Layer
 from ..probes import libraries as library_folders
 from ..tables import modules, toml
-from .phrases import Phrase
+from . import tables
+from .phrases import Phrasebook
+from .tables import Named, Table
 
 FOLDER = os.path.dirname(__file__)
 
@@ -35,6 +35,8 @@ Kind = Literal[
 Place = Literal[
     "installed-package",  # the code that failed is any installed package's
     "installed-module",  # the module that the message names is an installed one, and not the user's own
+    "unknown-module",  # it is neither installed, nor a part of Python, nor known to be published
+    "project-folder",  # the missing module has the name of a folder that the user's own frames are in
     "standard-module",  # the module that the message names is a part of Python
     "package-itself",  # the module that the message names is a part of the installed package that failed
     "own-checkout",  # the same, where that package runs from its source folder
@@ -54,11 +56,6 @@ _HEADER_ERRORS = ("error: {}: No such file", "error: {} file not found", "Cannot
 
 #: Alternatives, of which the first that can be filled in is taken. In a file, a single one needs no list.
 Template = tuple[str, ...]
-_TEMPLATE_KEYS = ("says", "fix", "install", "build")
-
-
-class CatalogError(Exception):
-    """A mistake in one of the data files."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,7 @@ class Signature:
     1. the one of the graver level;
     2. then one that is no `catch_all`, and that none of the others `overrides` or `refines`;
     3. then the one whose `only_in` fits the innermost frame, with those that have no `only_in` last;
-    4. then one that has `only_with` or `only_at`;
+    4. then one that has `only_with`, `only_at` or `only_if`;
     5. then the one with the longer phrase.
 
     The order of the files and of their tables means nothing. The tests fail if these rules leave an example undecided.
@@ -84,6 +81,7 @@ class Signature:
     only_in: tuple[str, ...] = ()  # libraries, kinds of library or places, one of which must fit the line or its frames
     only_with: tuple[str, ...] = ()  # phrases, one of which must be somewhere in the log
     only_at: str | None = None  # a regular expression for the last four frames, each as `path in function: code`
+    only_if: str | None = None  # a regular expression for the line that a phrase matched
     catch_all: bool = False  # its phrases are so wide that any other signature knows better
     overrides: tuple[str, ...] = ()  # ids of signatures
     refines: str | None = None  # takes the phrases of that signature, and overrides it
@@ -149,15 +147,15 @@ class Library:
 
 
 class Catalog(NamedTuple):
-    signatures: dict[str, Signature]
-    causes: dict[str, KnownCause]
+    signatures: Named[Signature]
+    causes: Named[KnownCause]
     libraries: dict[str, Library]
     #: A library's name, by each of its names and aliases in lower case.
     spellings: dict[str, str]
-    changes: dict[str, Change]  # by each of their names
-    searches: list[tuple[str, Phrase]]  # every phrase, with the id of its signature
+    changes: list[Table]
     steps: dict[str, Template]  # parts that several templates share
     distributions: dict[str, str]  # by import name
+    providers: dict[str, str]  # the import name behind a well-known class or abbreviation
 
     def distribution(self, module: str) -> str | None:
         """What pip calls it, if it is known to be published. Any other name on an index could be a stranger's."""
@@ -166,118 +164,85 @@ class Catalog(NamedTuple):
     def is_a(self, library: str, kind: Kind) -> bool:
         return library in self.libraries and kind in self.libraries[library].kinds
 
-    def phrases(self, signature: Signature) -> list[str]:
-        """Its own and those that it refines, with ANY_EXTENSION and MISSING_HEADER written out."""
-        phrases = self.phrases(self.signatures[signature.refines]) if signature.refines else []
-        for phrase in signature.phrases:
-            if ANY_EXTENSION in phrase:
-                names = [spelling for spelling, name in self.spellings.items() if self.is_a(name, "extension")]
-                phrases += [phrase.replace(ANY_EXTENSION, name) for name in names]
-            elif phrase.startswith(MISSING_HEADER):
-                phrases += [form.format(phrase.removeprefix(MISSING_HEADER)) for form in _HEADER_ERRORS]
-            else:
-                phrases.append(phrase)
-        return phrases
+    def confirming(self, cause: str) -> tuple[str, ...]:
+        """The findings that confirm a cause: its own, and those that libraries add."""
+        added = (finding for library in self.libraries.values() for finding in library.confirms.get(cause, ()))
+        return (*self.causes[cause].confirmed_by, *added)
+
+    def phrases(self, name: str) -> list[str]:
+        """A signature's own, and those that it refines."""
+        table = self.signatures.written[name]
+        refined = self.signatures[name].refines if "\nrefines" in table.text else None
+        own = table.phrases()
+        if any("{" in phrase for phrase in own):
+            own = [each for phrase in own for each in self.written_out(phrase)]
+        return self.phrases(refined) + own if refined else own
+
+    def written_out(self, phrase: str) -> list[str]:
+        """With each thing that ANY_EXTENSION or MISSING_HEADER stands for."""
+        if ANY_EXTENSION in phrase:
+            names = [spelling for spelling, name in self.spellings.items() if self.is_a(name, "extension")]
+            return [phrase.replace(ANY_EXTENSION, name) for name in names]
+        if phrase.startswith(MISSING_HEADER):
+            header = phrase.removeprefix(MISSING_HEADER)
+            as_people_quote_it = [] if "*" in header else [f"{header}: No such file"]
+            return [form.format(header) for form in _HEADER_ERRORS] + as_people_quote_it
+        return [phrase]
 
 
 @functools.cache
 def load() -> Catalog:
-    """Raises CatalogError for an unknown key, a value of the wrong type, or a name that nothing defines."""
-    catalog = Catalog({}, {}, {}, {}, {}, [], {}, {})
+    """A mistake in a table is a CatalogError once that table is used. The tests use them all."""
+    catalog = Catalog(Named(Signature), Named(KnownCause), {}, {}, [], {}, {}, {})
     _add_packages(catalog, os.path.join(FOLDER, "packages.toml"))
     general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "steps.toml")]
     general += sorted(glob.glob(os.path.join(glob.escape(FOLDER), "signatures", "**", "*.toml"), recursive=True))
     for path in general:
-        _add_tables(catalog, toml.read(path), path)
+        _add_file(catalog, path)
     for name, path in library_folders.having("signatures.toml").items():
-        tables = toml.read(path)
-        if "library" in tables:
-            catalog.libraries[name] = _typed(Library, tables.pop("library"), path)
-        if catalog.is_a(name, "extension"):
-            for table in tables.get("signatures", {}).values():
-                table.setdefault("package", name)
-        _add_tables(catalog, tables, path)
-    _check_references(catalog)
+        _add_file(catalog, path, name)
     for name, library in catalog.libraries.items():
         catalog.spellings.update({spelling.lower(): name for spelling in (name, *library.aliases)})
         if library.published_as:
             catalog.distributions[name] = library.published_as
-        for cause_id, findings in library.confirms.items():
-            cause = catalog.causes[cause_id]
-            catalog.causes[cause_id] = replace(cause, confirmed_by=cause.confirmed_by + findings)
-    for name, signature in catalog.signatures.items():
-        catalog.searches.extend((name, Phrase(text)) for text in catalog.phrases(signature))
     return catalog
 
 
 @functools.cache
+def phrasebook() -> Phrasebook:
+    """Every phrase, with the id of its signature."""
+    known = load()
+    return Phrasebook([(name, text) for name in known.signatures for text in known.phrases(name)])
+
+
+@functools.cache
 def guesses() -> list[Guess]:
-    """In the order in which they are tried. They are read only when an error is unknown."""
-    path = os.path.join(FOLDER, "guesses.toml")
-    found = [_typed(Guess, table, path) for table in toml.read(path)["guesses"]]
-    _require_known((guess.cause for guess in found), load().causes, "cause", path)
-    return found
+    """In the order in which they are tried."""
+    return [table.typed(Guess) for table in tables.read(os.path.join(FOLDER, "guesses.toml"))]
 
 
 def _add_packages(catalog: Catalog, path: str) -> None:
-    tables = toml.read(path)
-    catalog.distributions.update({module: module.replace("_", "-") for module in tables["published"]})
-    catalog.distributions.update(modules.DISTRIBUTIONS | tables["distributions"])
-    for name, table in tables["libraries"].items():
-        catalog.libraries[name] = _typed(Library, table, f"{path}: {name}")
+    values = toml.read(path)
+    catalog.distributions.update({module: module.replace("_", "-") for module in values["published"].split()})
+    catalog.distributions.update(modules.DISTRIBUTIONS)
+    catalog.distributions.update(pair.split(":", 1) for pair in values["published_as"].split())
+    for module, names in values["providers"].items():
+        catalog.providers.update(dict.fromkeys(names.split(), module))
+    for name, library in values["libraries"].items():
+        catalog.libraries[name] = tables.typed(Library, library, f"{path}: {name}")
 
 
-Table = TypeVar("Table", Signature, KnownCause, Library, Change, Guess)
-
-
-def _listed(template: Any) -> Any:
-    return [template] if isinstance(template, str) else template
-
-
-def _typed(kind: type[Table], table: dict[str, Any], where: str) -> Table:
-    templates = {key: _listed(table[key]) for key in _TEMPLATE_KEYS if key in table}
-    try:
-        return codec.load(kind, table | templates, strict=True)
-    except TypeError as error:
-        raise CatalogError(f"{where}: {error}") from None
-
-
-def _add_tables(catalog: Catalog, tables: dict[str, Any], path: str) -> None:
-    _require_known(tables, ("signatures", "causes", "changes", "steps"), "table", path)
-    _add_each(catalog.signatures, Signature, tables.get("signatures", {}), path)
-    _add_each(catalog.causes, KnownCause, tables.get("causes", {}), path)
-    catalog.steps.update({name: tuple(_listed(step)) for name, step in tables.get("steps", {}).items()})
-    for table in tables.get("changes", []):
-        change = _typed(Change, table, path)
-        catalog.changes.update(dict.fromkeys(change.names, change))
-
-
-def _add_each(known: dict[str, Table], kind: type[Table], tables: dict[str, Any], path: str) -> None:
-    for name, table in tables.items():
-        if name in known:
-            raise CatalogError(f"{path}: {name!r} is already defined")
-        known[name] = _typed(kind, table, f"{path}: {name}")
-
-
-def _check_references(catalog: Catalog) -> None:
-    """The ids of findings are left to the tests, because only the judge knows them, and it is slow to import."""
-    places = {*catalog.libraries, *get_args(Kind), *get_args(Place)}
-    for name, signature in catalog.signatures.items():
-        where = f"signature {name}"
-        if not (signature.examples and (signature.phrases or signature.refines)):
-            raise CatalogError(f"{where}: needs phrases and examples")
-        if not (signature.causes or (signature.says and signature.fix)):
-            raise CatalogError(f"{where}: needs causes, or else `says` and `fix`")
-        _require_known(signature.causes + signature.causes_in_extension, catalog.causes, "cause", where)
-        _require_known(signature.only_in, places, "library", where)
-        _require_known(signature.overrides, catalog.signatures, "signature", where)
-        if signature.refines:
-            _require_known([signature.refines], catalog.signatures, "signature", where)
-    for name, library in catalog.libraries.items():
-        _require_known(library.confirms, catalog.causes, "cause", f"library {name}")
-
-
-def _require_known(names: Iterable[str], known: Collection[str], what: str, where: str) -> None:
-    for name in names:
-        if name not in known:
-            raise CatalogError(f"{where}: unknown {what} {name!r}")
+def _add_file(catalog: Catalog, path: str, folder: str = "") -> None:
+    for table in sorted(tables.read(path), key=lambda table: table.kind != "library"):
+        match table.kind:
+            case "signatures":
+                defaults = {"package": folder} if catalog.is_a(folder, "extension") else {}
+                catalog.signatures.add(table._replace(defaults=defaults))
+            case "causes":
+                catalog.causes.add(table)
+            case "changes":
+                catalog.changes.append(table)
+            case "steps":
+                catalog.steps.update({name: tuple(tables.listed(step)) for name, step in table.parsed().items()})
+            case "library":
+                catalog.libraries[folder] = table.typed(Library)

@@ -5,8 +5,8 @@ import re
 from ..model.secrets import shorten
 from ..model.units import listing, numbers
 from . import changes
-from .catalog import Catalog
-from .hits import KNOWN_CHANGE, MESSAGE_ROWS, Hit
+from .catalog import Catalog, Change
+from .hits import MESSAGE_ROWS, Hit
 from .logs import Log
 from .setting import without_examples
 
@@ -22,18 +22,21 @@ _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\
 def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
     frames = hit.frames
     details = {"caller": frames.caller, "module": frames.module, "place": frames.place, "statement": frames.statement}
+    if missing := frames.missing:
+        details |= {"owner": missing.owner or None, "name": missing.name or None, "missing": missing.spellings[0]}
     details |= _by_patterns(hit, log) if hit.signature else _of_an_unknown_error(hit, quote)
     provider = (details["module"] or "").partition(".")[0]
     details |= {
         "provider": provider or None,
         "provider_distribution": known.distribution(provider),
+        "removals_are_listed": "" if provider in changes.lists() or provider == "torch" else None,
         "caller_distribution": known.distribution(hit.frames.caller or ""),
         "checkout": "" if hit.frames.binary_is_in_a_checkout else None,
     }
     if listed := details.get("listed"):
         details["nearest"] = _nearest(details.get("pin") or "", listed.split(", "))
-    if hit.name == KNOWN_CHANGE:
-        details |= _of_a_change(log.rows[hit.row].raw, known)
+    if frames.change and hit.signature:
+        details |= _of_a_change(frames.change, known)
     return {name: value for name, value in details.items() if value is not None}
 
 
@@ -68,24 +71,19 @@ def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:
         "its_words": shorten(words, 240) or None,
         "its_advice": advice[0].rstrip(". ") if advice else None,
         "settings": listing(list(dict.fromkeys(_OPTION.findall(message))), 5) or None,
-        "assertion": shorten(statement, 200) if statement.startswith("assert ") else None,
+        "assertion": shorten(statement, 200) if statement.startswith(("assert ", "assert(")) else None,
     }
 
 
-def _of_a_change(message: str, known: Catalog) -> dict[str, str | None]:
-    changed = changes.find(message, known)
-    if not changed:
-        return {}
+def _of_a_change(change: Change, known: Catalog) -> dict[str, str | None]:
     from ..gather import manifests
 
-    name, change = changed
     manifest = manifests.named(change.distribution)
     if manifest:
         is_only_source = bool(manifest.install.sources and not manifest.install.released_with_torch)
     else:
         is_only_source = change.distribution in known.libraries and not known.distribution(change.distribution)
     return {
-        "name": name,
         "changed": change.distribution,
         "versions": change.versions,
         "instead": change.instead or None,

@@ -4,7 +4,8 @@ import functools
 import re
 import sys
 
-from .catalog import Catalog, Place
+from . import changes, names
+from .catalog import Catalog, Change, Place
 from .tracebacks import Frame, installed_package
 
 _UP_TO_PACKAGES = re.compile(r"(?<!\S)\S*-packages[/\\]")
@@ -19,7 +20,6 @@ _OWN_KERNEL = re.compile(
 _KERNEL_FOLDER = re.compile(r"[/\\](?:ops|layers|extension|_extension|ext_loader|_custom_ops)\b|\.so\b")
 #: What goes with the failed import of a compiled module that was never built.
 _SIGNS_OF_COMPILED_CODE = re.compile(r"\bops\b|unknown location|circular import|\w_cuda\.")
-_NAMED_MODULE = re.compile(r"""(?:module named|\bmodule|\bfrom) ['"]?([A-Za-z_][\w.]{0,200})""")
 #: A package in a list of versions.
 _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
 _DATA_CODE = re.compile(
@@ -36,13 +36,25 @@ def _is_a_checkouts(binary: str) -> bool:
     return "/" in binary and not installed_package(binary) and not re.search(r"/lib[^/]*$", binary)
 
 
+def _plain(name: str) -> str:
+    return re.sub(r"-(?:main|master)$|[-_]", "", name.lower())
+
+
 class Frames:
     def __init__(
-        self, message: str, frames: tuple[Frame, ...], building: str | None, known: Catalog, around: str = ""
+        self,
+        message: str,
+        frames: tuple[Frame, ...],
+        building: str | None,
+        known: Catalog,
+        around: str = "",
+        raising: str = "",
     ) -> None:
-        """`building` is the package whose build the log shows, and `around` the text near the message."""
+        """`building` is the package whose build the log shows, `around` the text near the message, and `raising` the
+        source line that raised it."""
         self._message = message
         self._around = around
+        self._raising = raising
         self._all = frames
         self._frames = [frame for frame in frames if not frame.is_standard_library]
         self._building = building
@@ -57,32 +69,49 @@ class Frames:
     @functools.cached_property
     def libraries(self) -> list[str]:
         """Those that the message, the frames or the build name, the innermost first."""
-        names = self._named_in(self._message)
+        found = self._named_in(self._message)
         for frame in reversed(self._frames[-60:]):
-            names += self._named_in(frame.path) if re.search(r"[/\\]", frame.path) else []
-        names += self._named_in(self._building or "")
-        if not names and not self._frames and "No module named" in self._message:
+            found += self._named_in(frame.path) if re.search(r"[/\\]", frame.path) else []
+        found += self._named_in(self._building or "")
+        if not found and not self._frames and "No module named" in self._message:
             return []  # any code may have imported it
-        if not names:
-            names = self._named_in(self._frames[-1].code if self._frames else _LISTED.sub("", self._around))
-        return list(dict.fromkeys(names))
+        if not found:
+            found = self._named_in(self._frames[-1].code if self._frames else _LISTED.sub("", self._around))
+        return list(dict.fromkeys(found))
 
     @property
     def extensions(self) -> list[str]:
         return [name for name in self.libraries if self._known.is_a(name, "extension")]
 
+    @functools.cached_property
+    def missing(self) -> names.Missing | None:
+        return names.missing(self._message, self._raising)
+
+    @functools.cached_property
+    def change(self) -> Change | None:
+        """The one between versions that accounts for the missing name."""
+        return changes.find(self.missing, self._known)
+
     @property
     def module(self) -> str | None:
-        """The one that the message finds fault with, as in: cannot import name 'x' from 'module'."""
-        found = _NAMED_MODULE.search(self._message)
-        if not found and self._frames and "cannot import name" in self._message:  # before 3.7, Python does not say
-            found = re.search(r"\bfrom ([A-Za-z_][\w.]{0,200}) import", self._frames[-1].code)
-        return found[1] if found else None
+        """The one that lacks the name or is missing itself, or the package of the class or the function that does."""
+        if not self.missing:
+            return None
+        top, _, rest = self.missing.owner.partition(".")
+        if self.missing.kind in ("module", "member"):
+            return self.missing.owner or None
+        is_a_package = rest and (top.lower() in self._known.spellings or self._known.distribution(top))
+        return top if is_a_package else self._known.providers.get(top)
+
+    @property
+    def provider(self) -> str:
+        """The top level of that module."""
+        return (self.module or "").partition(".")[0]
 
     @functools.cached_property
     def _calling_frame(self) -> Frame | None:
         """The innermost that is not a go-between's, nor in the module that the message finds fault with."""
-        passed_over = _GO_BETWEENS | {(self.module or "").partition(".")[0]}
+        passed_over = _GO_BETWEENS | {self.provider}
         return next((frame for frame in reversed(self._frames) if frame.package not in passed_over), None)
 
     @property
@@ -117,10 +146,12 @@ class Frames:
 
     def are_at(self, pattern: str) -> bool:
         """Whether a regular expression is found in the last frames, each written as `path in function: code`."""
-        last = (
+        last = [
             f"{_UP_TO_PACKAGES.sub('', each.path)[-80:]} in {each.function}: {each.code[:200]}"
             for each in self._all[-4:]
-        )
+        ]
+        if self._raising and not any(each.code == self._raising for each in self._all[-1:]):
+            last.append(self._raising[:200])
         return bool(re.search(pattern, "\n".join(last).replace("\\", "/")))
 
     @property
@@ -147,7 +178,12 @@ class Frames:
             case "installed-module":
                 return self._module_is_installed()
             case "standard-module":
-                return (self.module or "").partition(".")[0] in sys.stdlib_module_names
+                return self.provider in sys.stdlib_module_names
+            case "unknown-module":
+                is_standard = self.provider in sys.stdlib_module_names
+                return bool(self.module) and not is_standard and not self._module_is_installed()
+            case "project-folder":
+                return self._is_in_folder_of_module()
             case "package-itself":
                 return self._is_within_module() and bool(self.raised_in)
             case "own-checkout":
@@ -174,11 +210,17 @@ class Frames:
         """Whether the code that failed belongs to the very package that the message finds fault with."""
         if not self.module or not self._frames:
             return False
-        top = self.module.partition(".")[0]
+        top = self.provider
         if self.raised_in:
             return self.raised_in == top
         is_known = top.lower() in self._known.spellings or self._known.distribution(top)
         return bool(is_known or "No module named" in self._message) and top in re.split(r"[/\\]", self._frames[-1].path)
+
+    def _is_in_folder_of_module(self) -> bool:
+        """A clone's folder is spelt more freely than its package, as in Point-Net-main for pointnet."""
+        paths = [_NAMED_BY_THE_USER.sub("", frame.path) for frame in self._frames if not frame.package]
+        folders = {_plain(folder) for path in paths for folder in re.split(r"[/\\]", path)[:-1]}
+        return bool(self.module) and _plain(self.module or "") in folders
 
     @property
     def binary_is_in_a_checkout(self) -> bool:
@@ -187,9 +229,9 @@ class Frames:
     def _module_is_installed(self) -> bool:
         if not self.module:
             return False
-        if self.module == "torch":  # its names seldom go, and the table of changes has those that came
+        if self.module == "torch" and self.missing and self.missing.kind == "member":  # most likely misspelt
             return bool(self.caller)
-        top = self.module.partition(".")[0]
+        top = self.provider
         return bool(
             self.caller or installed_package(self._message) or self._known.distribution(top) or self._named_in(top)
         )

@@ -3,16 +3,17 @@
 import bisect
 import functools
 import math
+import re
 from dataclasses import dataclass
 
-from . import changes, lines, tracebacks
+from . import catalog, lines, tracebacks
 from .catalog import LEVELS, Catalog, Level, Signature
 from .frames import Frames
 from .logs import Log, Match
 from .phrases import Phrase
 from .tracebacks import Raised
 
-#: The signature of a missing name that the table of changes has. Its phrases only stand for the forms of changes.py.
+#: The signature of a missing name that the table of changes has. Its phrases only stand for the forms of names.py.
 KNOWN_CHANGE = "known-change"
 #: An exception's message may go on for this many rows.
 MESSAGE_ROWS = 12
@@ -71,20 +72,20 @@ class Hits:
         nearby = [each for each in self._exceptions if each.frames and each.row - row >= -MESSAGE_ROWS]
         told = raised if raised and raised.frames else next(iter(nearby), None)
         around = self._log.between(row - _NEARBY_ROWS, row + _NEARBY_ROWS)[:_NEARBY_TEXT]
-        return Frames(message, told.frames if told else (), self._building, self._known, around)
+        statement = raised.statement if raised and raised.row == row else ""
+        return Frames(message, told.frames if told else (), self._building, self._known, around, statement)
 
     def _of_signatures(self) -> list[Hit]:
         hits: list[Hit] = []
-        for name, phrase in self._known.searches:
-            if self._log.may_have(phrase):
-                fitting = (self._hit(name, phrase.text, match) for match in self._log.find(phrase))
-                tellings = sorted(filter(None, fitting), key=lambda hit: LEVELS.index(hit.level))
-                hits += tellings[:_MOST_TELLINGS]
+        for name, phrase in self._log.may_have(catalog.phrasebook()):
+            fitting = (self._hit(name, phrase.text, match) for match in self._log.find(phrase))
+            tellings = sorted(filter(None, fitting), key=lambda hit: LEVELS.index(hit.level))
+            hits += tellings[:_MOST_TELLINGS]
         return hits
 
     def _hit(self, name: str, phrase: str, match: Match) -> Hit | None:
         signature = self._known.signatures[name]
-        if name == KNOWN_CHANGE and not changes.find(self._log.rows[match.row].raw, self._known):
+        if signature.only_if and not re.search(signature.only_if, self._log.rows[match.row].raw):
             return None
         if signature.only_with and not any(self._log.has(Phrase(each)) for each in signature.only_with):
             return None
@@ -95,6 +96,8 @@ class Hits:
         frames = self._frames(match.row, level == "warning")
         depth = frames.depth_of(signature.only_in) if signature.only_in else math.inf
         if depth is None or (signature.only_at and not frames.are_at(signature.only_at)):
+            return None
+        if KNOWN_CHANGE in (name, signature.refines) and not frames.change:
             return None
         return Hit(name, signature, phrase, level, match.row, match.at, raised, frames, depth)
 
@@ -211,7 +214,7 @@ def _in_order(hits: list[Hit]) -> list[Hit]:
         if not hit.signature:
             return hit.row, LEVELS.index(hit.level), 2
         gives_way = hit.signature.catch_all or (hit.row, hit.level, hit.name) in overridden
-        has_conditions = bool(hit.signature.only_with or hit.signature.only_at)
+        has_conditions = bool(hit.signature.only_with or hit.signature.only_at or hit.signature.only_if)
         specific = (_own_level(hit), hit.depth, not has_conditions, -len(hit.phrase))
         return hit.row, LEVELS.index(hit.level), gives_way, *specific
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..model.secrets import shorten
 from . import lines, reading
-from .phrases import Phrase, Vocabulary
+from .phrases import Phrase, Phrasebook, Vocabulary
 
 #: A longer row is cut into several, each of which begins with the last `_OVERLAP` characters of the one before.
 LONGEST_ROW = 2000
@@ -68,12 +68,12 @@ class Log:
         """These rows, without their prefixes."""
         return "\n".join(row.text for row in self.rows[max(0, start) : end])
 
-    def may_have(self, phrase: Phrase) -> bool:
-        """Much faster than a search."""
-        return self._words.allows(phrase)
+    def may_have(self, book: Phrasebook) -> Iterator[tuple[str, Phrase]]:
+        """The few entries that are worth a search."""
+        return self._words.among(book)
 
     def has(self, phrase: Phrase) -> bool:
-        return self.may_have(phrase) and bool(phrase.pattern.search(self._lower))
+        return self._words.allows(phrase) and bool(phrase.pattern.search(self._lower))
 
     def find(self, phrase: Phrase) -> Iterator[Match]:
         for found in itertools.islice(phrase.pattern.finditer(self._lower), MOST_TRIES):

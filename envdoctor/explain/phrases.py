@@ -6,8 +6,10 @@ will also do for `$`.
 """
 
 import functools
+import itertools
 import re
 import string
+from collections.abc import Iterator
 
 _DIGITS = string.digits.encode()
 #: A message may be wrapped at a plain space. Where a phrase has punctuation, the line goes on.
@@ -20,14 +22,14 @@ _ANY_WORDS = r"(?:[^\n]{0,300}?[^a-z0-9])??"
 
 
 def _letters_and(kept: str) -> bytes:
-    """A table for bytes.translate that keeps one character, puts letters in lower case, and makes the rest spaces."""
+    """A table for bytes.translate that keeps some characters, puts letters in lower case, and makes the rest spaces."""
     table = bytearray(b" " * 256)
     for character in string.ascii_letters + kept:
         table[ord(character)] = ord(character.lower())
     return bytes(table)
 
 
-_LETTERS_ONLY, _LETTERS_AND_STARS = _letters_and("\n"), _letters_and("*")
+_LETTERS_ONLY, _LETTERS_AND_STARS = _letters_and("\n"), _letters_and("\n*")
 
 
 class Vocabulary:
@@ -43,19 +45,37 @@ class Vocabulary:
         return b" ".join(self._in_order)
 
     def allows(self, phrase: "Phrase") -> bool:
-        return self._words.issuperset(phrase.words) and phrase.longest_run in self._joined
+        return phrase.longest_run in self._joined
+
+    def among(self, book: "Phrasebook") -> Iterator[tuple[str, "Phrase"]]:
+        """The entries that the text may have."""
+        for name, text in itertools.compress(book.entries, map(self._words.issuperset, book.words)):
+            if self.allows(phrase := Phrase(text)):
+                yield name, phrase
+
+
+class Phrasebook:
+    """Phrases, each with a name. They are split into words all at once, which is much faster than one by one."""
+
+    def __init__(self, entries: list[tuple[str, str]]) -> None:
+        self.entries = entries
+        spelt = "\n".join(text for _, text in entries).encode().translate(_LETTERS_AND_STARS, _DIGITS)
+        #: For each entry, its whole words: those with no star in them.
+        self.words = [
+            [word for word in line.split() if b"*" not in word] if b"*" in line else line.split()
+            for line in spelt.split(b"\n")
+        ]
 
 
 class Phrase:
     def __init__(self, text: str) -> None:
         self.text = text
-        self._pieces = text.encode().translate(_LETTERS_AND_STARS, _DIGITS).split()
-        self.words = [piece for piece in self._pieces if b"*" not in piece] if "*" in text else self._pieces
 
     @functools.cached_property
     def longest_run(self) -> bytes:
         """The longest part that has no star, spelled as a Vocabulary would."""
-        return max(b" ".join(self._pieces).split(b"*"), key=len).strip()
+        pieces = self.text.encode().translate(_LETTERS_AND_STARS, _DIGITS).split()
+        return max(b" ".join(pieces).split(b"*"), key=len).strip()
 
     @functools.cached_property
     def pattern(self) -> re.Pattern[str]:

@@ -21,6 +21,7 @@ _EXCEPTION_FURTHER_ON = re.compile(
     r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception)(?:: | ?[:\N{FULLWIDTH COLON}] ?(?=[^\s\d:]))", re.ASCII
 )
 _MARKED = re.compile(r"(?m)^(?:-{0,9}>|❱) ?\d+[ │]+(.*)")
+_STATEMENT = re.compile(r"(?:assert|import|return)\b|from [\w.]+ import |[\w.]+(?:[(\[]|(?:, [\w.]+)* = )")
 #: Frames belong to an exception no further down than this many rows.
 _REACH = 40
 _MOST_EXCEPTIONS = 200
@@ -60,12 +61,13 @@ class Raised:
     text: str
     frames: tuple[Frame, ...]  # the outermost first
     first_row: int  # of its traceback
+    code_before: str  # the source line just before it, which a paste may keep without its frame
     handled: bool = False  # the code caught it, and then failed in another way
 
     @property
     def statement(self) -> str:
-        """The code that raised it, if the traceback shows that."""
-        return self.frames[-1].code if self.frames else ""
+        """The code that raised it, if the log shows that."""
+        return self.frames[-1].code if self.frames and not self.code_before.startswith("assert") else self.code_before
 
     @property
     def name(self) -> str:
@@ -102,13 +104,20 @@ def exceptions(log: Log) -> list[Raised]:
         if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
             _mark_last(frames, log, last_frame_row, number)
             told = lines.without_prefixes(row.raw[at:])
-            latest = Raised(number, at, told, tuple(frames), first_row if frames else number)
+            latest = Raised(
+                number, at, told, tuple(frames), first_row if frames else number, _code_before(log, number, at)
+            )
             if len(found) < _MOST_EXCEPTIONS or (frames and len(found) < 2 * _MOST_EXCEPTIONS):
                 latest = found.setdefault((told, len(frames)), latest)
             frames, has_header = [], False
     if frames and latest and not latest.frames and not has_header:  # TorchScript and debuggers print the message first
         latest.frames = tuple(frames)
     return list(found.values())
+
+
+def _code_before(log: Log, row: int, at: int) -> str:
+    before = lines.without_prefixes(log.rows[row].raw[:at]) or log.between(row - 1, row)
+    return before if _STATEMENT.match(before) else ""
 
 
 def _mark_last(frames: list[Frame], log: Log, start: int, end: int) -> None:

@@ -100,7 +100,7 @@ def _weighed(cause: Cause, check: Report | None, suspect: str | None) -> Cause:
     if not check:
         return cause
     known = catalog.load().causes[cause.id]
-    proof = [finding for finding in check.findings if _confirms(finding, known, check.facts, suspect)]
+    proof = [finding for finding in check.findings if _confirms(finding, cause.id, check.facts, suspect)]
     if proof:
         evidence = tuple(f"{finding.id}: {finding.summary}" for finding in proof)
         return replace(cause, state="confirmed", evidence=cause.evidence + evidence, fix=proof[0].fix or cause.fix)
@@ -132,8 +132,9 @@ def _each_fix_once(causes: list[Cause]) -> Iterator[Cause]:
         said.update(lines)
 
 
-def _confirms(finding: Finding, cause: KnownCause, facts: Facts | None, suspect: str | None) -> bool:
-    if finding.id not in cause.confirmed_by:
+def _confirms(finding: Finding, cause_id: str, facts: Facts | None, suspect: str | None) -> bool:
+    cause = catalog.load().causes[cause_id]
+    if finding.id not in catalog.load().confirming(cause_id):
         return False
     if finding.severity == "info" and finding.id in _HARMLESS_AS_NOTES:
         return False
