@@ -25,6 +25,14 @@ from envdoctor.tables import toml
 from .explain_logs import diagnosed, scanned, trace
 
 KNOWN = catalog.load()
+#: For the places that are in the user's own code, a script that is in one.
+OWN_SCRIPTS = {
+    "own-checkout": "/srv/kaolin/module.py",
+    "project-folder": "/srv/widgets/train.py",
+    "own-class": "/srv/engine.py",
+    "unknown-module": "/srv/train.py",
+    "another-home": "/home/me/train.py",
+}
 CHANGES = [table.typed(catalog.Change) for table in KNOWN.changes]
 EMPTY = "IndexError: max(): Expected reduction dim 0 to have non-zero size."
 
@@ -61,12 +69,10 @@ def folder_in(place):
 
 
 def logs_with(example, signature):
-    if signature.only_in == ("own-checkout",):
-        return [trace(example).replace("train.py", "kaolin/module.py")]
-    if signature.only_in == ("project-folder",):
-        return [trace(example).replace("train.py", "widgets/train.py")]
-    if signature.only_in == ("unknown-module",):
-        return [trace(example)]
+    if signature.only_in and signature.only_in[0] in OWN_SCRIPTS:
+        return [trace(example).replace("/srv/torch_cluster_demo/train.py", OWN_SCRIPTS[signature.only_in[0]])]
+    if signature.only_in == ("deep-in-a-package",):
+        return [trace(example, "somepackage/a.py", "somepackage/b.py")]
     if signature.only_in:
         return [trace(example, f"{folder_in(place)}/module.py") for place in signature.only_in]
     if signature.level == "error" and re.match(r"[\w.]+Error: ", example):

@@ -44,6 +44,9 @@ Place = Literal[
     "compiled-library",  # the innermost frame is an extension's, and no framework's
     "being-imported",  # an installed package failed while it was imported
     "extension-being-imported",  # the same, where that package has compiled kernels
+    "another-home",  # the path in the message is in another user's home folder than the frames are
+    "own-class",  # the object that lacks an attribute is of a class of the user's own code
+    "deep-in-a-package",  # the last frames are all one installed package's, so it did not fail on the user's own call
     "data-loading",  # the code that failed reads or prepares a data set
     "setup-script",
     "compiled-code",  # the frames look as if there were some

@@ -11,6 +11,7 @@ from .tracebacks import Frame, installed_package
 _UP_TO_PACKAGES = re.compile(r"(?<!\S)\S*-packages[/\\]")
 #: The folder of a home or an environment, which may be named after a library.
 _NAMED_BY_THE_USER = re.compile(r"[/\\](?:envs|home|Users)[/\\][^/\\\s]+")
+_HOME = re.compile(r"""(?<![\w/.])(?:/home/[^/\s'"]+|/Users/[^/\s'"]+|/root)\b""")
 _BINARY = re.compile(r"(?<!\S)\S+\.(?:so|pyd|dylib)\b")
 #: A call into some package's own compiled module, or a path where such packages keep them.
 _OWN_KERNEL = re.compile(
@@ -140,7 +141,7 @@ class Frames:
     @property
     def statement(self) -> str | None:
         """The source line of that frame, where the traceback shows a whole one."""
-        code = self._calling_frame.code if self._calling_frame else ""
+        code = self._calling_frame.code if self._calling_frame else self._raising
         is_whole = code.count("(") == code.count(")") and _SOURCE_LINE.match(code)
         return code if is_whole and len(code) <= _LONGEST_STATEMENT else None
 
@@ -200,6 +201,13 @@ class Frames:
                 return any(each.is_import and each.package for each in self._frames[-4:])
             case "extension-being-imported":
                 return calling.is_import and self._known.is_a(self.caller or "", "extension")
+            case "another-home":
+                ours = {home for each in self._all for home in _HOME.findall(each.path)}
+                return bool(ours) and any(home not in ours for home in _HOME.findall(self._message))
+            case "own-class":
+                return self.in_own_code and self._is_of_own_class(calling)
+            case "deep-in-a-package":
+                return bool(self.caller) and sum(each.package == self.caller for each in self._frames[-6:]) > 1
             case "data-loading":
                 return bool(_DATA_CODE.search(f"{_UP_TO_PACKAGES.sub('', calling.path)[-60:]} {calling.function}"))
             case "setup-script":
@@ -215,6 +223,15 @@ class Frames:
             return self.raised_in == top
         is_known = top.lower() in self._known.spellings or self._known.distribution(top)
         return bool(is_known or "No module named" in self._message) and top in re.split(r"[/\\]", self._frames[-1].path)
+
+    def _is_of_own_class(self, calling: Frame) -> bool:
+        """It is `self`, or a file is named after it. A private name is more likely that of a package's base class."""
+        if not self.missing or self.missing.kind != "attribute" or self.missing.name.startswith("_"):
+            return False
+        files = {
+            _plain(re.split(r"[/\\]", each.path)[-1].removesuffix(".py")) for each in self._frames if not each.package
+        }
+        return f"self.{self.missing.name}" in calling.code or _plain(self.missing.owner) in files
 
     def _is_in_folder_of_module(self) -> bool:
         """A clone's folder is spelt more freely than its package, as in Point-Net-main for pointnet."""

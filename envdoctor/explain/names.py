@@ -20,8 +20,10 @@ _FORMS: tuple[tuple[Kind, str, str, str], ...] = (
     ("member", "", "cannot import name ", rf"{_NAME}(?: from (?:partially initialized module )?{_OWNER})?"),
     ("member", rf"(?:module:? {_OWNER}|'module' object)", " has no attribute ", _NAME),
     ("attribute", rf"(?<![\w.]){_OWNER}(?: object)?", " has no attribute ", _NAME),
+    ("attribute", rf"{_NAME} was removed from the (?P<owner>ndarray)", " class in NumPy", ""),
     ("member", r"`(?P<owner>np)\.(?P<name>\w+)`", " was removed in the NumPy", ""),
 )
+_IN_FULL = {"np": "numpy", "ndarray": "numpy.ndarray"}
 _CALLED = re.compile(r"(?<![\w.])([A-Za-z_][\w.]{0,100})\(")
 
 
@@ -50,7 +52,7 @@ def missing(message: str, statement: str) -> Missing | None:
             owner, name = groups["owner"], groups.get("name", "")
             if kind == "keyword":
                 return Missing(kind, _function(owner, groups["wrapper"], name, statement), name)
-            return Missing(kind, "numpy" if owner == "np" else owner or _module(name, statement), name)
+            return Missing(kind, _IN_FULL.get(owner, owner) or _module(name, statement), name)
     return None
 
 

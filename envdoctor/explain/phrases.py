@@ -50,7 +50,7 @@ class Vocabulary:
     def among(self, book: "Phrasebook") -> Iterator[tuple[str, "Phrase"]]:
         """The entries that the text may have."""
         for name, text in itertools.compress(book.entries, map(self._words.issuperset, book.words)):
-            if self.allows(phrase := Phrase(text)):
+            if self.allows(phrase := _phrase(text)):
                 yield name, phrase
 
 
@@ -99,3 +99,7 @@ class Phrase:
         if self.text.startswith("^"):
             return not before.strip()
         return not before[-1:].isalnum() and not before.endswith("in <")  # which is a frame, "in <module>"
+
+
+#: So that a process that explains many logs makes each pattern once.
+_phrase = functools.cache(Phrase)
