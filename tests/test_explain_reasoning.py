@@ -349,3 +349,47 @@ def test_a_value_that_is_read_from_a_message_is_never_half_of_a_secret(error):
     report = explained(trace(error, "widgets/core.py"))
     said = " ".join([report.headline, *(cause.summary for cause in report.causes)])
     assert said.count("Zq8") == 4 * said.count("Zq8@host")
+
+
+def at(code, error, path="/home/me/Point-Net-main/tools/run.py"):
+    return f'Traceback (most recent call last):\n  File "{path}", line 7, in main\n    {code}\n{error}\n'
+
+
+@pytest.mark.parametrize(
+    ("code", "error", "missing"),
+    [
+        ("m = gensim.Word2Vec(list(w), size=8)", "TypeError: __init__() got an unexpected keyword argument 'size'", "Word2Vec(size)"),
+        ("build(cfg)", "TypeError: Voxels: __init__() got an unexpected keyword argument 'fast'", "Voxels(fast)"),
+        ("from scipy.misc import imread", "ImportError: cannot import name 'imread'", "scipy.misc.imread"),
+        ("t = time.clock()", "AttributeError: 'module' object has no attribute 'clock'", "time.clock"),
+    ],
+)  # fmt: skip
+def test_the_source_line_shows_whose_name_is_missing(code, error, missing):
+    for log in (at(code, error), f"{code}\n{error}"):
+        assert dict(diagnosed(log).details)["missing"] == missing
+
+
+@pytest.mark.parametrize(
+    ("signature", "log", "look_alike"),
+    [
+        ("project-not-installed", at("import x", "ModuleNotFoundError: No module named 'pointnet'"), ("'pointnet'", "'me'")),
+        ("project-extension-not-built", at("import x", "ModuleNotFoundError: No module named 'fast_ops'"), ("fast_ops", "loops")),
+        ("own-attribute-never-set", at("y = self.head(x)", "AttributeError: 'Net' object has no attribute 'head'"), ("self.", "model.")),
+        ("path-of-another-machine", at("read()", "FileNotFoundError: [Errno 2] No such file or directory: '/home/ann/a.txt'"), ("/ann/", "/me/")),
+        ("standard-module-hidden", at("import x", "ImportError: cannot import name 'a' from 'random' (/srv/random.py)"), ("/srv", "/usr/lib/python3")),
+        ("writer-of-another-rank", at("writer.close()", "AttributeError: 'NoneType' object has no attribute 'close'"), ("writer", "file")),
+        ("skip-connection-off-by-one", at("x = up + skip", "RuntimeError: The size of tensor a (45) must match the size of tensor b (46)"), ("46", "64")),
+        ("bug-in-a-package", trace("AttributeError: 'NoneType' object has no attribute 'view'", "widgets/a.py", "widgets/b.py"), ("widgets/a", "torch/a")),
+    ],
+)  # fmt: skip
+def test_a_common_message_is_told_apart_by_what_stands_around_it(signature, log, look_alike):
+    assert diagnosed(log).signature == signature
+    assert diagnosed(log.replace(*look_alike)).signature != signature
+
+
+def test_a_tensor_in_place_of_another_object_is_not_laid_to_torchs_version():
+    assert diagnosed(trace("AttributeError: 'Tensor' object has no attribute 'edges'")).causes == ()
+
+
+def test_an_assert_counts_without_its_frame():
+    assert "is not where" in explained("assert os.path.exists(image)\nAssertionError\n").headline

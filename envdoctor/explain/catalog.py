@@ -70,8 +70,9 @@ class Signature:
     1. the one of the graver level;
     2. then one that is no `catch_all`, and that none of the others `overrides` or `refines`;
     3. then the one whose `only_in` fits the innermost frame, with those that have no `only_in` last;
-    4. then one that has `only_with`, `only_at` or `only_if`;
-    5. then the one with the longer phrase.
+    4. then a library's own, in its folder or in signatures/frameworks;
+    5. then one that has `only_with`, `only_at` or `only_if`;
+    6. then the one with the longer phrase.
 
     The order of the files and of their tables means nothing. The tests fail if these rules leave an example undecided.
     """
@@ -98,6 +99,7 @@ class Signature:
     survivable: bool = False
     wraps_loader: bool = False  # the loader's own error follows it, and counts for more where that is a known one
     symptom: bool = False  # it is often an effect of something else: a warning may tell of what, and it is not ordinary
+    is_general: bool = True  # set by the place of its file
 
 
 @dataclass(frozen=True)
@@ -239,8 +241,9 @@ def _add_file(catalog: Catalog, path: str, folder: str = "") -> None:
     for table in sorted(tables.read(path), key=lambda table: table.kind != "library"):
         match table.kind:
             case "signatures":
-                defaults = {"package": folder} if catalog.is_a(folder, "extension") else {}
-                catalog.signatures.add(table._replace(defaults=defaults))
+                is_general = not folder and os.path.basename(os.path.dirname(path)) != "frameworks"
+                package = folder if catalog.is_a(folder, "extension") else None
+                catalog.signatures.add(table._replace(defaults={"is_general": is_general, "package": package}))
             case "causes":
                 catalog.causes.add(table)
             case "changes":

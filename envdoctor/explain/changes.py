@@ -8,7 +8,6 @@ comparison of releases. They have `gone_from` for names within the package, and 
 """
 
 import functools
-import os
 from pathlib import Path
 
 from ..probes import libraries
@@ -20,7 +19,7 @@ from .names import Missing
 @functools.cache
 def lists() -> dict[str, Path]:
     """The longer lists, by the import name of their package."""
-    general = {path.stem: path for path in Path(os.path.join(FOLDER, "removed")).glob("*.toml")}
+    general = {path.stem: path for path in Path(FOLDER, "removed").glob("*.toml")}
     return general | {package: Path(path) for package, path in libraries.having("removed.toml").items()}
 
 

@@ -25,7 +25,7 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
     if missing := frames.missing:
         details |= {"owner": missing.owner or None, "name": missing.name or None, "missing": missing.spellings[0]}
     details |= _by_patterns(hit, log) if hit.signature else _of_an_unknown_error(hit, quote)
-    provider = (details["module"] or "").partition(".")[0]
+    provider = (details["module"] or "").partition(".")[0]  # a signature may have read another
     details |= {
         "provider": provider or None,
         "provider_distribution": known.distribution(provider),

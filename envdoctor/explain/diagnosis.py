@@ -8,7 +8,7 @@ from ..model.secrets import shorten
 from ..model.units import numbers
 from ..probes.cuda.architectures import machine_code_runs
 from ..tables import wheels
-from . import catalog, details, lines, setting, sizes
+from . import catalog, details, lines, places, setting, sizes
 from .catalog import Catalog, Guess, Signature
 from .hits import Hit, Hits
 from .logs import LONGEST_QUOTE, Log
@@ -80,14 +80,14 @@ def _is_ordinary(hit: Hit) -> bool:
         return False
     if hit.signature:
         return not (hit.signature.causes or hit.signature.symptom)
-    is_own = not hit.frames.raised_in and hit.frames.depth_of(("setup-script",)) is None
+    is_own = not hit.frames.raised_in and places.depth(hit.frames, ("setup-script",)) is None
     return is_own and bool(hit.raised and _PROGRAMMING_ERRORS.fullmatch(hit.raised.name))
 
 
 def _guess(hit: Hit, message: str) -> tuple[Guess | None, dict[str, str]]:
     """The first that fits, and what it reads from the message."""
     for guess in catalog.guesses():
-        if guess.only_in and hit.frames.depth_of(guess.only_in) is None:
+        if guess.only_in and places.depth(hit.frames, guess.only_in) is None:
             continue
         if guess.only_at and not hit.frames.are_at(guess.only_at):
             continue

@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from . import catalog, lines, tracebacks
+from . import catalog, lines, places, tracebacks
 from .catalog import LEVELS, Catalog, Level, Signature
 from .frames import Frames
 from .logs import Log, Match
@@ -94,7 +94,7 @@ class Hits:
         is_mild = (match.is_mild and not is_raised) or lines.announces_a_workers_error(self._log.rows[match.row].raw)
         level = "warning" if is_mild else signature.level
         frames = self._frames(match.row, level == "warning")
-        depth = frames.depth_of(signature.only_in) if signature.only_in else math.inf
+        depth = places.depth(frames, signature.only_in) if signature.only_in else math.inf
         if depth is None or (signature.only_at and not frames.are_at(signature.only_at)):
             return None
         if KNOWN_CHANGE in (name, signature.refines) and not frames.change:
@@ -215,7 +215,7 @@ def _in_order(hits: list[Hit]) -> list[Hit]:
             return hit.row, LEVELS.index(hit.level), 2
         gives_way = hit.signature.catch_all or (hit.row, hit.level, hit.name) in overridden
         has_conditions = bool(hit.signature.only_with or hit.signature.only_at or hit.signature.only_if)
-        specific = (_own_level(hit), hit.depth, not has_conditions, -len(hit.phrase))
+        specific = (_own_level(hit), hit.depth, hit.signature.is_general, not has_conditions, -len(hit.phrase))
         return hit.row, LEVELS.index(hit.level), gives_way, *specific
 
     return sorted(hits, key=place)

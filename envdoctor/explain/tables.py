@@ -28,7 +28,7 @@ class Table(NamedTuple):
     kind: str  # signatures, for [signatures.ID]
     name: str | None  # the ID
     text: str  # what is below its header
-    defaults: Mapping[str, str] = {}
+    defaults: Mapping[str, Any] = {}  # for the keys that it leaves out
 
     def parsed(self) -> dict[str, Any]:
         try:

@@ -25,6 +25,7 @@ _STATEMENT = re.compile(r"(?:assert|import|return)\b|from [\w.]+ import |[\w.]+(
 #: Frames belong to an exception no further down than this many rows.
 _REACH = 40
 _MOST_EXCEPTIONS = 200
+UP_TO_PACKAGES = re.compile(r"(?<!\S)\S*-packages[/\\]")
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]+(?:[^/\\\s]{1,100}\.egg[/\\]+)?(\w+)")
 _OF_PYTHON = re.compile(r"(?i)^<frozen|[/\\]lib(?:64)?[/\\]+(?:python[\d.]*[/\\]+)?(?:\w+[/\\]+){0,2}\w+\.py$")
 _IN_PYTHON = re.compile(r"(?i)^<frozen|python|conda|envs")
@@ -48,6 +49,18 @@ class Frame(NamedTuple):
     @property
     def package(self) -> str | None:
         return installed_package(self.path)
+
+    @property
+    def short_path(self) -> str:
+        return UP_TO_PACKAGES.sub("", self.path)
+
+    @property
+    def file(self) -> str:
+        return re.split(r"[/\\]", self.path)[-1]
+
+    @property
+    def folders(self) -> list[str]:
+        return re.split(r"[/\\]", self.path)[:-1]
 
     @property
     def is_standard_library(self) -> bool:

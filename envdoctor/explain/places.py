@@ -1,0 +1,115 @@
+"""Whether an error fits the `only_in` of a signature or a guess. catalog.py says what each place means."""
+
+import re
+import sys
+from collections.abc import Callable
+
+from .catalog import Place
+from .frames import NAMED_BY_THE_USER, Frames
+from .tracebacks import installed_package
+
+_HOME = re.compile(r"""(?<![\w/.])(?:/home/[^/\s'"]+|/Users/[^/\s'"]+|/root)\b""")
+#: What goes with the failed import of a compiled module that was never built.
+_SIGNS_OF_COMPILED_CODE = re.compile(r"\bops\b|unknown location|circular import|\w_cuda\.")
+_DATA_CODE = re.compile(
+    r"(?i)datasets?[/\\.]|loader|loading|create_data|convert|preprocess|_data_utils|pipelines[/\\]|__getitem__"
+)
+
+
+def depth(frames: Frames, only_in: tuple[str, ...]) -> int | None:
+    """How many libraries lie between the error and one of `only_in`. None if it is in none."""
+    for between, name in enumerate(frames.libraries):
+        if name in only_in or any(kind in only_in for kind in frames.known.libraries[name].kinds):
+            return between
+    fits = any(is_there(frames) for place, is_there in _PLACES.items() if place in only_in)
+    return len(frames.libraries) if fits else None
+
+
+def _is_standard_module(frames: Frames) -> bool:
+    return frames.provider in sys.stdlib_module_names
+
+
+def _is_installed_module(frames: Frames) -> bool:
+    if not frames.module:
+        return False
+    if frames.missing and frames.missing.owner == "torch":  # in the user's own code, the name is most likely misspelt
+        return bool(frames.caller)
+    is_known = frames.known.distribution(frames.provider) or frames.named_in(frames.provider)
+    return bool(frames.caller or installed_package(frames.message) or is_known)
+
+
+def _is_unknown_module(frames: Frames) -> bool:
+    return bool(frames.module) and not _is_standard_module(frames) and not _is_installed_module(frames)
+
+
+def _is_own_checkout(frames: Frames) -> bool:
+    if not frames.missing or not frames.module or not frames.frames or frames.raised_in:
+        return False
+    if frames.provider not in frames.frames[-1].folders:
+        return False
+    if frames.missing.kind == "module":
+        return "." in frames.module
+    return frames.provider.lower() in frames.known.spellings or bool(frames.known.distribution(frames.provider))
+
+
+def _plain(name: str) -> str:
+    """A clone's folder or a file is spelt more freely than its package or class: Point-Net-main for pointnet."""
+    return re.sub(r"-(?:main|master)$|\.py$|[-_]", "", name.lower())
+
+
+def _is_project_folder(frames: Frames) -> bool:
+    own = [each._replace(path=NAMED_BY_THE_USER.sub("", each.path)) for each in frames.frames if not each.package]
+    folders = {_plain(folder) for each in own for folder in each.folders}
+    return bool(frames.module and _plain(frames.module) in folders)
+
+
+def _is_own_class(frames: Frames) -> bool:
+    """It is `self`, or a file is named after it. A private name is more likely that of a package's base class."""
+    missing = frames.missing
+    if not frames.in_own_code or not missing or missing.kind != "attribute" or missing.name.startswith("_"):
+        return False
+    files = {_plain(each.file) for each in frames.frames if not each.package}
+    return f"self.{missing.name}" in frames.calling.code or _plain(missing.owner) in files
+
+
+def _is_another_home(frames: Frames) -> bool:
+    ours = {home for each in frames.frames for home in _HOME.findall(each.path)}
+    return bool(ours) and any(home not in ours for home in _HOME.findall(frames.message))
+
+
+def _is_deep_in_a_package(frames: Frames) -> bool:
+    return bool(frames.caller) and sum(each.package == frames.caller for each in frames.frames[-6:]) > 1
+
+
+def _is_compiled_library(frames: Frames) -> bool:
+    kinds = [frames.known.libraries[name].kinds for name in frames.named_in(frames.calling.path)]
+    return any("extension" in each and "framework" not in each for each in kinds)
+
+
+def _is_extension_being_imported(frames: Frames) -> bool:
+    return frames.calling.is_import and frames.known.is_a(frames.caller or "", "extension")
+
+
+def _is_data_loading(frames: Frames) -> bool:
+    return bool(_DATA_CODE.search(f"{frames.calling.short_path[-60:]} {frames.calling.function}"))
+
+
+_PLACES: dict[Place, Callable[[Frames], object]] = {
+    "installed-package": lambda frames: frames.caller,
+    "installed-module": _is_installed_module,
+    "unknown-module": _is_unknown_module,
+    "standard-module": _is_standard_module,
+    "project-folder": _is_project_folder,
+    "package-itself": lambda frames: frames.module and frames.raised_in == frames.provider,
+    "own-checkout": _is_own_checkout,
+    "missing-submodule": lambda frames: "." in (frames.module or ""),
+    "compiled-library": _is_compiled_library,
+    "compiled-code": lambda frames: frames.libraries or _SIGNS_OF_COMPILED_CODE.search(frames.innermost_text),
+    "being-imported": lambda frames: any(each.is_import and each.package for each in frames.frames[-4:]),
+    "extension-being-imported": _is_extension_being_imported,
+    "another-home": _is_another_home,
+    "own-class": _is_own_class,
+    "deep-in-a-package": _is_deep_in_a_package,
+    "data-loading": _is_data_loading,
+    "setup-script": lambda frames: frames.building or frames.calling.path.endswith("setup.py"),
+}
