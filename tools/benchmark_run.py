@@ -25,21 +25,51 @@ Losses = Iterator[Any]
 READS = ("item", "tolist", "nonzero", "cpu", "__bool__", "__int__")
 
 
-def gnn() -> tuple[Any, Callable[[], Losses]]:
-    """A GCN of three layers, on batches of 8 graphs of about 20 nodes."""
+def gnn(nodes: int = 20, graphs: int = 240) -> tuple[Any, Callable[[], Losses]]:
+    """A GCN of three layers, on batches of 8 graphs."""
     import torch
     from torch_geometric import nn
     from torch_geometric.loader import DataLoader
 
-    from tools.benchmark_inputs import _graphs
+    from tools.benchmark_data import make_graphs
 
     model = torch.nn.ModuleList([nn.GCN(16, 32, num_layers=3), torch.nn.Linear(32, 3)])
-    loader = DataLoader(_graphs(240, 20), batch_size=8, shuffle=True)
+    loader = DataLoader(make_graphs(graphs, nodes), batch_size=8, shuffle=True)
 
     def losses() -> Losses:
         for batch in loader:
             pooled = nn.global_mean_pool(model[0](batch.x, batch.edge_index), batch.batch)
             yield torch.nn.functional.cross_entropy(model[1](pooled), batch.y)
+
+    return model, losses
+
+
+def large_gnn() -> tuple[Any, Callable[[], Losses]]:
+    return gnn(nodes=200, graphs=64)
+
+
+def typed_gnn() -> tuple[Any, Callable[[], Losses]]:
+    """Two layers of attention over three types of edge, on batches of 8 graphs of 40 nodes."""
+    import torch
+    from torch_geometric import nn
+    from torch_geometric.data import HeteroData
+    from torch_geometric.loader import DataLoader
+
+    kinds = [("user", "buys", "item"), ("item", "suits", "user"), ("user", "knows", "user")]
+    graphs = [HeteroData(user={"x": torch.rand(20, 16)}, item={"x": torch.rand(20, 16)}) for _ in range(64)]
+    for graph in graphs:
+        for kind in kinds:
+            graph[kind].edge_index = torch.randint(20, (2, 80))
+    model = torch.nn.ModuleList(
+        nn.HeteroConv({kind: nn.GATConv(16, 16, add_self_loops=False) for kind in kinds}) for _ in range(2)
+    )
+
+    def losses() -> Losses:
+        for batch in DataLoader(graphs, batch_size=8):
+            features = batch.x_dict
+            for layer in model:
+                features = layer(features, batch.edge_index_dict)
+            yield features["user"].square().mean()
 
     return model, losses
 
@@ -84,7 +114,17 @@ def transformer() -> tuple[Any, Callable[[], Losses]]:
     return _classifier(model, torch.randint(1000, (80, 32)), 8)
 
 
-MODELS = {model.__name__: model for model in (gnn, resnet, transformer)}
+def mlp() -> tuple[Any, Callable[[], Losses]]:
+    """Two layers of width 64, on batches of 32."""
+    import torch
+    from torch import nn
+
+    return _classifier(nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 10)), torch.rand(3200, 64), 32)
+
+
+MODELS: dict[str, Callable[[], tuple[Any, Callable[[], Losses]]]] = {
+    model.__name__: model for model in (gnn, large_gnn, typed_gnn, mlp, resnet, transformer)
+}
 
 
 def _count_reads() -> list[str]:

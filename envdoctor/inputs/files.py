@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from ..gather import manifests
 from ..model.errors import UsageError
+from ..probes.loading import suffixes
 
 MOST_FILES = 1_000_000
 #: Code, settings and notes, which a folder of data may hold without being any less checked.
@@ -58,7 +59,9 @@ def _under(top: str) -> Iterator[File]:
 
 def _kind(name: str, not_data: set[str]) -> Literal["to read", "not data", "unsupported"]:
     lower = name.lower()
-    if name in not_data or lower.endswith(_NOT_DATA_SUFFIXES) or lower.startswith(_NOT_DATA_NAMES):
+    if name in not_data or lower.endswith(_NOT_DATA_SUFFIXES):
+        return "not data"
+    if lower.startswith(_NOT_DATA_NAMES) and not lower.endswith(suffixes.ALL):  # citations.pt is data
         return "not data"
     return "unsupported" if lower.endswith(_UNSUPPORTED_SUFFIXES) else "to read"
 

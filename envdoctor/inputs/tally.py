@@ -22,6 +22,7 @@ MOST_LISTED = 10_000
 #: A folder is mostly unread when more than these shares of its data files, or of their bytes, went unchecked.
 _MOST_UNREAD_FILES, _MOST_UNREAD_BYTES = 0.5, 0.9
 _UNREAD: tuple[InputState, ...] = ("unsupported", "not recognised")
+_FORMATS = f"These are read: {' '.join(suffixes.ALL)}"
 
 
 class Tally:
@@ -54,7 +55,8 @@ class Tally:
     def add_contents(self, file: File, contents: FileContents) -> None:
         is_named = file.path in self._named
         if contents.state == "unknown format":
-            contents = contents._replace(reason="its format is not one that is read" if is_named else "")
+            reason = f"its format is not one that is read. {_FORMATS}"
+            contents = contents._replace(reason=reason if is_named else "")
         if contents.state != "read" and contents.reason and is_named and not self._several:
             raise UsageError(f"{file.path}: {contents.reason}")
         state = _state(contents)
@@ -101,7 +103,7 @@ class Tally:
         """Says what went unchecked, if that is most of the folder."""
         met = self._data_files_in(folder)
         if not met:
-            return f"{folder} has no data file. These are read: {' '.join(suffixes.ALL)}"
+            return f"{folder} has no data file. {_FORMATS}"
         unread = [(file, state) for file, state in met if state in _UNREAD]
         unread_bytes, all_bytes = (sum(file.size for file, _ in files) for files in (unread, met))
         if len(unread) <= _MOST_UNREAD_FILES * len(met) and unread_bytes <= _MOST_UNREAD_BYTES * all_bytes:

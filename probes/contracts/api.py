@@ -24,11 +24,11 @@ from .interface import (
     Watch,
 )
 from .problem import Problem, Problems, as_warnings, in_range, is_dense, within
-from .values import shape_of
+from .values import from_list, shape_of
 
 __all__ = [
     "NO_FIELDS", "WHOLE_GRAPH", "Arguments", "Batching", "Call", "Check", "Container", "DataFile", "Field", "Fields",
     "Key", "Layers", "Layouts", "ModuleCall", "NodeCounts", "NotNumbers", "Parameter", "Problem", "Problems",
     "Recognised", "SparseLayout", "Store", "StoreKey", "Table", "Watch", "as_warnings", "boxes", "calls", "check_edges",
-    "count", "features", "graphs", "in_range", "is_dense", "labels", "lengths", "points", "scans", "shape_of", "within",
+    "count", "features", "from_list", "graphs", "in_range", "is_dense", "labels", "lengths", "points", "scans", "shape_of", "within",
 ]  # fmt: skip

@@ -100,7 +100,7 @@ def fps(given: Arguments) -> Problems:
     yield from points.cloud(name, given[name])
     if is_dense(given.get("ptr")):
         yield from graphs.pointer("ptr", given["ptr"], len(given[name]))
-        yield from points.no_empty_cloud("ptr", given["ptr"][1:] - given["ptr"][:-1])
+        yield from points.no_empty_cloud("ptr", given["ptr"].diff())
     elif is_dense(given.get("batch")):
         problems = list(graphs.batch_vector("batch", given["batch"], len(given[name]), given.get("batch_size")))
         yield from problems or points.no_empty_cloud("batch", torch.bincount(given["batch"]))

@@ -53,7 +53,10 @@ def _problems(table: Table, header: _Header) -> list[Problem] | None:
     """The first of each kind. None if the ends are not ids: nodes may have names, and `target` may be a measure."""
     found: dict[str, Problem] = {}
     has_ids = False
+    first, second = sorted(header.columns.values())
     for line, cells in table.records(header.delimiter, header.line):
+        if has_ids and second < len(cells) and cells[first].isdecimal() and cells[second].isdecimal():
+            continue  # as in nearly every row
         for end, column in header.columns.items():
             cell = cells[column].strip() if column < len(cells) else ""
             if cell.isdecimal():

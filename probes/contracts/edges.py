@@ -136,7 +136,7 @@ def _batch_keeps_its_edges(edge_list: EdgeList, cuts: torch.Tensor, source_graph
         return False
     graph_of_edge = source_graphs.index_select(0, edge_list.edges[0].long())
     found = torch.bincount(graph_of_edge, minlength=len(cuts) - 1)
-    return bool(torch.equal(found.cpu(), (cuts[1:] - cuts[:-1]).cpu()))
+    return bool(torch.equal(found.cpu(), cuts.diff().cpu()))
 
 
 def _check_each_graph(edge_list: EdgeList, cuts: torch.Tensor, nodes: NodeCounts) -> list[Problem]:
@@ -162,7 +162,7 @@ def _check_against_offsets(edge_list: EdgeList) -> list[Problem]:
     cuts, offsets = edge_list.cuts(), edge_list.offsets()
     if cuts is None or offsets is None:
         return []
-    steps = offsets[:, 1:] - offsets[:, :-1]
+    steps = offsets.diff(dim=1)
     sources, targets = torch.cat([steps, offsets.new_full((2, 1), _NO_LIMIT)], dim=1)
     partition = Partition(cuts, sources, targets, offsets, bipartite=True)
     return list(edges_by_graph(edge_list.name, edge_list.edges, partition))

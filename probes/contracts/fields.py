@@ -14,7 +14,7 @@ from .edges import is_edge_field
 from .interface import Field, Key, Recognised
 from .nodes import node_count
 from .problem import INTEGERS, Problem, Problems, in_range, is_dense
-from .values import shape_of
+from .values import as_count, shape_of
 
 
 def recognise(field: Field) -> Recognised | None:
@@ -192,7 +192,7 @@ def _cloud_problems(field: Field) -> Problems:
     if field.name == "pos" and "edge_index" in field.beside and "num_nodes" not in field.beside:
         yield from lengths.one_for_each_node(field, "warning")
     if is_dense(field.cuts) and field.value.numel():
-        yield from points.no_empty_cloud(field.name, field.cuts[1:] - field.cuts[:-1], "graph")
+        yield from points.no_empty_cloud(field.name, field.cuts.diff(), "graph")
 
 
 def _embedding_ids(field: Field) -> Recognised | None:
@@ -206,9 +206,7 @@ def _class_count(field: Field) -> int | None:
     scores = field.beside.get("logits")
     if is_dense(scores) and scores.dim() > 1:
         return int(scores.shape[1])
-    classes = field.beside.get("num_classes")
-    is_stated = isinstance(classes, int) or (is_dense(classes) and classes.numel() == 1)
-    return int(classes) if is_stated and classes else field.options.classes
+    return as_count(field.beside.get("num_classes")) or field.options.classes
 
 
 def _labels(field: Field) -> Recognised | None:

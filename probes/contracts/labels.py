@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ..plurals import count
@@ -21,6 +22,9 @@ _LATEST_FIRST_POSITION = 2  # RoBERTa and BART count positions from 2
 def labels(name: str, values: Any, classes: int | None, ignored: int | None = None) -> Problems:
     """With `ignored` unknown, a negative label is only suspect: many data sets mark unlabelled items with -1."""
     if values.dtype not in INTEGERS or not values.numel():
+        return
+    # On a GPU this would be a second read whenever a label is ignored.
+    if not values.is_cuda and fit(values, 0, math.inf if classes is None else classes - 1):
         return
     values = values.long()
     counted = values != (IGNORED if ignored is None else ignored)

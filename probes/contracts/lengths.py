@@ -7,11 +7,11 @@ from typing import Any, Iterator
 import torch
 
 from ..plurals import count
-from .containers import Container, Fields, Store
+from .containers import Container, Fields
 from .interface import Field
-from .nodes import NODE_KEYS, NodeSet, node_count
+from .nodes import NODE_KEYS, NodeSet
 from .problem import INTEGERS, Problem, Problems, in_range, is_dense, within
-from .values import shape_of
+from .values import as_count, first_with_rows, shape_of
 
 MISMATCH = "data-length-mismatch"
 #: Fields whose rows say how many nodes or points there are.
@@ -25,45 +25,52 @@ _EDGE_TARGETS = ("edge_label", "edge_type", "edge_y")
 def check_node_counts(container: Container) -> Problems:
     """`num_nodes` against the rows of the features. Batching shifts edges by the one and stacks the other."""
     for key, store in container.stores.items():
-        name = next((name for name in _ROWS_OF_NODES if shape_of(store.fields.get(name))), None)
-        if name:
-            yield from within(str(key or ""), _stated_count(store, name))
+        if store.graph_sizes is None and "num_nodes" not in store.fields:
+            continue
+        name = first_with_rows(store.fields, _ROWS_OF_NODES)
+        if name is None:
+            continue
+        is_cut = is_dense(store.cuts.get(name)) and len(shape_of(store.fields[name])) < 3
+        if is_cut and isinstance(store.graph_sizes, list):
+            yield from within(str(key or ""), _count_of_each_graph(store.graph_sizes, name, store.cuts[name]))
+        else:
+            yield from within(str(key or ""), _count_of_one_graph(store.fields, name))
 
 
-def _stated_count(store: Store, name: str) -> Problems:
-    shape, stated = shape_of(store.fields[name]), store.fields.get("num_nodes")
-    severity = "error"
-    edges = store.fields.get("edge_index")
-    if isinstance(store.graph_sizes, list) and is_dense(store.cuts.get(name)) and len(shape) < 3:
-        rows = _sizes(store.cuts[name]).tolist()
-        pairs = enumerate(zip(store.graph_sizes, rows))
-        wrong = [(graph, nodes, length) for graph, (nodes, length) in pairs if nodes is not None and nodes != length]
-        for graph, nodes, length in wrong[:_MOST_NAMED]:
-            yield Problem("data-num-nodes", f"graph {graph}: num_nodes is {int(nodes):,}, but {_has(name, length)}")
-    elif isinstance(stated, int) or (is_dense(stated) and stated.numel() == 1):
-        if int(stated) in (shape if len(shape) > 2 else shape[:1]):  # in a series, nodes may lie along another axis
-            return
-        if stated > shape[0] and is_dense(edges) and edges.numel() and edges.max() >= shape[0]:
-            severity = "warning"  # the edges bear it out, so the features may be those of only some nodes
-        yield Problem("data-num-nodes", f"num_nodes is {int(stated):,}, but {_has(name, shape[0])}", severity)
+def _count_of_each_graph(stated: list[Any], name: str, cuts: Any) -> Problems:
+    pairs = enumerate(zip(stated, cuts.diff().tolist()))
+    wrong = [(graph, nodes, rows) for graph, (nodes, rows) in pairs if nodes is not None and nodes != rows]
+    for graph, nodes, rows in wrong[:_MOST_NAMED]:
+        yield Problem("data-num-nodes", f"graph {graph}: num_nodes is {int(nodes):,}, but {_has(name, rows)}")
+
+
+def _count_of_one_graph(fields: Fields, name: str) -> Problems:
+    shape, stated = shape_of(fields[name]), as_count(fields.get("num_nodes"))
+    if stated is None or stated == shape[0]:
+        return
+    if len(shape) > 2 and stated in shape:  # in a series, nodes may lie along another axis
+        return
+    severity, edges = "error", fields.get("edge_index")
+    if stated > shape[0] and is_dense(edges) and edges.numel() and edges.max() >= shape[0]:
+        severity = "warning"  # the edges use those nodes, so the features may be those of only some
+    yield Problem("data-num-nodes", f"num_nodes is {stated:,}, but {_has(name, shape[0])}", severity)
 
 
 def _has(name: str, rows: int) -> str:
     return f"{name} has {count(rows, 'row')}"
 
 
-def _sizes(cuts: Any) -> Any:
-    return cuts[1:] - cuts[:-1]
-
-
 def _counting_key(field: Field) -> str | None:
     """The other field whose rows are the nodes, or the points."""
-    return next((key for key in COUNTING_KEYS if key != field.name and shape_of(field.beside.get(key))), None)
+    return first_with_rows(field.beside, [key for key in COUNTING_KEYS if key != field.name])
 
 
 def nodes_beside(field: Field) -> int | None:
-    key, stated = _counting_key(field), node_count({"num_nodes": field.beside.get("num_nodes")})
-    return shape_of(field.beside[key])[0] if key and stated is None else stated
+    stated = as_count(field.beside.get("num_nodes"))
+    if stated is not None:
+        return stated
+    key = _counting_key(field)
+    return shape_of(field.beside[key])[0] if key else None
 
 
 def _edge_counts(beside: Fields) -> list[int]:
@@ -81,7 +88,7 @@ def _plausible_lengths(field: Field, nodes: int) -> Iterator[int]:
         yield from (*shape, shape[0] * shape[1])
     for name, value in beside.items():
         if name in ("ptr", "offset") and shape_of(value):
-            yield len(value) - (name == "ptr")
+            yield len(value) - 1 if name == "ptr" else len(value)
         elif name == "batch" and is_dense(value) and value.numel():
             yield int(value.max()) + 1
         elif name in ("batch_size", "num_graphs") and isinstance(value, int):
@@ -111,7 +118,7 @@ def _nodes(field: Field, nodes: int) -> str:
 
 def _by_graph(field: Field) -> Problems:
     """Where most graphs have a row for each node, the others must too."""
-    nodes, rows = NodeSet(field.source).count_by_graph(), _sizes(field.cuts)
+    nodes, rows = NodeSet(field.source).count_by_graph(), field.cuts.diff()
     if nodes is None or nodes.shape != rows.shape or (rows == rows[0]).all():
         return
     wrong = (rows != nodes).nonzero()[:, 0].tolist()
@@ -129,8 +136,11 @@ def targets(field: Field) -> Problems:
 
 
 def _seems_to_be_for_nodes(field: Field) -> bool:
-    values, nodes = field.value, nodes_beside(field)
-    if not nodes or not values.dim():
+    values = field.value
+    if not values.dim() or values.shape[0] == 1:
+        return False
+    nodes = nodes_beside(field)
+    if not nodes:
         return False
     may_be_tasks = values.dim() == 1 and len(values) <= _MOST_TASKS  # a whole graph's target for each task
     if values.dtype not in INTEGERS and may_be_tasks:

@@ -8,26 +8,22 @@ import torch
 
 from .containers import Fields, Store
 from .problem import is_dense
-from .values import shape_of
+from .values import as_count, first_with_rows, shape_of
 
 #: Fields that have a row for each node, the most telling first.
 NODE_KEYS = ("x", "feat", "pos", "batch", "node_type", "n_id", "node_feat", "node_features", "features")
 
 
 def node_count(fields: Fields, suffix: str = "") -> int | None:
-    stated = fields.get("num_nodes" + suffix)
-    if isinstance(stated, int) or (is_dense(stated) and stated.numel() == 1):
-        return int(stated)
+    stated = as_count(fields.get("num_nodes" + suffix))
+    if stated is not None:
+        return stated
     key = _node_key(fields, suffix)
     return shape_of(fields[key])[0] if key else None
 
 
 def _node_key(fields: Fields, suffix: str) -> str | None:
-    for stem in NODE_KEYS:
-        key = stem + suffix
-        if key in fields and shape_of(fields[key]):
-            return key
-    return None
+    return first_with_rows(fields, [key + suffix for key in NODE_KEYS] if suffix else NODE_KEYS)
 
 
 class NodeSet(NamedTuple):
@@ -46,7 +42,7 @@ class NodeSet(NamedTuple):
         key = _node_key({name: store.fields.get(name) for name in store.cuts}, self.suffix)
         if key is None or not is_dense(store.cuts[key]):
             return None
-        return store.cuts[key][1:] - store.cuts[key][:-1]
+        return store.cuts[key].diff()
 
     def batch_vector(self, nodes: int | None) -> torch.Tensor | None:
         """Each node's graph, if the store says so for exactly this many nodes."""

@@ -39,7 +39,7 @@ def edges_by_graph(name: str, edges: torch.Tensor, partition: Partition) -> Prob
 def _invalid_graphs(edges: torch.Tensor, row: int, partition: Partition, graphs: slice) -> list[int]:
     """Those of `graphs` that have a node out of range in this row."""
     cuts = partition.cuts[graphs.start : graphs.stop + 1].to(edges.device)
-    sizes = cuts[1:] - cuts[:-1]
+    sizes = cuts.diff()
     limits = partition.targets if row else partition.sources
     nodes = edges[row, int(cuts[0]) : int(cuts[-1])]
     if partition.offsets is not None:

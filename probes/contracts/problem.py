@@ -19,6 +19,7 @@ class Problem(NamedTuple):
 
 Problems = Iterator[Problem]
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
+_aminmax = getattr(torch, "aminmax", lambda values: (values.min(), values.max()))  # from torch 1.10
 
 
 def is_dense(value: Any) -> TypeGuard[torch.Tensor]:
@@ -27,7 +28,10 @@ def is_dense(value: Any) -> TypeGuard[torch.Tensor]:
 
 def bounds(values: Any) -> tuple[Any, Any]:
     """The least and the greatest value, in one pass and with no copy. NaN if there is one."""
-    low, high = torch.aminmax(values) if hasattr(torch, "aminmax") else (values.min(), values.max())
+    if values.numel() == 1:
+        only = values.item()
+        return only, only
+    low, high = _aminmax(values)
     return low.item(), high.item()
 
 

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from array import array
+from itertools import chain
 from typing import Any, Sequence
 
 import torch
 
 from ..loading import arrays
+from .containers import Fields
+from .problem import is_dense
 
 _NUMBERS = frozenset((int, float, bool))
+#: The types that hold nothing else.
+SCALARS = frozenset((*_NUMBERS, str, bytes, type(None)))
 
 
 class SparseMatrix:
@@ -20,9 +26,15 @@ class SparseMatrix:
 
 def shape_of(value: Any) -> tuple[int, ...]:
     """Empty for a scalar, and for what is neither a tensor nor a matrix."""
-    if isinstance(value, torch.Tensor) and getattr(value, "is_nested", False):
-        return ()
-    return value.shape if isinstance(value, (torch.Tensor, SparseMatrix)) else ()
+    has_shape = isinstance(value, (torch.Tensor, SparseMatrix)) and not getattr(value, "is_nested", False)
+    return value.shape if has_shape else ()
+
+
+def first_with_rows(fields: Fields, keys: Sequence[str]) -> str | None:
+    for key in keys:
+        if key in fields and shape_of(fields[key]):
+            return key
+    return None
 
 
 def from_array(value: Any) -> Any:
@@ -46,11 +58,28 @@ def from_list(value: Any) -> Any:
     """A tensor for a list of numbers, or of equally long lists of numbers. Anything else stays as it is."""
     if not isinstance(value, (list, tuple)) or not value:
         return value
-    rows = value if isinstance(value[0], (list, tuple)) else [value]
-    for row in rows:
-        if not (isinstance(row, (list, tuple)) and len(row) == len(rows[0]) and _NUMBERS.issuperset(map(type, row))):
+    numbers, shape = value, [len(value)]
+    if isinstance(value[0], (list, tuple)):
+        if not all(isinstance(row, (list, tuple)) and len(row) == len(value[0]) for row in value):
             return value
-    try:
-        return torch.tensor(value) if rows[0] else value
-    except (RuntimeError, ValueError, OverflowError):  # an integer of over 64 bits
+        numbers, shape = list(chain.from_iterable(value)), [len(value), len(value[0])]
+    types = set(map(type, numbers))
+    if not types or not types <= _NUMBERS:
         return value
+    if float in types:
+        code, dtype = "d", torch.float64
+    elif int in types:
+        code, dtype = "q", torch.int64
+    else:
+        code, dtype = "b", torch.bool
+    try:
+        return arrays.flat(array(code, numbers), dtype).view(shape)  # several times quicker than torch.tensor
+    except OverflowError:  # an integer of over 64 bits
+        return value
+
+
+def as_count(value: Any) -> int | None:
+    """A number of things may be an int, or a tensor of one value."""
+    if isinstance(value, int) or (is_dense(value) and value.numel() == 1):
+        return int(value)
+    return None

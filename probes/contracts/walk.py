@@ -57,7 +57,8 @@ class Checker:
 
     def _lone_tensor(self, tensor: torch.Tensor, file: DataFile) -> Problems:
         """Files named as fields are, such as x.npy and edge_index.npy, are taken as the fields of one graph."""
-        stem, suffix = os.path.splitext(file.name)
+        stem = os.path.splitext(suffixes.without_gz(file.name))[0]
+        suffix = file.name[len(stem) :]
         name = stem if is_known(stem) else guesses.name_by_file(stem)
         if name is None:
             return self.check(tensor)
@@ -117,6 +118,8 @@ class Checker:
         return (untyped and registry.read_container(untyped.fields, self._layouts.saved)) or container
 
     def _sequence(self, items: Sequence[Any], place: str) -> Problems:
+        if values.SCALARS.issuperset(map(type, items)):
+            return
         if len(items) <= _LONGEST_SAMPLE:
             items = [values.from_array(item) for item in items]
         if pair := guesses.name_labelled_pair(items):
@@ -148,7 +151,7 @@ class Checker:
 
     def _container(self, container: Container, place: str) -> Problems:
         stores = {key: store._replace(fields=_as_tensors(store.fields)) for key, store in container.stores.items()}
-        container = container._replace(stores=stores)
+        container = Container(stores, container.is_batch)
         yield from within(place, chain(lengths.check_node_counts(container), check_edges(container)))
         for key, store in stores.items():
             inner = _place_of_store(place, key)
@@ -186,13 +189,17 @@ def _as_tensors(fields: Fields) -> Fields:
     for name, value in fields.items():
         if not isinstance(value, _NOT_DATA):
             value = values.from_array(value)
-            if is_known(name):
+            if isinstance(value, (list, tuple)) and is_known(name):
                 value = values.from_list(value)
-        is_coordinate = name == "y" and isinstance(fields.get("x"), (int, float))
-        if type(value) is int and name in LABEL_NAMES and not is_coordinate and abs(value) < 1 << 63:
-            value = torch.tensor(value)
+        if type(value) is int and _is_label(name, fields) and abs(value) < 1 << 63:
+            value = torch.scalar_tensor(value, dtype=torch.int64)
         converted[name] = value
     return converted
+
+
+def _is_label(name: Any, fields: Fields) -> bool:
+    is_coordinate = name == "y" and isinstance(fields.get("x"), (int, float))
+    return name in LABEL_NAMES and not is_coordinate
 
 
 def _is_one_sample(items: Sequence[Any]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gzip
 import io
 import mmap
 import os
@@ -16,7 +17,10 @@ from .errors import Refused, UnknownFormat
 from .limits import Budget
 from .tables import Table
 
-_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7z")
+_GZIP = b"\x1f\x8b"
+#: bzip2, xz, Zstandard, LZ4, and zlib at each level, which is what joblib uses.
+_COMPRESSED = (_GZIP, b"BZh", b"\xfd7z", b"(\xb5/\xfd", b'\x04"M\x18', b"x\x01", b"x^", b"x\x9c", b"x\xda")
+_BLOCK = 16 << 20
 #: A larger file is mapped. For a small one, that costs more than one read.
 _LARGEST_COPIED = 1 << 18
 _ZIP = b"PK\x03\x04"
@@ -30,14 +34,26 @@ def load(path: str, budget: Budget | None = None) -> Any:
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
         budget.read(size)
-        if size > _LARGEST_COPIED:
+        if path.lower().endswith((*suffixes.GZIPPED, *suffixes.WITH_HEADER)) and file.peek(2).startswith(_GZIP):
+            data = _unzipped(file, budget)
+        elif size > _LARGEST_COPIED:
             return _read(path, file, memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)), budget)
-        data = file.read(size)
+        else:
+            data = file.read(size)
     return _read(path, io.BytesIO(data), memoryview(data), budget)
 
 
+def _unzipped(file: IO[bytes], budget: Budget) -> bytes:
+    content = io.BytesIO()
+    with gzip.open(file) as packed:
+        while block := packed.read(_BLOCK):
+            budget.unpack(len(block))
+            content.write(block)
+    return content.getvalue()
+
+
 def _read(path: str, file: IO[bytes], data: memoryview, budget: Budget) -> Any:
-    name, head = path.lower(), bytes(data[:64])
+    name, head = suffixes.without_gz(path.lower()), bytes(data[:64])
     is_known = name.endswith(suffixes.WITH_HEADER)
     if head.startswith(b"version https://git-lfs"):
         raise ValueError("it is a Git LFS pointer; fetch the file with `git lfs pull`")

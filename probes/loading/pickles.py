@@ -10,6 +10,8 @@ import functools
 import pickle
 from typing import IO, Any, Dict, NamedTuple
 
+from .errors import Refused
+
 
 class Placeholder:
     """Stands for an instance of a class, or for the result of a function. Its own class bears that one's name."""
@@ -54,8 +56,12 @@ class _Unpickler(pickle.Unpickler):
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, encoding="latin1")  # as NumPy asks for files from Python 2
         self.keys: dict[str, StorageKey] = {}
+        self.has_placeholders = False
 
     def find_class(self, module: str, name: str) -> Any:
+        if module.endswith("joblib.numpy_pickle"):  # it writes each array's bytes into the middle of the pickle
+            raise Refused("it holds arrays in joblib's format; save it with pickle or NumPy")
+        self.has_placeholders = True
         return _placeholder_class(module, name)
 
     def persistent_load(self, saved: Any) -> Any:
@@ -67,9 +73,16 @@ class _Unpickler(pickle.Unpickler):
 class Pickle(NamedTuple):
     content: Any  # with placeholders for all but the built-in values
     storages: Dict[str, StorageKey]  # those that it mentions
+    is_plain: bool  # it holds only built-in values
 
 
 def read(file: IO[bytes]) -> Pickle:
     """The next pickle in the file."""
     unpickler = _Unpickler(file)
-    return Pickle(unpickler.load(), unpickler.keys)
+    try:
+        content = unpickler.load()
+    except pickle.UnpicklingError as error:
+        if str(error).startswith("NEWOBJ"):  # what should be a class is the result of a call
+            raise Refused("it defines classes by code, as dill and cloudpickle do; save it with pickle") from None
+        raise
+    return Pickle(content, unpickler.keys, is_plain=not unpickler.has_placeholders and not unpickler.keys)

@@ -8,10 +8,10 @@ from typing import Any, Callable, Iterable
 import torch
 
 from ..contracts import registry
-from ..contracts.values import SparseMatrix
+from ..contracts.values import SCALARS, SparseMatrix
 from . import arrays, limits
 from .errors import Refused
-from .pickles import Placeholder, StorageKey
+from .pickles import Pickle, Placeholder, StorageKey
 
 _NEED_REBUILDING = (Placeholder, dict, list, tuple)
 _STORAGES = {
@@ -44,7 +44,10 @@ class Rebuilder:
         #: By the id of what was saved. A container is entered while still empty, since it may hold itself.
         self._built: dict[int, Any] = {}
 
-    def build(self, saved: Any) -> Any:
+    def rebuild(self, pickle: Pickle) -> Any:
+        return pickle.content if pickle.is_plain else self._build(pickle.content)
+
+    def _build(self, saved: Any) -> Any:
         if not isinstance(saved, _NEED_REBUILDING):
             return saved
         if id(saved) in self._built:
@@ -56,9 +59,11 @@ class Rebuilder:
         elif isinstance(saved, Placeholder):
             result = self._placeholder(saved)
         elif isinstance(saved, tuple):
-            result = tuple(map(self.build, saved))
+            result = tuple(map(self._build, saved))
         elif isinstance(saved, dict):
             result = self._dict(saved, saved.items())
+        elif SCALARS.issuperset(map(type, saved)):
+            result = saved
         else:
             result = self._list(saved, saved)
         self._depth -= 1
@@ -68,15 +73,16 @@ class Rebuilder:
     def _list(self, saved: Any, items: Iterable[Any]) -> list[Any]:
         result: list[Any] = []
         self._built[id(saved)] = result
-        result.extend(map(self.build, items))
+        result.extend(map(self._build, items))
         return result
 
     def _dict(self, saved: Any, entries: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
         result: dict[Any, Any] = {}
         self._built[id(saved)] = result
         for key, value in entries:
-            is_numpy_scalar = type(key).__name__ == "scalar"
-            result[self.build(key) if is_numpy_scalar else key] = self.build(value)
+            if isinstance(key, Placeholder) and type(key).__name__ == "scalar":  # of NumPy's
+                key = self._build(key)
+            result[key] = value if type(value) in SCALARS else self._build(value)
         return result
 
     def _placeholder(self, saved: Placeholder) -> Any:
@@ -88,17 +94,17 @@ class Rebuilder:
             if name == "_rebuild_sparse_tensor":
                 return self._sparse_tensor(args[1])
             if name.startswith("_rebuild_parameter"):
-                return self.build(args[0])
+                return self._build(args[0])
             if name.startswith("_rebuild_from_type"):
                 return self._tensor_subclass(saved)
             if name == "_load_from_bytes":
-                return self._nested(self.build(args[0]))
+                return self._nested(self._build(args[0]))
         if package == "numpy" and (array := self._array(name, saved)) is not None:
             return array
         if saved.module == "_codecs" and name == "encode":  # how protocol 2 writes bytes
             return args[0].encode("latin1")
         if package in ("builtins", "__builtin__") and name in ("bytes", "bytearray"):
-            return self.build(args[0]) if args and not isinstance(args[0], int) else b""
+            return self._build(args[0]) if args and not isinstance(args[0], int) else b""
         if saved.entries or name == "defaultdict":
             return self._dict(saved, saved.entries)
         if name == "OrderedDict":
@@ -115,11 +121,11 @@ class Rebuilder:
             if isinstance(state, dict):
                 for name, value in state.items():
                     if isinstance(name, str):
-                        attributes[name] = self.build(value)
+                        attributes[name] = self._build(value)
         return result
 
     def _tensor(self, function: str, args: tuple[Any, ...]) -> Any:
-        values = self.build(args[0])
+        values = self._build(args[0])
         if function == "_rebuild_tensor_v3":
             values = values.view(dtype_of(args[6]))
         offset, shape, strides = args[1], args[2], args[3]
@@ -131,16 +137,16 @@ class Rebuilder:
         """Of any layout, whose values come just before its size. Its indices may be invalid, so none is ever used."""
         place = next(place for place, part in enumerate(parts) if type(part).__name__ in ("Size", "tuple"))
         size = parts[place]
-        return SparseMatrix(size.args[0] if isinstance(size, Placeholder) else size, self.build(parts[place - 1]))
+        return SparseMatrix(size.args[0] if isinstance(size, Placeholder) else size, self._build(parts[place - 1]))
 
     def _tensor_subclass(self, saved: Placeholder) -> Any:
         function, _subclass, args, state = saved.args
         if function.__name__ != "_rebuild_wrapper_subclass":
             saved.items.append(function(*args))  # kept alive, since what was built is remembered by id
-            return self.build(saved.items[-1])
+            return self._build(saved.items[-1])
         for attribute in registry.layouts().tensor_attributes:  # a wrapper has no storage of its own
             if isinstance(state, dict) and attribute in state:
-                return self.build(state[attribute])
+                return self._build(state[attribute])
         return None
 
     def _array(self, function: str, saved: Placeholder) -> Any:
@@ -155,7 +161,7 @@ class Rebuilder:
             shape, fortran = (), False
         else:
             return None
-        data = self.build(data)
+        data = self._build(data)
         if isinstance(data, list):  # an array of objects
             return data[0] if shape == () else data
         if isinstance(data, str):  # from Python 2

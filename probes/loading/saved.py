@@ -39,9 +39,9 @@ class Reader:
 
     def _stream(self, file: IO[bytes], data: memoryview) -> Any:
         """A plain pickle, or torch's old format: five pickles, and then each storage behind its length."""
-        first = pickles.read(file).content
-        if type(first) is not int or first != _LEGACY_MAGIC:
-            return rebuild.Rebuilder(_no_storage, self._nested, self._budget).build(first)
+        first = pickles.read(file)
+        if type(first.content) is not int or first.content != _LEGACY_MAGIC:
+            return rebuild.Rebuilder(_no_storage, self._nested, self._budget).rebuild(first)
         _protocol, _system, main, storage_order = (pickles.read(file) for _ in range(4))
         storages: dict[str, memoryview] = {}
         end = file.tell()
@@ -53,7 +53,7 @@ class Reader:
                 raise ValueError("it is cut short")
             storages[key] = data[start:end]
         file.seek(end)
-        return rebuild.Rebuilder(storages.__getitem__, self._nested, self._budget).build(main.content)
+        return rebuild.Rebuilder(storages.__getitem__, self._nested, self._budget).rebuild(main)
 
     def npy(self, data: memoryview) -> Any:
         length_format = "<H" if data[6] == 1 else "<I"  # by the version of the format
@@ -81,11 +81,11 @@ class Reader:
         self._budget.unpack(sum(entry.file_size for entry in archive.infolist() if entry.compress_type))
         if is_numpy:
             return {name[:-4]: self.npy(_member(archive, name, data)) for name in names}
-        content = pickles.read(io.BytesIO(_member(archive, f"{root}data.pkl", data))).content
+        content = pickles.read(io.BytesIO(_member(archive, f"{root}data.pkl", data)))
         rebuilder = rebuild.Rebuilder(
             lambda key: _member(archive, f"{root}data/{key}", data), self._nested, self._budget
         )
-        return rebuilder.build(content)
+        return rebuilder.rebuild(content)
 
 
 def _no_storage(key: str) -> NoReturn:

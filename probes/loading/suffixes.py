@@ -6,4 +6,9 @@ WITH_HEADER = (".pt", ".pth", ".pkl", ".pickle", ".npy", ".npz", ".safetensors",
 #: Bare values, such as the points of a scan.
 RAW = (".bin", ".label")
 TABLES = (".csv", ".csv.gz")
-ALL = (*WITH_HEADER, *RAW, *TABLES)
+GZIPPED = (".pkl.gz", ".pickle.gz", ".pt.gz", ".pth.gz", ".npy.gz")
+ALL = (*WITH_HEADER, *RAW, *TABLES, *GZIPPED)
+
+
+def without_gz(name: str) -> str:
+    return name[: -len(".gz")] if name.lower().endswith(GZIPPED) else name

@@ -17,6 +17,7 @@ from ...contracts.api import (
     Recognised,
     boxes,
     count,
+    from_list,
     scans,
     shape_of,
     within,
@@ -31,6 +32,7 @@ _MASK_FOLDERS = {"pts_semantic_mask_path": "semantic_mask", "pts_instance_mask_p
 _INT64_BYTES = 8
 #: The label of a class that training leaves out. KITTI's DontCare has it, with sizes of -1.
 _IGNORED = -1
+_PADDING = [0.0] * 7
 
 
 def _recognise_infos(content: Any, file: DataFile) -> Recognised | None:
@@ -60,9 +62,12 @@ def _check_instances(instances: list[dict[str, Any]], classes: int | None) -> Pr
         if label < _IGNORED or (classes and label >= classes):
             reason = f"there are {count(classes, 'class')}, numbered from 0" if classes else "only -1 may be negative"
             yield Problem("data-label-out-of-range", f"instances[{number}] has the label {label}, but {reason}")
-        # The boxes of indoor scenes have no heading. A row of zeros is padding.
-        rows.append([0.0] * 7 if label == _IGNORED or box is None else [*map(float, box), 0.0][:7])
-    yield from _check_boxes("bbox_3d", torch.tensor(rows))
+        if label == _IGNORED or box is None:
+            rows.append(_PADDING)
+        else:
+            rows.append([*map(float, box), 0.0][:7])  # the boxes of indoor scenes have no heading
+    if rows:
+        yield from _check_boxes("bbox_3d", from_list(rows))
 
 
 def _check_boxes(name: str, rows: torch.Tensor) -> Problems:
