@@ -17,8 +17,6 @@ from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
 import envdoctor
-from envdoctor.inputs.files import File, find
-from envdoctor.inputs.tally import Tally
 from envdoctor.judge import KINDS
 from envdoctor.probes.contracts import points
 from envdoctor.probes.libraries.torchsparse import contracts as torchsparse
@@ -26,6 +24,7 @@ from envdoctor.probes.loading import files, formats
 
 from .support import command
 from .support.seeded import seeded
+from .test_data_formats import judged
 
 T = torch.tensor
 NAN = float("nan")
@@ -147,6 +146,7 @@ CONTRACTS = [
     ({"points": T([[0, 1, 2], [0, NAN, 0], [1, 1, 1]])}, "not-finite", "points[1, 1] is nan", torch.ones(9, 3)),
     (Data(x=T([[1.0], [NAN], [NAN]])), "not-finite", "x[1, 0] is nan (2 of 3 rows", graph(y=T([NAN, 1.0, 2.0]))),
     (data_set([graph(), graph().update({"x": torch.full((3, 4), NAN)})]), "not-finite", "graph 1: x[0, 0] is nan", data_set([graph()] * 2)),
+    ({"x": [1, NAN]}, "not-finite", "x[1] is nan", {"x": [1, 1e300]}),
     ({"x": T([[1, NAN]]).half()}, "not-finite", "x[0, 1] is nan", {"x": torch.ones(2, 2).half()}),
     (graph(edge_weight=T([1, float("inf"), 1])), "not-finite", "edge_weight[1] is inf", graph(edge_weight=torch.ones(3))),
     ({"x": T([[0, NAN]]).to_sparse()}, "not-finite", "stored values of x", {"x": torch.eye(2).to_sparse()}),
@@ -196,7 +196,7 @@ def database(size):
 def unreadable(size):
     torch.save(graph(), "whole.pt")
     Path("part.pt").write_bytes(Path("whole.pt").read_bytes()[:size])
-    return [types.SimpleNamespace(id=kind) for kind in command.report("data", "whole.pt", "part.pt").ids]
+    return judged("whole.pt", "part.pt").findings
 
 
 def scan(size):
@@ -215,11 +215,8 @@ def folder(images):
     os.mkdir(str(images))
     for number in range(images):
         Path(f"{images}/{number}.png").touch()
-    tally = Tally([str(images)], several=True)
-    tally.add_contents(File(f"{images}/file.pt", 1, "to read"), examined(graph()))
-    for file in find([str(images)]):
-        tally.add_unopened(file)
-    return tally.judged(interrupted=False).findings
+    torch.save(graph(), f"{images}/file.pt")
+    return judged(str(images)).findings
 
 
 class Graphs(torch.utils.data.Dataset):
@@ -431,15 +428,17 @@ def test_a_data_set_is_faulted_exactly_where_pyg_faults_a_graph(tmp_path_factory
     assert [message.partition(":")[0] for _, _, message in found][:3] == bad[:3]
 
 
-def test_the_pyg_failure_from_one_command():
+def test_the_pyg_failure_from_one_command_that_runs_nothing_in_the_current_folder():
     """Each graph holds one node, and its edges use the numbers of the whole data set."""
     os.makedirs("set/processed")
     InMemoryDataset.save(
         [Data(x=torch.ones(1, 8), edge_index=T([[n], [n + 1]])) for n in range(9)], "set/processed/data.pt"
     )
     torch.save("None", "set/processed/pre_transform.pt")
+    for name in ("tqdm", "numpy", "torch", "h5py"):
+        Path(f"{name}.py").write_text("open('ran', 'w')")
     result = command.report("data", "set")
-    assert (result.code, result.ids) == (1, ["data-edge-out-of-range"])
+    assert (result.code, result.ids, Path("ran").exists()) == (1, ["data-edge-out-of-range"], False)
     assert result.json["findings"][0]["summary"] == "graph 0: edge_index[1, 0] is 1, but the graph has 1 node."
     assert "9 of 9 graphs" in result.text and result.json["inputs"][0]["recognised"] == [
         "9 sets of features",
@@ -489,13 +488,6 @@ def test_recognising_nothing_is_no_pass_and_one_bad_file_stops_nothing():
         [[], ["1 set of features", "1 edge list"], []],
     )
     assert command.run("data", "cut.pt").returncode == command.run("data", "none.pt").returncode == 2
-
-
-def test_nothing_in_the_current_folder_runs():
-    for name in ("tqdm", "numpy", "torch", "h5py"):
-        Path(f"{name}.py").write_text("open('ran', 'w')")
-    torch.save(graph(), "graph.pt")
-    assert (command.report("data", ".").verdict, Path("ran").exists()) == ("pass", False)
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 import h5py
@@ -16,7 +17,7 @@ from safetensors.torch import save_file
 
 from envdoctor.inputs import tally
 from envdoctor.inputs.files import find
-from envdoctor.probes.loading import files, formats
+from envdoctor.probes.loading import files, formats, limits
 from envdoctor.report import outputs
 
 T = torch.tensor
@@ -43,7 +44,9 @@ def write(path, content):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     if isinstance(content, str):
         content = gzip.compress(content.encode()) if path.endswith(".gz") else content.encode()
-    if path.endswith(".npy"):
+    if isinstance(content, bytes):
+        Path(path).write_bytes(content)
+    elif path.endswith(".npy"):
         np.save(path, content)
     elif path.endswith(".npz"):
         np.savez_compressed(path, **content)
@@ -144,6 +147,33 @@ def test_a_torch_file_saved_with_no_checksums_is_sound():
     finally:
         torch.serialization.set_crc32_options(True)
     assert not any(entry.CRC for entry in zipfile.ZipFile("a.pt").infolist()) and judged("a.pt").verdict == "pass"
+
+
+@pytest.mark.parametrize("name", ["a.pkl.gz", "a.pkl", "a.pt.gz", "edge_index.npy.gz"])
+def test_a_gzipped_file(name, monkeypatch):
+    edges, plain = T([[0], [3]]), name.removesuffix(".gz")
+    write(f"plain/{plain}", edges if "npy" in name else {"x": cloud(3), "edge_index": edges})
+    write("plain/x.npy", cloud(3))
+    for source, target in ((plain, name), ("x.npy", "x.npy.gz")):
+        write(target, gzip.compress(Path("plain", source).read_bytes()))
+    assert "edge_index[1, 0] is 3, but the graph has 3 nodes" in said(name)
+    write(f"cut/{name}", Path(name).read_bytes()[:-9])
+    assert "cut short" in said(f"cut/{name}")
+    monkeypatch.setattr(limits, "MOST_UNPACKED", 100)
+    assert "unpacks to over" in said(name)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"\x80\x02cjoblib.numpy_pickle\nNumpyArrayWrapper\n)\x81}b\x0a\xff", "joblib's format"),
+        (zlib.compress(pickle.dumps([])), "it is compressed"),
+        (b"\x80\x02cdill._dill\n_create_type\n)R)\x81.", "as dill and cloudpickle do"),
+    ],
+)
+def test_another_librarys_pickle_is_unsupported_and_not_damaged(content, words):
+    write("a.pkl", content)
+    assert judged("a.pkl").verdict == "incomplete" and words in said("a.pkl")
 
 
 def test_edges_stored_as_pairs_are_still_checked():
@@ -281,7 +311,7 @@ def test_an_output_never_replaces_a_text_file_that_is_read():
 def test_every_file_is_accounted_for():
     for path, content in {
         "d/README.md": "", "d/a.png": "", "d/weights.bin": cloud(99), "d/cut.pt": None, "d/tokens.bin": np.arange(120, dtype="u2"), "d/a.parquet": "PAR1",
-        "d/.git/a.npy": cloud(3), "elsewhere/a.pt": {"x": torch.ones(1)}, "d/env/pyvenv.cfg": "", "d/env/a.pth": "import a",
+        "d/citations.pt": {"x": torch.ones(1)}, "d/.git/a.npy": cloud(3), "elsewhere/a.pt": {"x": torch.ones(1)}, "d/env/pyvenv.cfg": "", "d/env/a.pth": "import a",
     }.items():  # fmt: skip
         write(path, content)
     os.truncate("d/cut.pt", 99)
@@ -293,7 +323,7 @@ def test_every_file_is_accounted_for():
     assert {file.path[2:]: file.state for file in judged("d").inputs} == {
         "README.md": "not data", "a.png": "unsupported", "weights.bin": "not recognised", "cut.pt": "damaged", "tokens.bin": "not recognised",
         "a.parquet": "unsupported", "linked/a.pt": "checked", "no_suffix": "checked", "broken.npy": "damaged",
-        "pipe.pt": "unsupported",
+        "pipe.pt": "unsupported", "citations.pt": "checked",
     }  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """No file makes `data` hang, crash or take memory without bound."""
 
 import contextlib
+import gzip
 import os
 import pickle
 import random
@@ -18,7 +19,7 @@ import torch
 from safetensors.torch import save_file
 
 import envdoctor
-from envdoctor.probes.loading import files, limits
+from envdoctor.probes.loading import files, limits, saved
 
 from .support import command
 from .test_data import graph, legacy
@@ -65,8 +66,8 @@ def test_values_that_are_not_stored(rows, state):
 
 
 def test_the_parts_of_a_file_share_the_limit_on_unpacking(monkeypatch):
-    monkeypatch.setattr(limits, "MOST_UNPACKED", 50 << 20)
-    zeros = np.zeros(20 << 20, "u1")
+    monkeypatch.setattr(saved, "_BLOCK", 1 << 12)
+    zeros = np.zeros(1 << 14, "u1")
     zeros[-1] = 7
     write("a.npz", {"y": zeros, "num_classes": 7})
     assert files.examine("a.npz", False, None).problems[0].messages[0].startswith(f"y[{len(zeros) - 1}] is 7")
@@ -119,6 +120,7 @@ def sound_files():
     write_ply("text.ply", [[0, 1, 2], [0, 1, 2, 3]], text=True)
     write_ply("binary.ply", [[0, 1, 2]])
     write("000000.bin", cloud(9))
+    write("plain.pkl.gz", gzip.compress(Path("plain.pkl").read_bytes(), mtime=0))
     write("edges.csv.gz", "src,dst\n0,1\n")
     return sorted(Path().iterdir())
 

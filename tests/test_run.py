@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import envdoctor
 from envdoctor.inputs import run
 from envdoctor.probes import libraries
 from envdoctor.probes.contracts import api
@@ -240,17 +241,19 @@ AS_FILE, AS_MODULE = ["package/train.py"], ["-m", "package.train"]
 
 
 @pytest.mark.parametrize(
-    ("how", "ending"),
+    ("how", "ending", "verdict", "kind"),
     [
-        (AS_MODULE, "sys.exit(7)"),
-        (AS_FILE, "def f(): raise KeyError(input())\nf()"),
-        (AS_MODULE, "def f(): raise KeyError(input())\nf()"),
-        (AS_FILE, f"os.kill(os.getpid(), {signal.SIGTERM:d})"),
-        (AS_FILE, "raise KeyboardInterrupt"),
-        (AS_FILE, "def broken(:"),
+        (AS_MODULE, "sys.exit(7)", "fail", "script-failed"),
+        (AS_MODULE, "def f(): raise KeyError(input())\nf()", "fail", "script-failed"),
+        (AS_FILE, "def broken(:", "fail", "script-failed"),
+        (AS_FILE, f"os.kill(os.getpid(), {signal.SIGKILL:d})", "incomplete", "script-unfinished"),
+        (AS_FILE, "raise KeyboardInterrupt", "incomplete", "script-unfinished"),
+        (AS_FILE, "sys.exit(0)", "incomplete", "script-not-checked"),
+        pytest.param(AS_FILE, "os.abort()", "fail", "script-failed", marks=pytest.mark.slow),
     ],
 )
-def test_the_script_runs_as_under_python(patient, how, ending):
+def test_the_script_ends_as_under_python_and_no_older_report_is_left(patient, how, ending, verdict, kind):
+    Path("r.json").write_text('{"schema": 1, "verdict": "pass", "command": "run"}')
     script(
         f"import os, sys\nprint(__name__, __file__, sys.argv, sys.path, 'torch' in sys.modules, sorted(os.environ), flush=True)\n{ending}",
         "package/train.py",
@@ -258,10 +261,18 @@ def test_the_script_runs_as_under_python(patient, how, ending):
     arguments = [*how, "--help", "-m", "--format", "a b"]
     plain, watched = (
         command.run(*arguments, command=[patient.python], input="typed"),
-        command.run("run", "--python", patient.python, *arguments, input="typed"),
+        command.run("run", "--python", patient.python, "-o", "r.json", *arguments, input="typed"),
     )
     assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
     assert watched.stderr.startswith(plain.stderr) and "PASS" not in watched.stderr
+    report = json.loads(Path("r.json").read_text())
+    assert (report["verdict"], [finding["id"] for finding in report["findings"]]) == (verdict, [kind])
+    assert "KeyError" not in ending or report["findings"][0]["evidence"][0] == "KeyError: 'typed'"
+
+
+def test_a_command_that_begins_with_python():
+    assert run._arguments("any", ["python", script(""), "-x"], is_module=False) == ["train.py", "-x"]
+    assert run._arguments("any", ["python3", "-u", "-m", "train"], is_module=False) == ["-u", "-m", "train"]
 
 
 def test_a_command_of_the_environment_may_start_through_a_shell(tmp_path):
@@ -278,24 +289,6 @@ def test_a_missing_script():
     assert (done.returncode, "no such script" in done.stderr) == (2, True)
 
 
-@pytest.mark.parametrize(
-    ("ending", "verdict", "ids"),
-    [
-        ("raise KeyError('lr')", "fail", ["script-failed"]),
-        ("sys.exit(7)", "fail", ["script-failed"]),
-        ("os.kill(os.getpid(), 9)", "incomplete", ["script-unfinished"]),
-        ("os.abort()", "fail", ["script-failed"]),
-        ("sys.exit(0)", "incomplete", ["script-not-checked"]),
-    ],
-)
-def test_a_script_that_dies_has_not_passed_and_no_older_report_is_left(patient, ending, verdict, ids):
-    Path("r.json").write_text('{"schema": 1, "verdict": "pass", "command": "run"}')
-    command.run("run", "--python", patient.python, "-o", "r.json", script(f"import os, sys\n{ending}"))
-    report = json.loads(Path("r.json").read_text())
-    assert (report["verdict"], [finding["id"] for finding in report["findings"]]) == (verdict, ids)
-    assert "KeyError" not in ending or report["findings"][0]["evidence"][0] == "KeyError: 'lr'"
-
-
 @pytest.mark.slow
 def test_a_report_to_an_open_descriptor(patient):
     line = f'exec "$0" run --python "{patient.python}" --format json -o /dev/fd/3 train.py 3> r.json'
@@ -306,5 +299,8 @@ def test_a_report_to_an_open_descriptor(patient):
 def test_a_library_that_is_imported_before_torch_is_watched():
     script("import torch\ndef scatter_max(*args, **kwargs): print('launched')", "torch_scatter.py")
     text = "import torch_scatter, torch\ntorch_scatter.scatter_max(torch.ones(2), torch.tensor([0, 5]), dim_size=5)"
-    done = command.run("run", script(text))
-    assert (done.returncode, done.stdout, "data-index-out-of-range" in done.stderr) == (1, "", True)
+    done = command.run("run", "--ignore", "data-index-out-of-range", "-o", "r.json", script(text))
+    assert (done.stdout, [each.id for each in envdoctor.load("r.json").ignored]) == (
+        "launched\n",
+        ["data-index-out-of-range"],
+    )

@@ -2,17 +2,21 @@
 
 import contextlib
 import math
+import os
 import sys
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn, tensor
+from torch_geometric import nn as gnn
+from torch_geometric.data import Batch, Data, HeteroData
+from torch_geometric.sampler import NeighborSampler
 
 import envdoctor
 from envdoctor.inputs import run_audit
 from envdoctor.probes.contracts.operations import OPERATIONS
-from envdoctor.probes.watch import operators, tracing
+from envdoctor.probes.watch import losses, operators, tracing
 
 INDEX, SHAPE, VALUE = "data-index-out-of-range", "data-index-shape", "data-value-out-of-range"
 LABEL, EMBEDDING, EDGE = "data-label-out-of-range", "data-embedding-out-of-range", "data-edge-out-of-range"
@@ -65,6 +69,9 @@ ROWS = [
     (INDEX, lambda n: x().put_(tensor([n]), tensor([1.0])), 12, -12, "the tensor has 12 values"),
     (INDEX, lambda n: F.one_hot(tensor([0, n]), 3), 3, 2, "there are 3 classes"),
     (INDEX, lambda n: F.max_unpool2d(torch.ones(1, 1, 1), tensor([[[n]]]), 2), 4, 3, "has 4 places"),
+    (INDEX, lambda n: torch.ones(4, n)[tensor([9])], 1, 0, "index[0] is 9"),
+    (INDEX, lambda n: x()[tensor([9]), torch.arange(n)], 1, 0, "size 4"),
+    (INDEX, lambda t: t.index_select(0, tensor([-1])), x(), x().to_sparse(), "must be at least 0"),
     (SHAPE, lambda n: x()[torch.ones(n, dtype=torch.bool)], 5, 4, "the mask has shape [5]"),
     (SHAPE, lambda n: x().masked_scatter(x() > 0, torch.ones(n)), 11, 12, "selects 12 places"),
     (VALUE, lambda n: F.binary_cross_entropy(tensor([n]), tensor([1.0])), 1.5, 1.0, "sigmoid"),
@@ -112,12 +119,10 @@ def test_every_listed_operator_is_one_of_torchs():
 
 
 def test_a_caught_error_is_the_scripts_own_on_the_cpu_and_never_launched_on_a_gpu(device):
-    from torch_geometric.nn import SAGEConv
-
     caught = []
 
     def script():
-        for call in (lambda: x()[tensor([9])], lambda: nn.Embedding(1, 1)(tensor([1])), lambda: SAGEConv(3, 3)(x(), tensor([[9], [0]]))):  # fmt: skip
+        for call in (lambda: x()[tensor([9])], lambda: nn.Embedding(1, 1)(tensor([1])), lambda: gnn.SAGEConv(3, 3)(x(), tensor([[9], [0]]))):  # fmt: skip
             try:
                 call()
             except IndexError as error:
@@ -125,6 +130,45 @@ def test_a_caught_error_is_the_scripts_own_on_the_cpu_and_never_launched_on_a_gp
 
     found = watched(script)
     assert ([kind for kind, _ in found], len(caught)) == (([], 3) if device == "cpu" else ([INDEX], 0))
+
+
+@pytest.mark.parametrize("device", ["gpu"], indirect=True)
+def test_indices_that_were_rewritten_unseen_are_read_again(device):
+    def script():
+        index = tensor([3])
+        x()[index]
+        index.data.zero_()  # as an extension or a broadcast writes, with no new version
+        x()[:1][index]
+
+    assert watched(script) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "is_raised"), [("CUDA error: no kernel image is available", True), ("CUDA error: out of memory", False)]
+)
+def test_an_earlier_launchs_error_that_surfaces_in_a_check_reaches_the_script(monkeypatch, text, is_raised):
+    def fail(value):
+        raise RuntimeError(text)
+
+    monkeypatch.setattr(losses, "_check_loss", fail)
+    found = watched(train, nn.Linear(3, 3), x())
+    assert ("script-failed" in dict(found)) == is_raised
+
+
+def test_the_saved_input_holds_the_labels_and_no_more():
+    labels = torch.full([100_000], 7)
+    assert_named(watched(F.cross_entropy, torch.ones(9000, 3), labels[:9000]), LABEL, "envdoctor data")
+    assert os.path.getsize("envdoctor-input.pt") < 80_000
+
+
+def test_a_script_that_has_caught_many_errors_still_gets_its_input_saved():
+    def script():
+        for _ in range(30):
+            with contextlib.suppress(IndexError):
+                x()[tensor([4])]
+        nn.BCEWithLogitsLoss()(x(), 9 * x())
+
+    assert_named(watched(script), VALUE, "the input is saved")
 
 
 def train(model, inputs, loss=lambda y: y.sum(), steps=1):
@@ -150,7 +194,7 @@ def test_late_in_a_run_on_the_cpu_torchs_own_exception_is_read(monkeypatch, call
         assert operators._bypasses
         model_with(lambda y: call(y, tensor([0, 3])))(x())
 
-    monkeypatch.setattr(operators, "_CALLS_BEFORE_REST", 0)
+    monkeypatch.setattr(operators, "_CALLS_BEFORE_BYPASS", 0)
     assert_named(watched(script), kind, words, "test_run_contracts.py", "in Net(")
 
 
@@ -177,6 +221,9 @@ def attention(rows):
         (lambda: train(nn.Linear(3, 3), x() * 99, lambda y: F.mse_loss(y, x()), 50), ["learning rate"]),
         (lambda: model_with(lambda y: torch.distributions.Normal((y - 9).log(), 1))(x()), ["failed on a NaN", "began in log"]),
         (lambda: F.binary_cross_entropy(nn.Linear(3, 3)(with_nan()).sigmoid(), x()), ["failed on a NaN", "input[2, 1]"]),
+        (lambda: nn.Linear(3, 3)(x()).backward(with_nan()), ["given to backward at step 1", "gradient[2, 1] is nan"]),
+        (lambda: torch.autograd.backward([nn.Linear(3, 3)(x()).sum()], grad_tensors=[tensor(math.inf)]), ["gradient is inf"]),
+        (lambda: nn.Linear(3, 3)(with_nan()).backward(x()), ["the loss is nan at step 1: input[2, 1] is nan"]),
         (lambda: F.mse_loss(nn.Linear(3, 3)(with_nan()), x()), ["the loss is nan: input[2, 1] is nan"]),
     ],
 )  # fmt: skip
@@ -208,6 +255,8 @@ def skips_a_nan():
     [
         lambda: train(attention(2), x()),
         lambda: train(nn.Linear(3, 3), x(), lambda y: F.mse_loss(y, with_nan(), reduction="none")[:2].mean()),
+        lambda: (nn.Linear(3, 3)(x()) + with_nan()).backward(with_nan().nan_to_num(0)),
+        lambda: nn.Linear(3, 3)(x()).half().backward(INFINITE.half()),
         lambda: scaled(x(), 5),
         scales_two_losses,
         skips_a_nan,
@@ -252,10 +301,6 @@ def ring(nodes):
 
 
 def test_graphs_get_advice_from_their_values():
-    from torch_geometric import nn as gnn
-    from torch_geometric.data import Batch, Data
-    from torch_geometric.sampler import NeighborSampler
-
     pair = Data(x_s=x(), x_t=x()[:2], edge_index=tensor([[3], [1]]), num_nodes=4)
 
     def wrong_inc():
@@ -275,6 +320,18 @@ def test_graphs_get_advice_from_their_values():
     assert watched(gnn.GCNConv(3, 3), x(), ring(4), -0.5 * torch.ones(4)) == []
     assert_named(watched(gnn.RGCNConv(3, 3, 3), x(), ring(4), torch.arange(4)), INDEX, "3 relations")
     assert_named(watched(gnn.global_add_pool, x(), torch.zeros(6, dtype=torch.long)), SHAPE, "src has 4 rows")
+
+
+@pytest.mark.parametrize("kind", [("user", "buys", "item"), ("item", "like", "item")])
+def test_an_edge_of_a_typed_batch_that_reaches_into_the_next_graph(kind):
+    def script(last):
+        graphs = [HeteroData(user={"x": x()}, item={"x": x()[:2]}) for _ in range(2)]
+        graphs[0][kind].edge_index, graphs[1][kind].edge_index = tensor([[1], [last]]), tensor([[0], [0]])
+        batch = Batch.from_data_list(graphs)
+        gnn.HeteroConv({kind: gnn.SAGEConv(3, 3)})(batch.x_dict, batch.edge_index_dict)
+
+    assert_named(watched(script, 2), EDGE, "graph 0: edge_index[1, 0] is 2")
+    assert watched(script, 1) == []
 
 
 def test_a_guess_from_a_name_never_stops_a_script():

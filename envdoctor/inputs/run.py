@@ -50,6 +50,8 @@ def _arguments(python: str, script: Sequence[str], is_module: bool) -> list[str]
         raise UsageError("name the script to run")
     if is_module:
         return ["-m", *script]
+    if script[0] in ("python", "python3") and len(script) > 1:  # the user has put `envdoctor run` before a command
+        return list(script[1:]) if script[1].startswith("-") else _arguments(python, script[1:], is_module=False)
     if os.path.isfile(script[0]):
         return list(script)
     if command := layout.python_command(python, script[0]):

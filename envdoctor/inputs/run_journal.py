@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from ..probes.watch import events
-from ..probes.watch.events import Death, Found, Joining, Tally
+from ..probes.watch.events import Counts, Death, Found, Joining
 
 _CRASH_MARKS = ("Fatal Python error: ", "Windows fatal exception: ")
 
@@ -20,7 +20,7 @@ class Journal:
         self.warnings: dict[str, Found] = {}
         self.is_joining = False
         self.deaths: list[Death] = []
-        self.tallies: dict[int, Tally] = {}
+        self.counts: dict[int, Counts] = {}
         #: By the message of the exception that torch raised, the latest last.
         self._refused: dict[str, Found] = {}
         (folder / events.JOURNAL).touch()
@@ -38,8 +38,8 @@ class Journal:
         return list(self.warnings.values())[known:]
 
     def _add(self, event: events.Event) -> None:
-        if isinstance(event, Tally):
-            self.tallies[event.process] = event
+        if isinstance(event, Counts):
+            self.counts[event.process] = event
         elif isinstance(event, Joining):
             self.is_joining = True
         elif isinstance(event, Death):
@@ -73,11 +73,11 @@ class Journal:
     def crashed_children(self) -> list[tuple[str, str]]:
         """Who, and the stack. One that checked nothing is a helper, which may be meant to fail."""
         crashed = []
-        for tally in self.tallies.values():
+        for each in self.counts.values():
             with contextlib.suppress(OSError):
-                stack = _text(self.folder / f"{tally.process}{events.STACK_SUFFIX}")
-                if stack.startswith(_CRASH_MARKS) and str(tally.process) != _text(self.folder / events.MAIN_PROCESS):
-                    crashed.append((tally.who, stack))
+                stack = _text(self.folder / f"{each.process}{events.STACK_SUFFIX}")
+                if stack.startswith(_CRASH_MARKS) and str(each.process) != _text(self.folder / events.MAIN_PROCESS):
+                    crashed.append((each.who, stack))
         return crashed
 
     def keep_input(self, found: Found) -> list[str]:

@@ -50,13 +50,13 @@ class Reporter:
         """`code` is the script's exit code."""
         journal = self._journal
         script, log = self._ending(code)
-        tallies = journal.tallies.values()
+        counts = journal.counts.values()
         script = script._replace(
-            checked=sum(tally.checked for tally in tallies),
-            skipped=sum(tally.skipped for tally in tallies),
-            steps=max((tally.steps for tally in tallies), default=0),
-            extension_calls=sum(tally.extension_calls for tally in tallies),
-            processes=len(tallies),
+            checked=sum(each.checked for each in counts),
+            skipped=sum(each.skipped for each in counts),
+            steps=max((each.steps for each in counts), default=0),
+            extension_calls=sum(each.extension_calls for each in counts),
+            processes=len(counts),
         )
         error = journal.error
         invalid = [_invalid(found) for found in journal.warnings.values() if not error or found.id != error.id]

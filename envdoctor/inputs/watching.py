@@ -1,6 +1,7 @@
 """`with envdoctor.watch():` is `envdoctor run` for a block of code, such as a cell of a notebook."""
 
 import os
+import signal
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -62,5 +63,7 @@ class watch:
 def _exit_code(error: BaseException | None) -> int:
     """That of a script which ends so."""
     if isinstance(error, KeyboardInterrupt):
-        return -2
-    return int(error is not None and not (isinstance(error, SystemExit) and not error.code))
+        return -signal.SIGINT
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return 0
+    return 1

@@ -30,5 +30,6 @@ __all__ = [
     "NO_FIELDS", "WHOLE_GRAPH", "Arguments", "Batching", "Call", "Check", "Container", "DataFile", "Field", "Fields",
     "Key", "Layers", "Layouts", "ModuleCall", "NodeCounts", "NotNumbers", "Parameter", "Problem", "Problems",
     "Recognised", "SparseLayout", "Store", "StoreKey", "Table", "Watch", "as_warnings", "boxes", "calls", "check_edges",
-    "count", "features", "from_list", "graphs", "in_range", "is_dense", "labels", "lengths", "points", "scans", "shape_of", "within",
+    "count", "features", "from_list", "graphs", "in_range", "is_dense", "labels", "lengths", "points", "scans",
+    "shape_of", "within",
 ]  # fmt: skip

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import torch
 
-from .containers import Container
+from .containers import Container, StoreKey
 from .edges import EdgeList, find_ends, is_edge_field
 from .extremes import fit
 from .graphs import OUT_OF_RANGE, is_edge_list
+from .nodes import NodeSet
 from .problem import Problem, Problems, is_dense
 
 _ADVICE = (
@@ -16,19 +17,32 @@ _ADVICE = (
 )
 
 
-def is_plainly_sound(batch: Container) -> bool:
-    """The usual batch, in a few operations: one edge list, each edge of which has both its ends in its own graph."""
-    store = batch.stores.get(None)
-    if store is None or store.graph_sizes is not None or [*filter(is_edge_field, store.fields)] != ["edge_index"]:
-        return False
-    edges, graphs, cuts = store.fields["edge_index"], store.fields.get("batch"), store.cuts.get("edge_index")
-    if not (is_dense(graphs) and is_dense(cuts) and "x_s" not in store.fields and "x_src" not in store.fields):
-        return False
-    if edges.dtype != torch.int64 or edges.dim() != 2 or edges.shape[0] != 2 or not fit(edges, 0, graphs.numel() - 1):
+def has_edges_in_place(batch: Container) -> bool:
+    """Whether each edge has both ends in its own graph. It is quick, and says no for any unusual layout."""
+    for key, store in batch.stores.items():
+        names = [*filter(is_edge_field, store.fields)]
+        if names and (names != ["edge_index"] or not _stays_in_its_graphs(batch, key)):
+            return False
+    return True
+
+
+def _stays_in_its_graphs(batch: Container, key: StoreKey) -> bool:
+    store, ends = batch.stores[key], find_ends(batch, key, "edge_index")
+    edges, cuts = store.fields["edge_index"], store.cuts.get("edge_index")
+    if not (is_dense(edges) and is_dense(cuts)) or edges.dtype != torch.int64 or edges.shape[:-1] != (2,):
         return False
     graph_of_edge = torch.repeat_interleave(cuts.diff()).to(edges.device)
-    found = graphs.index_select(0, edges.reshape(-1))
-    return bool(torch.equal(found, torch.cat([graph_of_edge, graph_of_edge])))
+    if ends.bipartite:
+        return _are_in(edges[0], ends.sources, graph_of_edge) and _are_in(edges[1], ends.targets, graph_of_edge)
+    return _are_in(edges.reshape(-1), ends.sources, torch.cat([graph_of_edge, graph_of_edge]))
+
+
+def _are_in(ids: torch.Tensor, nodes: NodeSet, graphs: torch.Tensor) -> bool:
+    """Whether each of these nodes is in the graph that `graphs` has in the same place."""
+    graph_of_node = nodes.store.fields.get("batch")
+    if nodes.suffix or not is_dense(graph_of_node) or not fit(ids, 0, graph_of_node.numel() - 1):
+        return False
+    return bool(torch.equal(graph_of_node.index_select(0, ids), graphs))
 
 
 def check_offsets(batch: Container) -> Problems:

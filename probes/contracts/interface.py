@@ -199,8 +199,8 @@ class Watch(NamedTuple):
     parameters: Tuple[Parameter, ...] = ()
     #: Each takes a module and a dict that enters it.
     dictionaries: Tuple[Callable[[Any, Fields], Iterable[Check]], ...] = ()
-    #: Each says whether a class, and so any subclass, hands a sparse tensor to a kernel.
-    sparse_layers: Tuple[Callable[[type], bool], ...] = ()
+    #: Packages whose convolution and pooling layers, and so any subclass, hand a sparse tensor to a kernel.
+    sparse_packages: Tuple[str, ...] = ()
     batchings: Tuple[Batching, ...] = ()
     #: The names of its subclasses of Tensor whose values can be read with no side effect.
     tensor_classes: Tuple[str, ...] = ()

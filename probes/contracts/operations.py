@@ -51,12 +51,19 @@ def _dimension(tensor: Any, dim: int) -> tuple[int, str]:
     return size, f"dimension {dim} of a tensor of shape {list(tensor.shape)} has size {size}"
 
 
-def _along_dim(given: Arguments) -> Problems:
-    return indices("index", given["index"], *_dimension(given["self"], given["dim"]))
+def _has_empty_slices(tensor: Any, dim: int) -> bool:
+    """No kernel is launched for those, so any index will do."""
+    return not tensor.numel() and tensor.shape[dim] > 0
+
+
+def _along_dim(given: Arguments, from_end: bool = False) -> Problems:
+    tensor, dim = given["self"], given["dim"]
+    if not _has_empty_slices(tensor, dim):
+        yield from indices("index", given["index"], *_dimension(tensor, dim), from_end or tensor.is_sparse)
 
 
 def _along_dim_from_end(given: Arguments) -> Problems:
-    return indices("index", given["index"], *_dimension(given["self"], given["dim"]), from_end=True)
+    return _along_dim(given, from_end=True)
 
 
 def _flat(given: Arguments) -> Problems:
@@ -66,12 +73,13 @@ def _flat(given: Arguments) -> Problems:
 
 def _advanced(given: Arguments) -> Problems:
     tensor, dim = given["self"], 0
+    selects_nothing = any(index is not None and not index.numel() for index in given["indices"])
     for index in given["indices"]:
         is_mask = index is not None and index.dtype in _MASKS
         if is_mask and index.shape != tensor.shape[dim : dim + index.dim()]:
             shapes = f"{list(index.shape)}, but it selects from {list(tensor.shape[dim : dim + index.dim()])}"
             yield Problem(WRONG_SHAPE, f"the mask has shape {shapes} of a tensor of shape {list(tensor.shape)}")
-        elif not is_mask and index is not None:
+        elif not is_mask and index is not None and not selects_nothing and not _has_empty_slices(tensor, dim):
             yield from indices("index", index, *_dimension(tensor, dim), from_end=True)
         dim += index.dim() if is_mask else 1
 

@@ -10,12 +10,12 @@ from typing import Any, Callable, Iterable, NamedTuple, NoReturn, Sequence
 import torch
 
 from ..contracts.interface import DataOptions
-from ..contracts.problem import Problem
+from ..contracts.problem import Problem, is_dense
 from . import events, items, journal
 
 #: A script may catch an error in every step. Past this many, its inputs are no longer saved.
 _MOST_SAVED = 20
-_saved = itertools.count()
+_saved, _explained = itertools.count(), itertools.count()
 _warned: set[str] = set()
 stopped = False
 #: By the id and the text of the exception, which itself would keep its frames' tensors alive.
@@ -37,18 +37,19 @@ class Fault(NamedTuple):
 
 
 class _ThreadState(threading.local):
-    is_covered = False  # our own check is running, or a call that has had one
+    #: Our own check is running, or a call that has had one, so the operations inside it need none.
+    is_checked = False
     is_in_module = False
-    #: What seemed wrong with the input of a module that is still running. An operation that fails in it bears that out.
-    doubt: Fault | None = None
+    #: What seemed wrong with the input of a module that is still running. It counts if an operation in it fails.
+    suspected: Fault | None = None
 
 
 thread = _ThreadState()
 
 
 def reset() -> None:
-    global stopped, _saved
-    stopped, _saved = False, itertools.count()
+    global stopped, _explained
+    stopped, _explained = False, itertools.count()
     _warned.clear()
 
 
@@ -63,15 +64,21 @@ def stop() -> NoReturn:
 
 def _with_input(event: events.Found, value: Any) -> events.Found:
     """Saves the input, if it can."""
-    number = next(_saved)
-    if value is None or number >= _MOST_SAVED:
+    if value is None:
         return event
-    name = f"{os.getpid()}-{number}.pt"
+    name = f"{os.getpid()}-{next(_saved)}.pt"
     try:
+        if isinstance(value, dict):
+            value = {key: _own_copy(each) for key, each in value.items()}
         torch.save(value, os.path.join(journal.folder, name))
     except Exception:  # it holds something that cannot be pickled, or the disk is full
         return event
     return event._replace(saved=name, is_seen_by_data=_is_seen_by_data(value))
+
+
+def _own_copy(value: Any) -> Any:
+    """torch would save all that a slice was cut from, which may be the whole data set."""
+    return value.detach().to("cpu", copy=True) if is_dense(value) else value
 
 
 def _is_seen_by_data(value: Any) -> bool:
@@ -94,7 +101,7 @@ def errors(problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in problems if problem.severity == "error" and problem.id not in journal.ignored]
 
 
-def is_news(problems: Iterable[Problem]) -> bool:
+def has_new(problems: Iterable[Problem]) -> bool:
     """Whether `report` would say anything of these. If not, there is no need to work out where they are."""
     return any(problem.id not in _warned or errors([problem]) for problem in problems)
 
@@ -102,10 +109,10 @@ def is_news(problems: Iterable[Problem]) -> bool:
 def report(fault: Fault, binary: str | None = None) -> None:
     """Tell of each kind of warning once. At an error, save the input and stop."""
     global stopped
-    for problem in errors(fault.problems):
+    if fatal := errors(fault.problems):
         stopped = True
-        journal.write_tally()
-        event = _with_input(_event(problem, fault), fault.value)
+        journal.write_counts()
+        event = _with_input(_event(fatal[0], fault), fault.value)
         journal.write(event._replace(binary=binary, ends_script=_ends_script()))
         stop()
     for problem in fault.problems:
@@ -114,12 +121,12 @@ def report(fault: Fault, binary: str | None = None) -> None:
             journal.write(_event(problem, fault)._replace(binary=binary))
 
 
-def borne_out(fault: Fault) -> Fault:
-    """An operation's fault, or else the doubt about its module's input, which is nearer to the cause."""
-    doubt = thread.doubt
-    if doubt is None:
+def or_suspected(fault: Fault) -> Fault:
+    """An operation's fault, or else the suspected fault of its module's input, which is nearer to the cause."""
+    suspected = thread.suspected
+    if suspected is None:
         return fault
-    return doubt._replace(evidence=[*doubt.evidence, f"the operation that fails: {fault.problems[0].message}"])
+    return suspected._replace(evidence=[*suspected.evidence, f"the operation that fails: {fault.problems[0].message}"])
 
 
 def explanation_of(error: BaseException) -> str:
@@ -135,4 +142,5 @@ def explain_exception(error: BaseException, find: Callable[[], Fault | None]) ->
     if fault and first_line:
         _last_explained = {(id(error), str(error)): fault.problems[0].message}
         for problem in errors(fault.problems)[:1]:
-            journal.write(_with_input(_event(problem, fault), fault.value)._replace(raised=first_line))
+            value = fault.value if next(_explained) < _MOST_SAVED else None
+            journal.write(_with_input(_event(problem, fault), value)._replace(raised=first_line))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from itertools import chain
 from typing import Any, Callable, Iterable
 
 import torch
@@ -34,8 +35,6 @@ def note_batches(made: Any) -> None:
             continue
         _last_batch = weakref.ref(value)
         journal.count_check()
-        if batches.is_plainly_sound(batch):
-            continue
         if any(problem.severity == "error" for problem in _check_batch(batch)):
             invalid_batch[:] = [value]
 
@@ -55,17 +54,17 @@ def check_again(value: Any) -> Problems:
 
 
 def _check_batch(batch: Container) -> Problems:
-    yield from batches.check_offsets(batch)
-    yield from lengths.check_node_counts(batch)
-    yield from check_edges(batch)
+    if batches.has_edges_in_place(batch):
+        return lengths.check_node_counts(batch)
+    return chain(batches.check_offsets(batch), lengths.check_node_counts(batch), check_edges(batch))
 
 
 def has_unchecked(container: Container, names: tuple[str, ...]) -> bool:
     """Whether one of these fields is new or changed, and all can be read. They count as checked from now on."""
-    fields = [store.fields.get(name) for store in container.stores.values() for name in names]
-    tensors = [field for field in fields if is_dense(field)]
-    unchecked = [tensor for tensor in tensors if needs_check(tensor, WHOLE_GRAPH)]
-    return bool(unchecked) and all(map(readable, tensors))
+    fields = [store.fields[name] for store in container.stores.values() for name in names if name in store.fields]
+    tensors = list(filter(is_dense, fields))
+    unchecked = [tensor for tensor in tensors if needs_check(tensor, WHOLE_GRAPH)]  # which are readable
+    return bool(unchecked) and (len(unchecked) == len(tensors) or all(map(readable, tensors)))
 
 
 def check_entering(graph: Container) -> Problems:

@@ -161,4 +161,4 @@ def finish(is_clean: bool) -> None:
     if is_clean:
         for action in at_clean_end:
             action()
-    journal.write_tally()
+    journal.write_counts()

@@ -42,7 +42,7 @@ class Death(NamedTuple):
     log: str  # all that Python would print, for `explain`
 
 
-class Tally(NamedTuple):
+class Counts(NamedTuple):
     """What one process has checked so far."""
 
     process: int
@@ -59,8 +59,8 @@ class Joining(NamedTuple):
     threads: int
 
 
-Event = Union[Found, Death, Tally, Joining]
-_KINDS = {kind.__name__: kind for kind in (Found, Death, Tally, Joining)}
+Event = Union[Found, Death, Counts, Joining]
+_KINDS = {kind.__name__: kind for kind in (Found, Death, Counts, Joining)}
 
 
 def encode(event: Event) -> bytes:

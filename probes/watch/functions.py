@@ -12,7 +12,8 @@ import torch
 from ..contracts.interface import Arguments, Call
 from ..worker.import_hook import after_import
 from . import alarm, journal, places
-from .tracing import guarded, is_compiling, never_compiled, readable
+from .guard import explain, guarded
+from .tracing import is_compiling, never_compiled, readable
 
 #: Takes the function that was replaced, and a call's positional and keyword arguments.
 Around = Callable[[Any, "tuple[Any, ...]", Arguments], Any]
@@ -24,10 +25,10 @@ def watch(call: Call, module: ModuleType) -> None:
         replace(module, name, functools.partial(_call_checked, call, f"{module.__name__}.{name}"))
         if call.trusted and original:
             package = call.module.partition(".")[0]
-            after_import(package, functools.partial(_hand_out, call.trusted, vars(module)[name], original))
+            after_import(package, functools.partial(_rebind_imports, call.trusted, vars(module)[name], original))
 
 
-def _hand_out(trusted: tuple[str, ...], wrapper: Any, original: Any, package: ModuleType) -> None:
+def _rebind_imports(trusted: tuple[str, ...], wrapper: Any, original: Any, package: ModuleType) -> None:
     """The package's modules have imported one or the other by now. The trusted ones get the original."""
     function = original.__name__
     for name, module in list(sys.modules.items()):
@@ -74,25 +75,33 @@ def wrap(original: Any, around: Around, module: str, name: str) -> Any:
 
 
 def _call_checked(call: Call, where: str, original: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-    given = dict(zip(call.parameters, args), **kwargs)
-    if call.only_with and given.get(call.only_with) is None:
+    if call.only_with and _argument(call, call.only_with, args, kwargs) is None:
         return original(*args, **kwargs)
     if not call.raises_on_cpu:
-        guarded(_check_first, call, where, given)
+        guarded(_check_first, call, where, _by_name(call, args, kwargs))
         return original(*args, **kwargs)
-    first = given.get(call.parameters[0])
+    first = args[0] if args else kwargs.get(call.parameters[0])
     if isinstance(first, torch.Tensor) and first.is_cuda:
-        guarded(_check_first, call, where, given)
+        guarded(_check_first, call, where, _by_name(call, args, kwargs))
     else:
         journal.checked += 1
-    was_covered, alarm.thread.is_covered = alarm.thread.is_covered, True
+    was_checked, alarm.thread.is_checked = alarm.thread.is_checked, True
     try:
         return original(*args, **kwargs)
     except Exception as error:
-        guarded(alarm.explain_exception, error, functools.partial(find_fault, call, where, given))
+        explain(error, functools.partial(find_fault, call, where, _by_name(call, args, kwargs)))
         raise
     finally:
-        alarm.thread.is_covered = was_covered
+        alarm.thread.is_checked = was_checked
+
+
+def _argument(call: Call, name: str, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    position = call.parameters.index(name)
+    return args[position] if position < len(args) else kwargs.get(name)
+
+
+def _by_name(call: Call, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
+    return dict(zip(call.parameters, args), **kwargs)
 
 
 def _check_first(call: Call, where: str, given: Arguments) -> None:
@@ -105,10 +114,10 @@ def find_fault(call: Call, where: str, given: Arguments) -> alarm.Fault | None:
     if not all(map(_can_be_read, given.values())):
         return None
     problems = list(call.contract(given))
-    if not alarm.is_news(problems):
+    if not alarm.has_new(problems):
         return None
     fault = alarm.Fault(problems, places.here(where), call.keep(given))
-    return alarm.borne_out(fault) if problems[0].id == "data-index-out-of-range" else fault
+    return alarm.or_suspected(fault) if problems[0].id == "data-index-out-of-range" else fault
 
 
 def _can_be_read(value: Any) -> bool:

@@ -12,8 +12,9 @@ from ..contracts import registry
 from ..contracts.interface import Arguments, Batching
 from ..worker.import_hook import after_import
 from . import alarm, containers, functions, items, journal, launches, losses, modules, operators, refusals, seen
+from .guard import explain, guarded
 from .modules import LAYER_PARAMETERS
-from .tracing import guarded, is_compiling, never_compiled
+from .tracing import is_compiling, never_compiled
 
 _SIMPLE_TYPES = {torch.Tensor, int, float, bool, str, type(None)}
 #: Classes of module that have no contract for an argument of a simple type. Most calls are of these.
@@ -61,7 +62,7 @@ def _watch_modules() -> None:
 
     @functools.wraps(original)
     def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if is_compiling() or not journal.folder or thread.is_covered:
+        if is_compiling() or not journal.folder or thread.is_checked:
             return original(self, *args, **kwargs)
         if alarm.stopped:
             alarm.stop()
@@ -75,18 +76,18 @@ def _watch_modules() -> None:
         if not was_in_module:
             guarded(losses.note_call, self, args, kwargs)
         entered = None if unwatched else guarded(_enter, self, args, kwargs)
-        outer_doubt = thread.doubt
+        outer_suspected = thread.suspected
         thread.is_in_module = True
-        if entered and entered.doubt:
-            thread.doubt = entered.doubt
+        if entered and entered.suspected:
+            thread.suspected = entered.suspected
         try:
             result = original(self, *args, **kwargs)
         except Exception as error:
-            if entered and entered.doubt and (entered.is_certain or guarded(refusals.is_about_an_index, error)):
-                guarded(alarm.explain_exception, error, lambda: entered.doubt)
+            if entered and entered.suspected and (entered.is_certain or guarded(refusals.is_about_an_index, error)):
+                explain(error, lambda: entered.suspected)
             raise
         finally:
-            thread.is_in_module, thread.doubt = was_in_module, outer_doubt
+            thread.is_in_module, thread.suspected = was_in_module, outer_suspected
         if entered:
             guarded(modules.leave, self, entered, result)
         return result

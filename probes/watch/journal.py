@@ -20,9 +20,9 @@ folder = ""
 ignored: frozenset[str] = frozenset()
 checked = skipped = steps = extension_calls = 0
 _main_process = 0
-#: A process that is killed writes no last tally, so one is also written each time that the count has grown this much.
-_TALLY_GROWTH = 8
-_next_tally = 1
+#: A process that is killed writes no last counts, so they are also written each time that they have grown this much.
+_GROWTH_BETWEEN_WRITES = 8
+_next_write = 1
 
 
 def begin(run_folder: str, ignore: Iterable[str], main_process: int) -> None:
@@ -37,9 +37,9 @@ def end() -> None:
 
 
 def reset_counts() -> None:
-    global checked, skipped, steps, extension_calls, _next_tally
+    global checked, skipped, steps, extension_calls, _next_write
     checked = skipped = steps = extension_calls = 0
-    _next_tally = 1
+    _next_write = 1
 
 
 def write(event: events.Event) -> None:
@@ -51,16 +51,16 @@ def write(event: events.Event) -> None:
 
 
 def count_check() -> None:
-    global checked, _next_tally
+    global checked, _next_write
     checked += 1
-    if checked >= _next_tally:
-        _next_tally = checked * _TALLY_GROWTH
-        write_tally()
+    if checked >= _next_write:
+        _next_write = checked * _GROWTH_BETWEEN_WRITES
+        write_counts()
 
 
-def write_tally() -> None:
+def write_counts() -> None:
     if checked or skipped:
-        write(events.Tally(os.getpid(), process_name(), checked, skipped, steps, extension_calls))
+        write(events.Counts(os.getpid(), process_name(), checked, skipped, steps, extension_calls))
 
 
 def is_main_process() -> bool:

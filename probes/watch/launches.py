@@ -15,10 +15,11 @@ from ..contracts.interface import Arguments
 from ..contracts.problem import Problem
 from ..cuda import codes
 from . import alarm, events, functions, items, journal, places, runtimes
+from .guard import guarded
 from .runtimes import Runtime
-from .tracing import guarded, is_compiling, never_compiled
+from .tracing import is_compiling, never_compiled
 
-_INSUFFICIENT_DRIVER, _NOT_READY, _PEER_ALREADY_ENABLED = 35, 600, 704
+_INSUFFICIENT_DRIVER, _NOT_READY, _PEER_ALREADY_ENABLED, _ALREADY_PINNED = 35, 600, 704, 712
 #: A runtime gives these on a machine with no GPU, or in answer to a question.
 _NO_LAUNCH = (
     0,
@@ -28,18 +29,19 @@ _NO_LAUNCH = (
     codes.NO_DEVICE,
     _NOT_READY,
     _PEER_ALREADY_ENABLED,
+    _ALREADY_PINNED,
 )
 #: Invalid value and invalid configuration, which are what a launch of no blocks gives.
 _EMPTY_LAUNCH = (1, 9)
-#: A kernel that did start gives these, at whichever call comes next.
-_WHILE_RUNNING = range(700, 720)
+#: A kernel that did start gives these, at whichever call comes next: a bad address, a timeout, an assertion, a trap.
+_WHILE_RUNNING = (700, 702, 710, *range(714, 720))
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 _TORCH_NAMESPACES = ("aten::", "prim::", "prims::", "profiler::", "c10d::", "_c10d_functional::", "quantized::")
 
 #: Every extension that has a runtime, by its path.
 _extensions: dict[str, Runtime] = {}
 #: The extension that registered each operator, where that is known.
-_homes: dict[str, str] = {}
+_operator_paths: dict[str, str] = {}
 
 
 def watch() -> None:
@@ -55,7 +57,7 @@ def watch() -> None:
         before = _operator_names()
         load_library(self, path)
         if guarded(_note_binary, os.path.realpath(path)):
-            _homes.update(dict.fromkeys(_operator_names() - before, os.path.realpath(path)))
+            _operator_paths.update(dict.fromkeys(_operator_names() - before, os.path.realpath(path)))
 
     loader.exec_module = exec_watched  # type: ignore[method-assign]
     type(torch.ops).load_library = functools.update_wrapper(load_watched, load_library)
@@ -125,7 +127,7 @@ def _watch_calls_of(owner: Any) -> None:
         name = getattr(self, "_qualified_op_name", None) or self._schema.name
         if name.startswith(_TORCH_NAMESPACES):
             return original(self, *args, **kwargs)
-        return _call(f"torch.ops.{name.replace('::', '.')}", _homes.get(name), original, (self, *args), kwargs)
+        return _call(f"torch.ops.{name.replace('::', '.')}", _operator_paths.get(name), original, (self, *args), kwargs)
 
     owner.__call__ = __call__
     never_compiled(__call__, _call)
@@ -169,6 +171,6 @@ def _check(where: str, path: str | None, before: dict[int, int], arguments: Any)
 def _likeliest(paths: Iterable[str], where: str, args: tuple[Any, ...]) -> str | None:
     """By the operators in a TorchScript function, or else by the name of the operator's namespace."""
     graph = str(getattr(args[0], "inlined_graph", ""))
-    called = [path for name, path in _homes.items() if f"{name}(" in graph]
+    called = [path for name, path in _operator_paths.items() if f"{name}(" in graph]
     namespace = where.split(".")[2] if where.startswith("torch.ops.") else None
     return next(iter(called or [path for path in paths if namespace in path.split(os.sep)]), None)

@@ -42,8 +42,8 @@ class SparseInput(NamedTuple):
 
 class Entered(NamedTuple):
     sparse: Optional[SparseInput] = None
-    doubt: Optional[alarm.Fault] = None
-    #: The doubt is no guess. It waits only so that the script can catch the exception that torch may raise for it.
+    suspected: Optional[alarm.Fault] = None
+    #: The fault is no guess. It waits only so that the script can catch the exception that torch may raise for it.
     is_certain: bool = False
 
 
@@ -57,8 +57,13 @@ def describe_class(module_class: Any) -> ModuleClass:
     return ModuleClass(
         names,
         has_watched_parameter=any(name in LAYER_PARAMETERS or name in _CHECK_BY_NAME for name in names),
-        is_sparse_layer=any(test(base) for test in _WATCH.sparse_layers for base in module_class.__mro__),
+        is_sparse_layer=any(map(_is_sparse_layer, module_class.__mro__)),
     )
+
+
+def _is_sparse_layer(module_class: type) -> bool:
+    package, name = module_class.__module__.partition(".")[0], module_class.__name__
+    return package in _WATCH.sparse_packages and ("Conv" in name or "Pool" in name)
 
 
 def enter(module: Any, args: tuple[Any, ...], kwargs: Arguments, compiled: bool) -> Entered | None:
@@ -80,7 +85,7 @@ def enter(module: Any, args: tuple[Any, ...], kwargs: Arguments, compiled: bool)
     for value in (*args, *kwargs.values()):
         if not isinstance(value, _NOT_CONTAINERS) and (sparse := _enter_container(module, value)):
             entered = entered._replace(sparse=sparse)
-    return entered if entered.sparse or entered.doubt else None
+    return entered if entered.sparse or entered.suspected else None
 
 
 def _enter_container(module: Any, value: Any) -> SparseInput | None:
@@ -102,10 +107,10 @@ def _enter_container(module: Any, value: Any) -> SparseInput | None:
 
 
 def leave(module: Any, entered: Entered, result: Any) -> None:
-    if entered.doubt and entered.is_certain:
-        alarm.report(entered.doubt)
-    elif entered.doubt:
-        alarm.report(entered.doubt._replace(problems=list(as_warnings(entered.doubt.problems))))
+    if entered.suspected and entered.is_certain:
+        alarm.report(entered.suspected)
+    elif entered.suspected:
+        alarm.report(entered.suspected._replace(problems=list(as_warnings(entered.suspected.problems))))
     sparse = registry.read_sparse_tensor(result)
     before = entered.sparse
     if before is None or sparse is None or sparse.sites is before.sites:
@@ -116,15 +121,15 @@ def leave(module: Any, entered: Entered, result: Any) -> None:
 
 
 def _apply(check: Check, module: Any) -> Entered | None:
-    """Returns a doubt, where an error must wait for the module to run."""
+    """Returns the fault as suspected, where an error must wait for the module to run."""
     fault = _find(check.problems, module, check.keep) if needs_check(check.tensor, check.context) else None
     if fault is None:
         return None
     if alarm.errors(fault.problems):
         if check.is_guess:
-            return Entered(doubt=fault)
+            return Entered(suspected=fault)
         if check.raises_on_cpu and not check.tensor.is_cuda and places.is_inside_try():
-            return Entered(doubt=fault, is_certain=True)
+            return Entered(suspected=fault, is_certain=True)
     alarm.report(fault)
     return None
 
@@ -132,7 +137,7 @@ def _apply(check: Check, module: Any) -> Entered | None:
 def _find(problems: Problems, module: Any, keep: Callable[[], Any]) -> alarm.Fault | None:
     journal.count_check()
     found = list(problems)
-    return alarm.Fault(found, places.here(module=module), keep()) if alarm.is_news(found) else None
+    return alarm.Fault(found, places.here(module=module), keep()) if alarm.has_new(found) else None
 
 
 def _report(problems: Problems, module: Any, keep: Callable[[], Any]) -> None:

@@ -18,10 +18,11 @@ import torch
 from ..contracts.interface import Arguments, Call
 from ..contracts.operations import OPERATIONS
 from . import alarm, endings, functions, journal, refusals
-from .tracing import guarded, is_in_backward, never_compiled
+from .guard import explain, guarded
+from .redispatch import by_its_tensors
+from .tracing import is_in_backward, never_compiled
 
 _KEY = "BackendSelect"
-_FOR_ANY_BACKEND = ("CompositeExplicitAutogradNonFunctional", "CompositeExplicitAutograd", "CompositeImplicitAutograd")
 _EVERYDAY_NAMES = {"index": "indexing", "_index_put_impl_": "an assignment by index"}
 _libraries: list[Any] = []  # a kernel is registered for as long as its library is kept
 _bypasses: list[Any] = []
@@ -34,21 +35,21 @@ _COMMONEST = (
     "index_add_",
     "repeat_interleave.Tensor",
 )
-_CALLS_BEFORE_REST = 1000
-_may_rest = False
-#: Those that have called one of the operators.
+_CALLS_BEFORE_BYPASS = 1000
+_may_bypass = False
+#: The threads that have called one of the operators.
 _threads: set[int] = set()
 
 
 def install() -> None:
-    global _may_rest
+    global _may_bypass
     if not hasattr(torch._C, "_dispatch_keyset_full_after"):  # before torch 1.13
         return
     import torch.library as torch_library
 
     library = torch_library.Library("aten", "IMPL")
     _libraries.append(library)
-    _may_rest = hasattr(torch_library, "fallthrough_kernel")  # from torch 2.1
+    _may_bypass = hasattr(torch_library, "fallthrough_kernel")  # from torch 2.1
     passes_keys = "with_keyset" in inspect.signature(library.impl).parameters  # from torch 2.4
     for call in OPERATIONS:
         for name in call.functions:
@@ -59,13 +60,12 @@ def install() -> None:
             if passes_keys:
                 library.impl(name, _kernel(call, operator, operator._handle.redispatch_boxed), _KEY, with_keyset=True)
             else:
-                kernel = _kernel(call, operator, functools.partial(_redispatch, operator))
+                kernel = _kernel(call, operator, functools.partial(by_its_tensors, operator))
                 library.impl(name, functools.partial(kernel, _backends()), _KEY)
-    never_compiled(_redispatch, _key_with_kernel)
 
 
 def remove() -> None:
-    _wake()
+    _end_bypass()
     _unregister(_libraries)
     _threads.clear()
 
@@ -76,15 +76,15 @@ def _unregister(libraries: list[Any]) -> None:
     libraries.clear()
 
 
-def rest() -> None:
-    """In a long run on the CPU, lets the commonest operators pass us by. A call into Python costs as much as they do.
+def bypass_in_a_long_run() -> None:
+    """On the CPU, leaves the commonest operators to torch. A call into Python costs as much as they do.
 
     refusals.py then reads their own exceptions. Starting CUDA brings our checks back.
     """
-    global _may_rest
-    if not _may_rest or journal.checked < _CALLS_BEFORE_REST:
+    global _may_bypass
+    if not _may_bypass or journal.checked < _CALLS_BEFORE_BYPASS:
         return
-    _may_rest = False
+    _may_bypass = False
     # Another thread must not be reading the dispatcher's table as it changes.
     if torch.cuda.is_initialized() or _threads != {threading.get_ident()} or not _libraries:
         return
@@ -94,48 +94,25 @@ def rest() -> None:
         warnings.simplefilter("ignore")  # that a kernel is overridden
         for name in _COMMONEST:
             library.m.impl(name, _KEY, torch.library.fallthrough_kernel)
-    torch.cuda._lazy_call(_wake)
+    torch.cuda._lazy_call(_end_bypass)
 
 
-def _wake() -> None:
+def _end_bypass() -> None:
     _unregister(_bypasses)
 
 
 def _explain_death(error: BaseException) -> None:
     if not alarm.explanation_of(error):
-        guarded(alarm.explain_exception, error, functools.partial(refusals.fault_of, error, bool(_bypasses)))
+        explain(error, functools.partial(refusals.fault_of, error, bool(_bypasses)))
 
 
 endings.at_death.append(_explain_death)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_wake)  # a worker's exception reaches the script only as text
+    os.register_at_fork(after_in_child=_end_bypass)  # a worker's exception reaches the script only as text
 
 
 def _backends() -> Any:
     return torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
-
-
-def _redispatch(operator: Any, backends: Any, *args: Any, **kwargs: Any) -> Any:
-    """For a torch that does not tell a kernel the keys of its call."""
-    keys = torch._C._dispatch_keys(args[0])
-    for value in args[1:]:
-        if isinstance(value, torch.Tensor):
-            keys = keys | torch._C._dispatch_keys(value)
-    is_fake = torch._C._meta_in_tls_dispatch_include()
-    key = torch._C.DispatchKey.Meta if is_fake else (keys & backends).highestPriorityTypeId()
-    with torch._C.DisableTorchFunction():
-        return operator._op_dk(_key_with_kernel(operator, key), *args, **kwargs)
-
-
-def _key_with_kernel(operator: Any, backend: Any) -> Any:
-    """Calling by a key that has no kernel would crash."""
-    name = f"{operator._schema.name}.{operator._schema.overload_name}".rstrip(".")
-    for key in (backend, *(getattr(torch._C.DispatchKey, alias, None) for alias in _FOR_ANY_BACKEND)):
-        if key is not None and torch._C._dispatch_has_kernel_for_dispatch_key(name, key):
-            return key
-    if torch._C._dispatch_has_backend_fallback(backend):
-        return backend
-    raise NotImplementedError(f"Could not run '{name}' with arguments from the '{backend.name}' backend.")
 
 
 def _kernel(call: Call, operator: Any, redispatch: Callable[..., Any]) -> Callable[..., Any]:
@@ -157,13 +134,13 @@ def _kernel(call: Call, operator: Any, redispatch: Callable[..., Any]) -> Callab
         journal.checked += 1
         _threads.add(threading.get_ident())
         # Backward uses the indices that forward has used.
-        if args[0].is_cuda and not thread.is_covered and not is_in_backward():
+        if args[0].is_cuda and not thread.is_checked and not is_in_backward():
             guarded(check, args, kwargs)
         try:
             return redispatch(keys & backends, *args, **kwargs)
         except Exception as error:
-            if not thread.is_covered:
-                guarded(alarm.explain_exception, error, functools.partial(find, args, kwargs))
+            if not thread.is_checked:
+                explain(error, functools.partial(find, args, kwargs))
             raise
 
     never_compiled(kernel, is_in_backward)

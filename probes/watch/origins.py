@@ -4,87 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import weakref
-from typing import Any, Callable, Iterator, NamedTuple, Optional, Tuple
+from typing import Any, Iterator
 
 import torch
 
-from ..contracts.interface import Arguments
 from ..contracts.labels import IGNORED
 from ..contracts.problem import INTEGERS, Problem, first, is_dense
-from . import autograd_graph, items, modules, places
+from . import autograd_graph, places
 from .alarm import Fault
 from .culprits import INPUT_ADVICE, Culprit, has_nan, is_finite, is_huge
+from .steps import Computed, ModelCall, Step, describe
 
 NOT_FINITE = "data-loss-not-finite"
 _UNKNOWN = Culprit("where that began could not be found", "Run that step under torch.autograd.detect_anomaly().")
-Place = Optional[Tuple[str, int]]
 
 
-class Computed(NamedTuple):
-    """An argument that earlier operations made. A NaN in it began before them."""
-
-    value: Optional[torch.Tensor]
-
-
-class Loss(NamedTuple):
-    """A call of one of torch's loss functions."""
-
-    function: str
-    value: torch.Tensor
-    target: Any
-    ignore_index: Any
-    place: Place
-
-
-class ModelCall(NamedTuple):
-    """A call of a module that is inside no other."""
-
-    module: Callable[[], Any]  # gives None once the script has dropped it
-    module_class: type
-    args: Tuple[Any, ...]
-    kwargs: Arguments
-    place: Place
-    autocast: Optional[Tuple[str, Any]]
-
-    def inputs(self) -> dict[str, torch.Tensor]:
-        """Its tensors that have no history, by name."""
-        names = modules.describe_class(self.module_class).parameters
-        given = {names[n] if n < len(names) else f"argument_{n}": value for n, value in enumerate(self.args)}
-        given = {name: value for name, value in {**given, **self.kwargs}.items() if not isinstance(value, Computed)}
-        return {name: value for name, value in items.members(given) if is_dense(value) and value.grad_fn is None}
-
-    def evidence(self) -> list[str]:
-        module = self.module()
-        inside = [f"in {self.module_class.__name__}"] if module is None else places.module_line([module])
-        return [*_line(self.place), *inside]
-
-    def parameters(self) -> Iterator[tuple[str, torch.Tensor]]:
-        module = self.module()
-        if module is not None:
-            yield from module.named_parameters(self.module_class.__name__)
-
-
-class Step(NamedTuple):
-    calls: list[ModelCall]
-    losses: list[Loss]
-    number: Optional[int]  # None if the loss never reached `backward`
-
-    def has_float16_parameters(self) -> bool:
-        """Whoever trains those scales the loss, with or without torch's GradScaler."""
-        return any(each.dtype == torch.float16 for call in self.calls for _, each in call.parameters())
-
-    def has_nan_input(self) -> bool:
-        return any(_in_inputs(self))
-
-
-def autocast_state() -> tuple[str, Any] | None:
-    if hasattr(torch, "get_autocast_dtype"):  # from torch 2.4
-        enabled = [device for device in ("cuda", "cpu") if torch.is_autocast_enabled(device)]
-        return (enabled[0], torch.get_autocast_dtype(enabled[0])) if enabled else None
-    return ("cuda", torch.get_autocast_gpu_dtype()) if torch.is_autocast_enabled() else None
-
-
-def at_a_glance(step: Step, value: float, severity: str) -> Fault:
+def without_replay(step: Step, value: float, severity: str) -> Fault:
     """Only reads, so the script can go on as it would have."""
     return _fault(step, value, severity, [_in_losses(step), _in_parameters(step), _in_inputs(step)])
 
@@ -99,6 +34,14 @@ def search(step: Step, loss: torch.Tensor) -> Fault:
         _in_inputs(step),
     ]
     return _fault(step, loss.item(), "error", suspects)
+
+
+def of_gradient(step: Step, gradient: torch.Tensor) -> Fault:
+    """For one that the script gave to `backward`, for an output that is finite."""
+    place = first("gradient", gradient, ~gradient.isfinite())
+    message = f"the gradient that was given to backward at step {step.number:,} is not finite: {place}"
+    advice = "Check the code that computes this gradient. The output that it is for has no NaN."
+    return Fault([Problem(NOT_FINITE, message, advice=advice)], describe(places.users_place()), {"gradient": gradient})
 
 
 def behind_exception(step: Step, models: list[Any], error: BaseException) -> Fault | None:
@@ -125,16 +68,12 @@ def _first(suspects: list[Iterator[Culprit]]) -> Culprit | None:
 def _fault(step: Step, value: float, severity: str, suspects: list[Iterator[Culprit]]) -> Fault:
     culprit = _first(suspects) or _UNKNOWN
     if step.number is None:
-        when, reached = "", _line(step.losses[0].place)
+        when, reached = "", describe(step.losses[0].place)
     else:
-        when, reached = f" at step {step.number:,}", _line(places.users_place())
+        when, reached = f" at step {step.number:,}", describe(places.users_place())
     problem = Problem(NOT_FINITE, f"the loss is {value}{when}: {culprit.message}", severity, culprit.advice)
     evidence = [*culprit.evidence, *(f"the loss is {line}" for line in reached if line not in culprit.evidence)]
     return Fault([problem], evidence, culprit.value)
-
-
-def _line(place: Place) -> list[str]:
-    return [places.line(*place)] if place else []
 
 
 def _in_losses(step: Step) -> Iterator[Culprit]:
@@ -142,7 +81,7 @@ def _in_losses(step: Step) -> Iterator[Culprit]:
         target = loss.target
         if is_finite(loss.value) or not is_dense(target):
             continue
-        evidence, kept = [*_line(loss.place), f"in torch.nn.functional.{loss.function}"], {"target": target}
+        evidence, kept = [*describe(loss.place), f"in torch.nn.functional.{loss.function}"], {"target": target}
         ignored = loss.ignore_index if type(loss.ignore_index) is int else IGNORED
         if not target.numel():
             advice = "The mask or the batch selects nothing. Skip such a batch, or correct the mask."

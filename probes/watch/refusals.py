@@ -26,11 +26,11 @@ def is_about_an_index(error: BaseException) -> bool:
     return bool(_OUT_OF_BOUNDS.search(text) or _OTHER_WORDINGS.search(text))
 
 
-def fault_of(error: BaseException, operators_rest: bool) -> Fault | None:
+def fault_of(error: BaseException, are_operators_bypassed: bool) -> Fault | None:
     stack = places.stack_of(error)
     if not stack:
         return None
-    return _too_long(error, stack) or (_of_index(error, stack) if operators_rest else None)
+    return _too_long(error, stack) or (_of_index(error, stack) if are_operators_bypassed else None)
 
 
 def _too_long(error: BaseException, stack: list[places.Place]) -> Fault | None:

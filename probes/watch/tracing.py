@@ -9,7 +9,7 @@ import torch
 
 from ..contracts import registry
 from ..worker.import_hook import after_import
-from . import alarm, journal
+from . import journal
 
 _functorch = getattr(torch._C, "_functorch", None)
 _is_wrapped = getattr(_functorch, "is_functorch_wrapped_tensor", lambda tensor: False)
@@ -20,7 +20,7 @@ _graph_task = getattr(torch._C, "_current_graph_task_id", lambda: -1)
 _READABLE_SUBCLASSES = registry.watch().tensor_classes
 
 #: Turns the compiler's frame hook off or on, and returns what it was.
-_set_frame_hook: Callable[[Any], Any] = getattr(_frames, "set_eval_frame", lambda hook: None)
+set_frame_hook: Callable[[Any], Any] = getattr(_frames, "set_eval_frame", lambda hook: None)
 
 
 def _older_is_compiling() -> bool:
@@ -39,22 +39,6 @@ def never_compiled(*functions: Any) -> None:
             eval_frame.skip_code(function.__code__)
 
     after_import("torch._dynamo.eval_frame", skip)
-
-
-def guarded(check: Callable[..., Any], *args: Any) -> Any:
-    """Run a check outside the compiler. One that cannot make sense of a call must not break the script."""
-    hook = _set_frame_hook(None)
-    was_covered, alarm.thread.is_covered = alarm.thread.is_covered, True
-    try:
-        return check(*args)
-    except alarm.InvalidInputError:
-        raise
-    except Exception:
-        journal.skipped += 1
-        return None
-    finally:
-        alarm.thread.is_covered = was_covered
-        _set_frame_hook(hook)
 
 
 def readable(tensor: Any) -> bool:

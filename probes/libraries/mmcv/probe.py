@@ -6,14 +6,7 @@ from typing import Any
 
 import mmcv.ops
 
-from ...api import (
-    FPS,
-    NMS,
-    Case,
-    Probe,
-    Tensors,
-    dense_fps,
-)
+from ...api import FPS, NMS, Case, Probe, Tensors, dense_fps
 
 
 def nms(case: Case, given: Tensors) -> Tensors:

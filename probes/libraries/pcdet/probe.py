@@ -7,16 +7,7 @@ from pcdet.ops.iou3d_nms import iou3d_nms_utils
 from pcdet.ops.pointnet2.pointnet2_batch import pointnet2_utils
 from pcdet.ops.roiaware_pool3d import roiaware_pool3d_utils
 
-from ...api import (
-    FPS,
-    Case,
-    Op,
-    Probe,
-    Tensors,
-    dense_fps,
-    floats,
-    ints,
-)
+from ...api import FPS, Case, Op, Probe, Tensors, dense_fps, floats, ints
 
 
 def points_in_boxes(case: Case, given: Tensors) -> Tensors:

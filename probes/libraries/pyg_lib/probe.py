@@ -4,16 +4,7 @@ from __future__ import annotations
 
 import pyg_lib
 
-from ...api import (
-    FPS,
-    RANDOM_WALK,
-    SCATTER_MAX,
-    SCATTER_MIN,
-    Case,
-    Probe,
-    Tensors,
-    scatter,
-)
+from ...api import FPS, RANDOM_WALK, SCATTER_MAX, SCATTER_MIN, Case, Probe, Tensors, scatter
 
 pyg_lib.cuda_version()  # a missing libpyg is only a warning on import; this makes it an error
 

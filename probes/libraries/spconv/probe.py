@@ -4,15 +4,7 @@ from __future__ import annotations
 
 import spconv.pytorch as spconv
 
-from ...api import (
-    SPARSE_CONV,
-    STRIDED_CONV,
-    Case,
-    Probe,
-    Tensors,
-    all_ones,
-    by_site,
-)
+from ...api import SPARSE_CONV, STRIDED_CONV, Case, Probe, Tensors, all_ones, by_site
 
 
 def convolve(case: Case, given: Tensors) -> Tensors:

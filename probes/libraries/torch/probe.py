@@ -4,17 +4,7 @@ from __future__ import annotations
 
 import torch
 
-from ...api import (
-    FPS,
-    RANDOM_WALK,
-    SCATTER_MAX,
-    SCATTER_MIN,
-    Case,
-    Probe,
-    Skip,
-    Tensors,
-    draw,
-)
+from ...api import FPS, RANDOM_WALK, SCATTER_MAX, SCATTER_MIN, Case, Probe, Skip, Tensors, draw
 from . import answers, compiled, training
 from .answers import Seeded
 

@@ -5,16 +5,17 @@ from __future__ import annotations
 from ...contracts.api import Arguments, Call, Problems, Watch, calls, labels
 
 
-def _loss(given: Arguments) -> Problems:
-    scores = given["input"]
-    class_axis = 1 if scores.dim() > 1 else 0
-    ignored = given.get("ignore_index", labels.IGNORED)
-    return labels.labels("target", given["target"], scores.shape[class_axis], ignored)
-
-
 def _keep_loss(given: Arguments) -> Arguments:
+    """Of the scores only the shape matters, and a language model's take gigabytes."""
+    scores = given["input"]
+    classes = scores.shape[1 if scores.dim() > 1 else 0]
     ignored = given.get("ignore_index", labels.IGNORED)
-    return {"logits": given["input"].detach(), "target": given["target"], "ignore_index": ignored}
+    return {"target": given["target"], "num_classes": classes, "ignore_index": ignored}
+
+
+def _loss(given: Arguments) -> Problems:
+    kept = _keep_loss(given)
+    return labels.labels("target", kept["target"], kept["num_classes"], kept["ignore_index"])
 
 
 def _embedding(given: Arguments) -> Problems:

@@ -5,13 +5,7 @@ from __future__ import annotations
 import torch
 import torch_cluster
 
-from ...api import (
-    FPS,
-    RANDOM_WALK,
-    Case,
-    Probe,
-    Tensors,
-)
+from ...api import FPS, RANDOM_WALK, Case, Probe, Tensors
 
 
 def random_walk(case: Case, given: Tensors) -> Tensors:

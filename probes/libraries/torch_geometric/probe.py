@@ -7,14 +7,7 @@ from typing import Any
 import torch_geometric.typing
 from torch_geometric.nn import MessagePassing
 
-from ...api import (
-    Case,
-    Op,
-    Probe,
-    Tensors,
-    floats,
-    ints,
-)
+from ...api import Case, Op, Probe, Tensors, floats, ints
 
 DISABLED = [
     name

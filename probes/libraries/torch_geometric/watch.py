@@ -54,8 +54,9 @@ def _normalised(given: Arguments) -> Problems:
         return
     degrees = weights.new_zeros(int(edges.max()) + 1).index_add(0, nodes, weights.detach())
     if given.get("add_self_loops", True):
-        degrees += 2 if given.get("improved") else 1
-        degrees[nodes[edges[0] == edges[1]]] -= 2 if given.get("improved") else 1  # these keep their own loop
+        loop_weight = 2 if given.get("improved") else 1
+        degrees += loop_weight
+        degrees[nodes[edges[0] == edges[1]]] -= loop_weight  # these keep their own loop
     if (degrees < 0).any():
         node = int((degrees < 0).nonzero()[0])
         edge = int(((nodes == node) & (weights < 0)).nonzero()[0])

@@ -7,15 +7,7 @@ from typing import Any, Callable
 import torch
 import torch_scatter
 
-from ...api import (
-    SCATTER_MAX,
-    SCATTER_MIN,
-    Case,
-    Function,
-    Probe,
-    Tensors,
-    scatter,
-)
+from ...api import SCATTER_MAX, SCATTER_MIN, Case, Function, Probe, Tensors, scatter
 
 
 def segment(call: Callable[..., Any], csr: bool) -> Function:

@@ -4,15 +4,7 @@ from __future__ import annotations
 
 from torch_sparse import SparseTensor
 
-from ...api import (
-    RANDOM_WALK,
-    Case,
-    Op,
-    Probe,
-    Tensors,
-    floats,
-    ints,
-)
+from ...api import RANDOM_WALK, Case, Op, Probe, Tensors, floats, ints
 
 
 def random_walk(case: Case, given: Tensors) -> Tensors:

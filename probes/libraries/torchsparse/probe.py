@@ -8,15 +8,7 @@ import torch
 import torchsparse
 import torchsparse.nn
 
-from ...api import (
-    SPARSE_CONV,
-    STRIDED_CONV,
-    Case,
-    Probe,
-    Tensors,
-    all_ones,
-    by_site,
-)
+from ...api import SPARSE_CONV, STRIDED_CONV, Case, Probe, Tensors, all_ones, by_site
 
 # 2.1 moved the batch index from the last column to the first, and began to divide strided coordinates.
 BATCH_LAST = torchsparse.__version__.startswith(("1.", "2.0"))

@@ -4,12 +4,7 @@ from __future__ import annotations
 
 import torchvision
 
-from ...api import (
-    NMS,
-    Case,
-    Probe,
-    Tensors,
-)
+from ...api import NMS, Case, Probe, Tensors
 
 
 def nms(case: Case, given: Tensors) -> Tensors:
