@@ -24,6 +24,11 @@ def most_held(tmp_path, gpu=0):
     return max(int(held) for number, held in lines if int(number) == gpu) >> 20
 
 
+def why_not_squeezed(result, gpu):
+    findings = [each for each in result.json["findings"] if each["id"] == "deep-not-squeezed"]
+    return " ".join(line for each in findings if f"cuda:{gpu}" in each["devices"] for line in each["evidence"])
+
+
 def test_healthy_gpus_are_repeated_squeezed_tested_and_copied_between(deep, tmp_path):
     result = deep("gpus=2 mode=3")
     assert (result.code, result.ids) == (0, [])
@@ -62,29 +67,27 @@ def test_what_only_deep_can_see(deep, scenario, kind):
     assert deep(scenario).ids == [kind]
 
 
-@pytest.mark.parametrize(
-    ("scenario", "reason"),
-    [
-        ("total@0=8192 tenant=1000", "someone else is using it"),
-        ("total@0=8192 tenant=1000 hidden=1", "someone else is using it"),
-        ("lacks=processes", "not known"),
-        ("integrated=1", "shared with the host"),
-        ("display=1", "drives a display"),
-        ("coherent=1", "shared with the host"),
-    ],
-)
-def test_only_a_gpu_that_is_ours_alone_is_squeezed(deep, tmp_path, scenario, reason):
-    result = deep(scenario, duration=1)
-    assert reason in result.finding("deep-not-squeezed")["evidence"]
-    assert result.statuses(route="nvrtc", phase="repeated") == {"passed"}
-    assert most_held(tmp_path) < 64
+def test_only_a_gpu_that_is_ours_alone_is_squeezed(deep, tmp_path):
+    reasons = {
+        "total@0=8192 tenant@0=1000": "someone else is using it",
+        "total@1=8192 tenant@1=1000 hidden@1=1": "someone else is using it",
+        "lacks@2=processes": "not known",
+        "integrated@3=1": "shared with the host",
+        "display@4=1": "drives a display",
+        "coherent@5=1": "shared with the host",
+    }
+    result = deep(f"gpus={len(reasons)} {' '.join(reasons)}", duration=1)
+    for gpu, reason in enumerate(reasons.values()):
+        assert reason in why_not_squeezed(result, gpu)
+        assert result.statuses(route="nvrtc", phase="repeated", device=f"cuda:{gpu}") == {"passed"}
+        assert most_held(tmp_path, gpu) < 64
 
 
-@pytest.mark.parametrize("hidden", [0, 1])
-def test_it_lets_go_when_a_tenant_appears(deep, tmp_path, hidden):
-    result = deep(f"total@0=1024 fault=newcomer hidden={hidden}")
-    assert "began to use it" in result.finding("deep-not-squeezed")["evidence"]
-    assert most_held(tmp_path) < 600, "it went no further than the first step"
+def test_it_lets_go_when_a_tenant_appears(deep, tmp_path):
+    result = deep("gpus=2 total@0=1024 total@1=1024 fault=newcomer hidden@1=1")
+    for gpu in (0, 1):
+        assert "began to use it" in why_not_squeezed(result, gpu)
+        assert most_held(tmp_path, gpu) < 600, "it went no further than the first step"
 
 
 @pytest.mark.parametrize(

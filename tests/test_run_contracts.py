@@ -322,6 +322,7 @@ def test_graphs_get_advice_from_their_values():
     assert_named(watched(gnn.global_add_pool, x(), torch.zeros(6, dtype=torch.long)), SHAPE, "src has 4 rows")
 
 
+@pytest.mark.filterwarnings("ignore:There exist node types")
 @pytest.mark.parametrize("kind", [("user", "buys", "item"), ("item", "like", "item")])
 def test_an_edge_of_a_typed_batch_that_reaches_into_the_next_graph(kind):
     def script(last):

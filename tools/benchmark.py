@@ -112,20 +112,18 @@ def large(folder: Path, libraries: str | None) -> Iterator[Pair]:
 
 
 def data(folder: Path, libraries: str | None) -> Iterator[Pair]:
+    tool = [PYTHON, str(Path(__file__).with_name("benchmark_data.py"))]
     for kind, size, label in (
-        ("collated", 1000, "a 1 GB data set"),
-        ("graphs", 20000, "a list of 20,000 graphs"),
         ("graphs", 1, "one graph"),
+        ("collated", 1000, "a processed PyG data set of 1 GB"),
+        ("graph_files", 5000, "5,000 files of one graph"),
+        ("scans", 500, "500 LiDAR scans, 1 GB"),
+        ("pcdet_infos", 7000, "OpenPCDet's infos of 7,000 frames"),
+        ("tokens", 50000, "a pickle of 50,000 labelled texts"),
     ):
-        path = made(folder, kind, size)
-        yield Pair(
-            f"data, {label} | torch.load",
-            [*ENVDOCTOR, "data", path],
-            [PYTHON, "-c", f"import torch; torch.load({path!r}, weights_only=False)"],
-        )
-    path = made(folder, "graph_files", 10000)
-    load_each = f"import pathlib, torch\nfor p in pathlib.Path({path!r}).iterdir(): torch.load(p, weights_only=False)"
-    yield Pair("data, 10,000 files of one graph | torch.load", [*ENVDOCTOR, "data", path], [PYTHON, "-c", load_each])
+        path = str(folder / kind)
+        subprocess.run([*tool, "write", kind, str(size), path], check=True)
+        yield Pair(f"data, {label} | loading it", [*ENVDOCTOR, "data", path], [*tool, "load", path])
 
 
 def fix(folder: Path, libraries: str | None) -> Iterator[Pair]:

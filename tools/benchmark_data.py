@@ -1,10 +1,12 @@
 """Data for timing `envdoctor data` and `check_data`.
 
 python tools/benchmark_data.py write KIND SIZE FOLDER
-python tools/benchmark_data.py load FOLDER     the yardstick: loads each file as a training script would
+python tools/benchmark_data.py load FOLDER     the yardstick: imports torch and loads each file, as training would
 python tools/benchmark_data.py memory          times check_data beside one pass over the same items
 """
 
+import copy
+import gc
 import pickle
 import random
 import sys
@@ -156,6 +158,7 @@ def memory() -> None:
             pass
 
     torch.set_num_threads(1)
+    gc.disable()  # or one collection, over all that torch has made, lands in some row
     many, data_set = make_graphs(10_000, 30), InMemoryDataset()
     data_set._data, data_set.slices = InMemoryDataset.collate(many)
     for label in ("one graph, the first call", "one graph, again"):
@@ -168,7 +171,8 @@ def memory() -> None:
             torch.rand(10_000, 3, 32, 32), torch.randint(10, (10_000,))
         ),
     }.items():
-        ours, plain = _seconds(envdoctor.check_data, value), _seconds(go_through, value)
+        plain = _seconds(go_through, copy.copy(value))  # a data set of PyG's keeps the items that it has made
+        ours = _seconds(envdoctor.check_data, value)
         print(f"check_data, {label} | going through it\n    {ours:.2f} s | {plain:.2f} s  = {ours / plain:.2f}x")
 
 

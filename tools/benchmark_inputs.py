@@ -57,39 +57,5 @@ def packages(number: int, path: Path) -> None:
         )
 
 
-def _graphs(number: int, nodes: int) -> list[object]:
-    import torch
-    from torch_geometric.data import Data
-
-    torch.manual_seed(0)
-    sizes = (random.randint(nodes // 2, nodes * 3 // 2) for _ in range(number))
-    return [
-        Data(
-            x=torch.rand(n, 16), edge_index=torch.randint(n, (2, 8 * n)), pos=torch.rand(n, 3), y=torch.tensor([n % 3])
-        )
-        for n in sizes
-    ]
-
-
-def graphs(number: int, path: Path) -> None:
-    import torch
-
-    torch.save(_graphs(number, 30), path)
-
-
-def graph_files(number: int, path: Path) -> None:
-    import torch
-
-    path.mkdir()
-    for index, graph in enumerate(_graphs(number, 30)):
-        torch.save(graph, path / f"data_{index}.pt")
-
-
-def collated(megabytes: int, path: Path) -> None:
-    from torch_geometric.data import InMemoryDataset
-
-    InMemoryDataset.save(_graphs(megabytes * 49, 100), str(path))
-
-
 if __name__ == "__main__":
     globals()[sys.argv[1]](int(sys.argv[2]), Path(sys.argv[3]))

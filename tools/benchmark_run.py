@@ -7,7 +7,9 @@ Start-up is left out.
 """
 
 import argparse
+import functools
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -16,13 +18,15 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any
+from typing import Any, NamedTuple
 
 sys.path[:0] = [str(Path(__file__).parents[1])]
 
 Losses = Iterator[Any]
 #: Each of these waits for the device.
 READS = ("item", "tolist", "nonzero", "cpu", "__bool__", "__int__")
+#: Whether glibc hands memory back after each step is a matter of chance, and moves a step's time by a tenth.
+STEADY_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(1 << 24)}
 
 
 def gnn(nodes: int = 20, graphs: int = 240) -> tuple[Any, Callable[[], Losses]]:
@@ -150,22 +154,28 @@ def _count_reads() -> list[str]:
     for name in READS:
         setattr(torch.Tensor, name, counting(getattr(torch.Tensor, name)))
     torch.cuda.graphs._cuda_isCurrentStreamCapturing = lambda: False
+    torch.cuda.is_initialized = lambda: True  # or a long run would leave some operators to torch
     torch.equal = counting(torch.equal)
     torch.Tensor.is_cuda = property(lambda _: is_watcher_of_gpu())
     return reads
 
 
-def train(name: str, mode: str) -> None:
-    """For each line of input, trains an epoch, and prints the CPU seconds and the reads of a step."""
+def train(mode: str) -> None:
+    """For each model that a line of input names, trains an epoch, and prints the CPU seconds and reads of a step."""
     import torch
 
+    @functools.cache
+    def prepared(name: str) -> tuple[Any, Callable[[], Losses]]:
+        torch.manual_seed(0)
+        model, losses = MODELS[name]()
+        return torch.optim.Adam(model.parameters()), losses
+
     torch.set_num_threads(1)
-    torch.manual_seed(0)
-    model, losses = MODELS[name]()
-    optimizer = torch.optim.Adam(model.parameters())
     torch.autograd.set_detect_anomaly(mode == "anomaly")
     reads = _count_reads() if mode == "reads" else []
-    for _ in sys.stdin:
+    for line in sys.stdin:
+        optimizer, losses = prepared(line.strip())
+        reads.clear()
         started, steps = time.process_time(), 0
         for loss in losses():
             optimizer.zero_grad()
@@ -175,38 +185,48 @@ def train(name: str, mode: str) -> None:
         print(json.dumps([(time.process_time() - started) / steps, len(reads) / steps]), flush=True)
 
 
-def _start(name: str, mode: str) -> subprocess.Popen[str]:
+class Epoch(NamedTuple):
+    """For one step."""
+
+    seconds: float
+    reads: float
+
+
+def _start(mode: str) -> subprocess.Popen[str]:
     watcher = ["-m", "envdoctor", "run"] if mode in ("watched", "reads") else []
-    command = [sys.executable, *watcher, __file__, "--train", mode, name]
-    return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=subprocess.DEVNULL, text=True)
+    command = [sys.executable, *watcher, __file__, "--train", mode]
+    environment = {**os.environ, **STEADY_HEAP}
+    return subprocess.Popen(command, env=environment, stdin=PIPE, stdout=PIPE, stderr=subprocess.DEVNULL, text=True)
 
 
-def _epoch(process: subprocess.Popen[str]) -> list[float]:
-    print(file=process.stdin, flush=True)
-    return json.loads(process.stdout.readline())
+def _epoch(process: subprocess.Popen[str], name: str) -> Epoch:
+    print(name, file=process.stdin, flush=True)
+    return Epoch(*json.loads(process.stdout.readline()))
 
 
-def _compare(name: str, mode: str, rounds: int) -> str:
-    with _start(name, "plain") as plain, _start(name, mode) as other:
-        pairs = [(_epoch(plain)[0], _epoch(other)[0]) for _ in range(rounds)]
+def _compare(plain: subprocess.Popen[str], other: subprocess.Popen[str], name: str, rounds: int) -> str:
+    pairs = [(_epoch(plain, name).seconds, _epoch(other, name).seconds) for _ in range(rounds)]
     ratio = statistics.median(second / first for first, second in pairs)
     return f"{ratio - 1:+.1%} on {statistics.median(first for first, _ in pairs) * 1000:.2f} ms"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=80)
+    parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--train", help=argparse.SUPPRESS)
     parser.add_argument("names", nargs="*", metavar="MODEL", help=", ".join(MODELS))
     options = parser.parse_args()
     if options.train:
-        train(options.names[0], options.train)
+        train(options.train)
         return
-    for name in options.names or MODELS:
-        with _start(name, "reads") as counted:
-            reads = _epoch(counted)[1]
-        watched, anomaly = _compare(name, "watched", options.rounds), _compare(name, "anomaly", 9)
-        print(f"{name}: run {watched} a step; detect_anomaly {anomaly}; {reads:.1f} reads a step on a GPU", flush=True)
+    with _start("plain") as plain, _start("watched") as watched, _start("anomaly") as anomaly, _start("reads") as reads:
+        for name in options.names or MODELS:
+            print(
+                f"{name}: run {_compare(plain, watched, name, options.rounds)} a step;",
+                f"detect_anomaly {_compare(plain, anomaly, name, 5)};",
+                f"{_epoch(reads, name).reads:.1f} reads a step on a GPU",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
