@@ -103,7 +103,9 @@ def fps(given: Arguments) -> Problems:
         yield from points.no_empty_cloud("ptr", given["ptr"].diff())
     elif is_dense(given.get("batch")):
         problems = list(graphs.batch_vector("batch", given["batch"], len(given[name]), given.get("batch_size")))
-        yield from problems or points.no_empty_cloud("batch", torch.bincount(given["batch"]))
+        yield from problems
+        if not problems:
+            yield from points.no_empty_cloud("batch", torch.bincount(given["batch"]))
 
 
 def _padded_fps(given: Arguments) -> Problems:

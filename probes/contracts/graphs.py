@@ -98,7 +98,8 @@ def pointer(name: str, ptr: Any, items: int | None, whole: bool = True) -> Probl
         "data-ptr-invalid", name, ptr, None if items is None else items + 1, f"there are {count(items or 0, 'item')}"
     )
     yield from ascending("data-ptr-invalid", name, ptr)
-    if whole and (ptr[0] != 0 or (items is not None and ptr[-1] < items)):
+    ends_early = whole and items is not None and ptr[-1] < items
+    if ends_early or (whole and ptr[0] != 0):
         yield Problem(
             "data-ptr-invalid",
             f"{name} runs from {ptr[0].item()} to {ptr[-1].item()}, but must run from 0 to {items or 'the end'}",

@@ -41,7 +41,8 @@ def name_labelled_pair(items: Sequence[Any]) -> dict[str, Any] | None:
         return None
     inputs, classes = items
     has_classes = is_dense(classes) and classes.dtype in INTEGERS and classes.shape in ((), inputs.shape[:1])
-    if (inputs.is_floating_point() or inputs.dtype == torch.uint8) and (has_classes or type(classes) is int):
+    has_inputs = inputs.is_floating_point() or inputs.dtype == torch.uint8
+    if has_inputs and (has_classes or type(classes) is int):
         return {"points" if _looks_like_points(inputs) else "x": inputs, "y": classes}
     return None
 

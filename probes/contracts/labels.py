@@ -28,7 +28,7 @@ def labels(name: str, values: Any, classes: int | None, ignored: int | None = No
         return
     values = values.long()
     counted = values != (IGNORED if ignored is None else ignored)
-    low, high = extremes(values * counted)
+    low, high = extremes(values.masked_fill(~counted, 0))
     if classes is not None and high >= classes:
         place = first(name, values, counted & (values >= classes))
         message = f"{place}, but there are {count(classes, 'class')}, numbered from 0"
@@ -46,7 +46,7 @@ def labels(name: str, values: Any, classes: int | None, ignored: int | None = No
 
 def _advice_for_labels(values: Any, classes: int) -> str:
     low, high = extremes(values)
-    if high in _VOID_LABELS and high > classes and extremes(values * (values != high))[1] < classes:
+    if high in _VOID_LABELS and high > classes and extremes(values.masked_fill(values == high, 0))[1] < classes:
         if classes == 2 and not (values == 1).any():
             return f"If {high} is the void label, pass ignore_index={high}. If it is the foreground, map it to 1."
         return f"{high} looks like a void label. Pass ignore_index={high} to the loss."

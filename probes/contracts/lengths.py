@@ -163,7 +163,8 @@ def split_indices(field: Field) -> Problems:
     limit, noun = nodes_beside(field), "node"
     edges = max(_edge_counts(field.beside), default=0)
     has_edge_targets = any(name in field.beside for name in _EDGE_TARGETS) and "train_y" not in field.beside
-    if edges > (limit or 0) and (has_edge_targets or shape_of(field.beside.get("y"))[:1] == (edges,)):
+    has_y_for_each_edge = shape_of(field.beside.get("y"))[:1] == (edges,)
+    if edges > (limit or 0) and (has_edge_targets or has_y_for_each_edge):
         limit, noun = edges, "edge"
     return indices_of_split(field.name, field.value, limit, noun)
 

@@ -153,7 +153,9 @@ def targets_of_logits(given: Arguments) -> Problems:
     target, weight = given["target"], given.get("weight")
     if given.get("reduction") == "none" or given.get("reduce") is False or fit(target, -_SLIGHT, 1 + _SLIGHT):
         return
-    counted = target.nan_to_num(0) if weight is None else target.nan_to_num(0) * (weight != 0)
+    counted = target.nan_to_num(0)
+    if weight is not None:
+        counted = torch.where(weight != 0, counted, torch.zeros_like(counted))
     for problem in _probability_targets(counted, _SLIGHT):
         yield problem._replace(severity="warning" if fit(counted, -0.5, 1.5) else "error")
 

@@ -36,51 +36,62 @@ def _write(path: str, data: bytes) -> str:
     return path
 
 
-def nvrtc(folder: str, path: str, sm: int | None) -> Built:
-    """Compile with the NVRTC at `path`. With no GPU to compile for, take sm_75, which all of 11 to 13 know."""
-    # NVRTC opens its builtins by bare name when it compiles, and some wheels give it no path to find them on.
-    for builtins in glob.glob(os.path.join(glob.escape(os.path.dirname(path)), system.NVRTC_BUILTINS)):
-        if ".alt." not in builtins:
-            with contextlib.suppress(OSError):
-                ctypes.CDLL(builtins)
-    library = ctypes.CDLL(path)
-    library.nvrtcGetErrorString.restype = c_char_p
+class _Nvrtc:
+    def __init__(self, path: str) -> None:
+        # NVRTC opens its builtins by bare name when it compiles, and some wheels give it no path to find them on.
+        for builtins in glob.glob(os.path.join(glob.escape(os.path.dirname(path)), system.NVRTC_BUILTINS)):
+            if ".alt." not in builtins:
+                with contextlib.suppress(OSError):
+                    ctypes.CDLL(builtins)
+        self._library = ctypes.CDLL(path)
+        self._library.nvrtcGetErrorString.restype = c_char_p
+        major, minor = c_int(), c_int()
+        self._call("nvrtcVersion", byref(major), byref(minor))
+        self.version = major.value, minor.value
 
-    def call(name: str, *args: Any) -> None:
-        code = getattr(library, name)(*args)
+    def _call(self, name: str, *args: Any) -> None:
+        code = getattr(self._library, name)(*args)
         if code:
-            raise Failure(f"{name} failed: {library.nvrtcGetErrorString(code).decode()}")
+            raise Failure(f"{name} failed: {self._library.nvrtcGetErrorString(code).decode()}")
 
-    def read(what: str) -> bytes:
+    def _read(self, program: c_void_p, what: str) -> bytes:
         size = c_size_t()
-        call(f"nvrtcGet{what}Size", program, byref(size))
+        self._call(f"nvrtcGet{what}Size", program, byref(size))
         data = ctypes.create_string_buffer(size.value)
-        call(f"nvrtcGet{what}", program, data)
+        self._call(f"nvrtcGet{what}", program, data)
         return data.raw
 
-    major, minor, count, program = c_int(), c_int(), c_int(), c_void_p()
-    call("nvrtcVersion", byref(major), byref(minor))
-    if hasattr(library, "nvrtcGetSupportedArchs"):
-        call("nvrtcGetNumSupportedArchs", byref(count))
-        supported = (c_int * count.value)()
-        call("nvrtcGetSupportedArchs", supported)
-        target = choose_target(sm or 75, list(supported))
-    else:  # before 11.2
-        target = choose_target(sm or 75, [35, 50, 60, 70, 75, 80] if major.value >= 11 else [35, 50, 60, 70, 75])
-        if not hasattr(library, "nvrtcGetCUBIN"):
-            target = target.replace("sm_", "compute_")
-    call("nvrtcCreateProgram", byref(program), sources.kernels().encode(), b"envdoctor.cu", 0, None, None)
-    version, flags = (major.value, minor.value), [f"--gpu-architecture={target}".encode()]
-    # From 12.9 it keeps a cache through the driver: it would call cuInit, hang with it, and write to the home folder.
-    if version >= (12, 9):
-        flags.append(b"--no-cache")
-    try:
-        call("nvrtcCompileProgram", program, len(flags), (c_char_p * len(flags))(*flags))
-    except Failure as failure:
-        log = read("ProgramLog").decode(errors="replace").strip("\0")
-        raise Failure(f"{failure}: {tools.first_error(log)}") from None
-    image = _write(os.path.join(folder, "kernels.image"), read("CUBIN" if target.startswith("sm_") else "PTX"))
-    return Built(image, f"NVRTC {major.value}.{minor.value}, {target}")
+    def target_for(self, sm: int) -> str:
+        if hasattr(self._library, "nvrtcGetSupportedArchs"):  # from 11.2
+            count = c_int()
+            self._call("nvrtcGetNumSupportedArchs", byref(count))
+            supported = (c_int * count.value)()
+            self._call("nvrtcGetSupportedArchs", supported)
+            return choose_target(sm, list(supported))
+        target = choose_target(sm, [35, 50, 60, 70, 75, 80] if self.version >= (11, 0) else [35, 50, 60, 70, 75])
+        return target if hasattr(self._library, "nvrtcGetCUBIN") else target.replace("sm_", "compute_")
+
+    def compile(self, source: str, target: str) -> bytes:
+        program, flags = c_void_p(), [f"--gpu-architecture={target}".encode()]
+        self._call("nvrtcCreateProgram", byref(program), source.encode(), b"envdoctor.cu", 0, None, None)
+        # From 12.9 it keeps a cache through the driver: it would call cuInit, hang with it, and write to ~/.nv.
+        if self.version >= (12, 9):
+            flags.append(b"--no-cache")
+        try:
+            self._call("nvrtcCompileProgram", program, len(flags), (c_char_p * len(flags))(*flags))
+        except Failure as failure:
+            log = self._read(program, "ProgramLog").decode(errors="replace").strip("\0")
+            raise Failure(f"{failure}: {tools.first_error(log)}") from None
+        return self._read(program, "CUBIN" if target.startswith("sm_") else "PTX")
+
+
+def nvrtc(folder: str, path: str, sm: int | None) -> Built:
+    """Compile with the NVRTC at `path`. With no GPU to compile for, take sm_75, which all of 11 to 13 know."""
+    compiler = _Nvrtc(path)
+    target = compiler.target_for(sm or 75)
+    image = _write(os.path.join(folder, "kernels.image"), compiler.compile(sources.kernels(), target))
+    major, minor = compiler.version
+    return Built(image, f"NVRTC {major}.{minor}, {target}")
 
 
 def nvcc(folder: str, command: str, supported: Sequence[int], sm: int | None) -> Built:

@@ -9,18 +9,18 @@ from typing import Any, Sequence
 import torch
 
 _NUMPY = {
-    "f2": "float16",
-    "f4": "float32",
-    "f8": "float64",
-    "i1": "int8",
-    "i2": "int16",
-    "i4": "int32",
-    "i8": "int64",
-    "u1": "uint8",
-    "b1": "bool",
-    "u2": "int16",
-    "u4": "int32",
-    "u8": "int64",
+    "f2": torch.float16,
+    "f4": torch.float32,
+    "f8": torch.float64,
+    "i1": torch.int8,
+    "i2": torch.int16,
+    "i4": torch.int32,
+    "i8": torch.int64,
+    "u1": torch.uint8,
+    "b1": torch.bool,
+    "u2": torch.int16,
+    "u4": torch.int32,
+    "u8": torch.int64,
 }
 
 
@@ -30,12 +30,14 @@ def flat(data: Any, dtype: Any) -> Any:
 
 def over(data: Any, dtype: Any, shape: Sequence[int]) -> Any:
     """A tensor over the start of `data`."""
-    if any(type(length) is not int or length < 0 for length in shape):
-        raise ValueError("an array's shape is not a list of sizes")
+    for length in shape:
+        if type(length) is not int or length < 0:
+            raise ValueError("an array's shape is not a list of sizes")
     size = item_size(dtype) * math.prod(shape)
     if len(data) < size:
         raise ValueError(f"it is cut short: {len(data):,} bytes of {size:,}")
-    return flat(memoryview(data)[:size], dtype).view(tuple(shape))
+    values = flat(data if len(data) == size else memoryview(data)[:size], dtype)
+    return values if len(shape) == 1 else values.view(tuple(shape))
 
 
 @functools.lru_cache(maxsize=None)
@@ -49,11 +51,11 @@ def is_numeric(descr: Any) -> bool:
 
 def from_numpy_bytes(data: Any, descr: Any, shape: Sequence[int], fortran: bool) -> Any:
     """`descr` is as in a .npy header: '<f4'. Text, dates and records give a note in place of a tensor."""
-    if str(descr)[1:].startswith("U") and not shape:
-        return bytes(data).decode("utf-32-le", errors="replace").rstrip("\0")
-    if not is_numeric(descr):
-        return f"an array of {descr}"
-    stored = over(data, getattr(torch, _NUMPY[descr[1:]]), shape[::-1] if fortran else shape)
+    code = str(descr)[1:]
+    if code not in _NUMPY:
+        is_one_string = code.startswith("U") and not shape
+        return bytes(data).decode("utf-32-le", "replace").rstrip("\0") if is_one_string else f"an array of {descr}"
+    stored = over(data, _NUMPY[code], shape[::-1] if fortran else shape)
     values = _as_described(stored, descr)
     return values.permute(*reversed(range(len(shape)))) if fortran and shape else values
 

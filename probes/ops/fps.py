@@ -24,8 +24,10 @@ def reference(cloud: Cloud, start: int, samples: int, prefer: Sequence[int] = ()
         distances = [(a - x) * (a - x) + (b - y) * (b - y) + (c - z) * (c - z) for a, b, c in cloud]
         nearest = [new if new < old else old for new, old in zip(distances, nearest)]
         farthest = max(nearest)
-        wish = prefer[sample] if prefer else -1
-        picked.append(wish if wish in range(len(cloud)) and nearest[wish] == farthest else nearest.index(farthest))
+        preferred = prefer[sample] if prefer else -1
+        picked.append(
+            preferred if preferred in range(len(cloud)) and nearest[preferred] == farthest else nearest.index(farthest)
+        )
     return picked
 
 
@@ -79,7 +81,7 @@ class Fps(Op):
         points = list(zip(flat[0::3], flat[1::3], flat[2::3]))
         legal: list[int] = []
         for first, end, slot, slot_end in zip(ptr, ptr[1:], out_ptr, out_ptr[1:]):
-            wishes = [point - first for point in actual["picked"][slot:slot_end]]
-            start = wishes[0] if any(case.inputs["start"]) and wishes[0] in range(end - first) else 0
-            legal += [first + point for point in reference(points[first:end], start, len(wishes), wishes)]
+            theirs = [point - first for point in actual["picked"][slot:slot_end]]
+            start = theirs[0] if any(case.inputs["start"]) and theirs[0] in range(end - first) else 0
+            legal += [first + point for point in reference(points[first:end], start, len(theirs), theirs)]
         return {"picked": legal}

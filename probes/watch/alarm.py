@@ -78,7 +78,9 @@ def _with_input(event: events.Found, value: Any) -> events.Found:
 
 def _own_copy(value: Any) -> Any:
     """torch would save all that a slice was cut from, which may be the whole data set."""
-    return value.detach().to("cpu", copy=True) if is_dense(value) else value
+    if not is_dense(value) or 0 in value.stride():  # a copy of an expanded tensor would be the larger
+        return value
+    return value.detach().to("cpu", copy=True)
 
 
 def _is_seen_by_data(value: Any) -> bool:

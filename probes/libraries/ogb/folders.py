@@ -118,8 +118,11 @@ def _rows(name: str, rows: int, expected: int | None, noun: str) -> Problems:
 def _check_edges(edges: Any, edge_counts: Any, nodes: dict[Any, Any], kind: tuple[str, ...] | None) -> Problems:
     """`nodes` has the counts for each type of node, or under None."""
     wrong_length = list(_rows("the edge list", edges.shape[-1], _total(edge_counts), "edge"))
-    if wrong_length or not is_dense(edge_counts) or not all(map(is_dense, nodes.values())):
-        yield from wrong_length or check_edges(Container({None: Store({"edge_index": edges})}))
+    if wrong_length:
+        yield from wrong_length
+        return
+    if not all(map(is_dense, (edge_counts, *nodes.values()))):
+        yield from check_edges(Container({None: Store({"edge_index": edges})}))
         return
     for counts in nodes.values():
         if len(counts) != len(edge_counts):
@@ -137,10 +140,13 @@ def _check_edges(edges: Any, edge_counts: Any, nodes: dict[Any, Any], kind: tupl
 
 
 def _check_array(name: str, values: Any, expected: int | None, noun: str, classes: int | None = None) -> Problems:
-    if shape_of(values):
-        yield from _rows(name, len(values), expected, noun)
-        # NaN stands for a missing label.
-        yield from labels.labels(name, values, classes, -1) if "label" in name else features.finite(name, values)
+    if not shape_of(values):
+        return
+    yield from _rows(name, len(values), expected, noun)
+    if "label" in name:  # NaN stands for a missing one
+        yield from labels.labels(name, values, classes, -1)
+    else:
+        yield from features.finite(name, values)
 
 
 def _check_arrays(arrays: dict[str, Any]) -> Problems:
