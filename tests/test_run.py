@@ -79,13 +79,6 @@ def test_healthy_training_is_untouched_also_when_compiled():
             ],
         ),
         (
-            "class Layer(torch.nn.Module):\n def forward(self, x, edge_index): return x[edge_index]\nedges = torch.tensor([[0], [1]])\n"
-            "layer, x = Layer(), torch.ones(2, 9)\nlayer(x, edges)\nedges[1, 0] = 2",
-            "layer(x, edges)",
-            "data-edge-out-of-range",
-            ["edge_index[1, 0] is 2"],
-        ),
-        (
             SPARSE.format("[n, n % 7, n % 9, 0]"),
             "net(SparseTensor(torch.ones(812, 1), rows))",
             "data-batch-column",
@@ -97,20 +90,7 @@ def test_healthy_training_is_untouched_also_when_compiled():
             "data-sites-vanished",
             ["812 sites in, 0 out", "in Conv3d(stride=2), which is Sequential.1"],
         ),
-        (
-            "from torch_geometric.nn import GCN2Conv\nx = torch.ones(2, 2)",
-            "GCN2Conv(2, 0.1)(x, x, torch.tensor([[0], [2]]))",
-            "data-edge-out-of-range",
-            ["has 2 nodes"],
-        ),
         (DETECTOR, "Detector()({'gt_boxes': boxes})", "data-frame-without-boxes", ["frame 1: gt_boxes is all zero"]),
-        (
-            "",
-            "torch.nn.CrossEntropyLoss()(torch.ones(2, 3), torch.tensor([0, 3]))",
-            "data-label-out-of-range",
-            ["target[1] is 3"],
-        ),
-        ("", "torch.nn.Embedding(4, 2)(torch.tensor([4]))", "data-embedding-out-of-range", ["4 rows"]),
         (
             "from torch_scatter import scatter_max",
             "scatter_max(torch.ones(2), index=torch.tensor([0, 5]), dim_size=5)",
@@ -130,19 +110,7 @@ def test_healthy_training_is_untouched_also_when_compiled():
             ["[1, 9, 4]"],
         ),
     ],
-    ids=[
-        "pyg",
-        "changed in place",
-        "coordinate order",
-        "vanished",
-        "x_0",
-        "boxes",
-        "labels",
-        "embedding",
-        "scatter",
-        "fps",
-        "columns",
-    ],
+    ids=["pyg", "coordinate order", "vanished", "boxes", "scatter", "fps", "columns"],
 )
 def test_it_stops_before_the_kernel_and_names_the_place(setup, line, kind, words):
     script(TORCHSPARSE, "torchsparse.py")

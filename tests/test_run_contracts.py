@@ -315,6 +315,7 @@ def test_graphs_get_advice_from_their_values():
     assert_named(watched(wrong_inc), EDGE, "__inc__")
     assert_named(watched(gnn.SAGEConv(3, 3), (x()[:2], x()), tensor([[3], [1]])), EDGE, "flip(0)")
     assert_named(watched(gnn.GCN(3, 3, 2), x(), ring(4) + 1), EDGE, "Subtract 1", "GCN.convs.0")
+    assert_named(watched(gnn.GCN2Conv(3, 0.1), x(), x(), tensor([[0], [4]])), EDGE, "has 4 nodes")
     assert_named(watched(NeighborSampler, Data(x=x(), edge_index=ring(4) + 1), [1]), EDGE, "subtract 1")
     assert_named(watched(gnn.GCNConv(3, 3), x(), ring(4), -2 * torch.ones(4)), VALUE, "degree of node 0")
     assert watched(gnn.GCNConv(3, 3), x(), ring(4), -0.5 * torch.ones(4)) == []
@@ -333,6 +334,20 @@ def test_an_edge_of_a_typed_batch_that_reaches_into_the_next_graph(kind):
 
     assert_named(watched(script, 2), EDGE, "graph 0: edge_index[1, 0] is 2")
     assert watched(script, 1) == []
+
+
+def test_edges_that_were_changed_in_place_are_checked_again():
+    class Layer(nn.Module):
+        def forward(self, x, edge_index):
+            return x[edge_index]
+
+    def script():
+        layer, edges = Layer(), ring(4)
+        layer(x(), edges)
+        edges[1, 0] = 4
+        layer(x(), edges)
+
+    assert_named(watched(script), EDGE, "edge_index[1, 0] is 4", "envdoctor data")
 
 
 def test_a_guess_from_a_name_never_stops_a_script():

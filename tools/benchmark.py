@@ -112,16 +112,20 @@ def large(folder: Path, libraries: str | None) -> Iterator[Pair]:
 
 
 def data(folder: Path, libraries: str | None) -> Iterator[Pair]:
-    tool = [PYTHON, str(Path(__file__).with_name("benchmark_data.py"))]
     for kind, size, label in (
         ("graphs", 1, "one graph"),
         ("collated", 1000, "a processed PyG data set of 1 GB"),
         ("graph_files", 5000, "5,000 files of one graph"),
-        ("scans", 500, "500 LiDAR scans, 1 GB"),
+        ("scans", 200, "200 LiDAR scans"),
+        ("scenes", 100, "100 scenes of Pointcept's"),
+        ("ogb", 100000, "an OGB graph of 100,000 nodes"),
+        ("edge_table", 2000000, "a CSV file of 2 million edges"),
+        ("mmdet3d_infos", 10000, "MMDetection3D's infos of 10,000 frames"),
         ("pcdet_infos", 7000, "OpenPCDet's infos of 7,000 frames"),
+        ("pcdet_infos", 70000, "the same, of 70,000"),
         ("tokens", 50000, "a pickle of 50,000 labelled texts"),
     ):
-        path = str(folder / kind)
+        tool, path = [PYTHON, str(Path(__file__).with_name("benchmark_data.py"))], str(folder / f"{kind}-{size}")
         subprocess.run([*tool, "write", kind, str(size), path], check=True)
         yield Pair(f"data, {label} | loading it", [*ENVDOCTOR, "data", path], [*tool, "load", path])
 

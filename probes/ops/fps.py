@@ -25,9 +25,8 @@ def reference(cloud: Cloud, start: int, samples: int, prefer: Sequence[int] = ()
         nearest = [new if new < old else old for new, old in zip(distances, nearest)]
         farthest = max(nearest)
         preferred = prefer[sample] if prefer else -1
-        picked.append(
-            preferred if preferred in range(len(cloud)) and nearest[preferred] == farthest else nearest.index(farthest)
-        )
+        is_tied = preferred in range(len(cloud)) and nearest[preferred] == farthest
+        picked.append(preferred if is_tied else nearest.index(farthest))
     return picked
 
 
