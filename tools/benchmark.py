@@ -113,19 +113,21 @@ def large(folder: Path, libraries: str | None) -> Iterator[Pair]:
 
 def data(folder: Path, libraries: str | None) -> Iterator[Pair]:
     for kind, size, label in (
-        ("collated", 1000, "a 1 GB data set"),
-        ("graphs", 20000, "a list of 20,000 graphs"),
         ("graphs", 1, "one graph"),
+        ("collated", 1000, "a processed PyG data set of 1 GB"),
+        ("graph_files", 5000, "5,000 files of one graph"),
+        ("scans", 200, "200 LiDAR scans"),
+        ("scenes", 100, "100 scenes of Pointcept's"),
+        ("ogb", 100000, "an OGB graph of 100,000 nodes"),
+        ("edge_table", 2000000, "a CSV file of 2 million edges"),
+        ("mmdet3d_infos", 10000, "MMDetection3D's infos of 10,000 frames"),
+        ("pcdet_infos", 7000, "OpenPCDet's infos of 7,000 frames"),
+        ("pcdet_infos", 70000, "the same, of 70,000"),
+        ("tokens", 50000, "a pickle of 50,000 labelled texts"),
     ):
-        path = made(folder, kind, size)
-        yield Pair(
-            f"data, {label} | torch.load",
-            [*ENVDOCTOR, "data", path],
-            [PYTHON, "-c", f"import torch; torch.load({path!r}, weights_only=False)"],
-        )
-    path = made(folder, "graph_files", 10000)
-    load_each = f"import pathlib, torch\nfor p in pathlib.Path({path!r}).iterdir(): torch.load(p, weights_only=False)"
-    yield Pair("data, 10,000 files of one graph | torch.load", [*ENVDOCTOR, "data", path], [PYTHON, "-c", load_each])
+        tool, path = [PYTHON, str(Path(__file__).with_name("benchmark_data.py"))], str(folder / f"{kind}-{size}")
+        subprocess.run([*tool, "write", kind, str(size), path], check=True)
+        yield Pair(f"data, {label} | loading it", [*ENVDOCTOR, "data", path], [*tool, "load", path])
 
 
 def fix(folder: Path, libraries: str | None) -> Iterator[Pair]:
