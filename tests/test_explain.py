@@ -264,7 +264,7 @@ def test_the_command_reads_standard_input_and_exits_0():
     )
     assert done.returncode == 0
     assert "pytorch_cluster#125" in done.stdout and "Most likely: hidden-out-of-memory (memory)" in done.stdout
-    assert "No error was found" in command.run("explain", "--no-check", input="").stdout
+    assert "The log is empty" in command.run("explain", input="").stdout
 
 
 def test_what_cannot_be_read_is_refused():

@@ -57,7 +57,7 @@ def test_the_toolset_that_failed_is_not_recommended(toolset, needed, older):
     text = answer(
         f"C:\\VS\\MSVC\\{toolset}\\include\\yvals_core.h(9): error STL1002: Unexpected compiler version, expected CUDA {needed} or newer."
     )
-    assert re.findall(r"vcvars_ver=([\d.]+)", text) == [older] and f"Install CUDA {needed} or later" in text
+    assert re.findall(r"vcvars_ver=([\d.]+)", text) == [older] and f"install CUDA {needed} or later" in text
 
 
 @pytest.mark.parametrize(

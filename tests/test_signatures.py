@@ -33,6 +33,7 @@ OWN_SCRIPTS = {
     "unknown-module": "/srv/train.py",
     "another-home": "/home/me/train.py",
 }
+SHOWN_BY_THE_EXAMPLE = ("compiled-name", "imported-on-torch", "being-imported")
 CHANGES = [table.typed(catalog.Change) for table in KNOWN.changes]
 EMPTY = "IndexError: max(): Expected reduction dim 0 to have non-zero size."
 
@@ -69,6 +70,8 @@ def folder_in(place):
 
 
 def logs_with(example, signature):
+    if signature.only_in and signature.only_in[0] in SHOWN_BY_THE_EXAMPLE:
+        return [example]
     if signature.only_in and signature.only_in[0] in OWN_SCRIPTS:
         return [trace(example).replace("/srv/torch_cluster_demo/train.py", OWN_SCRIPTS[signature.only_in[0]])]
     if signature.only_in == ("deep-in-a-package",):
@@ -108,6 +111,7 @@ def test_a_signature_for_some_libraries_stays_quiet_in_the_users_own_code(name):
         found = diagnosed(trace(example))
         line_shows_it = found.error.library or re.search(r"\bops\b|timm", example)
         line_shows_it = line_shows_it or KNOWN.signatures[name].only_in in (("standard-module",), ("unknown-module",))
+        line_shows_it = line_shows_it or KNOWN.signatures[name].only_in == ("compiled-name",)
         assert found.signature != name or line_shows_it, example
 
 

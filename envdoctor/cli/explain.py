@@ -44,7 +44,9 @@ def explain(
     if log == "-" and terminal.is_terminal(0):
         write(f"Paste the log, then press {terminal.END_OF_INPUT}.\n", 2)
     found = diagnosis.diagnose(logs.scan(log))
-    delivery.deliver(stamped(weighing.weigh(found, None if no_check else _check(python, found)), started))
+    delivery.deliver(
+        stamped(weighing.weigh(found, None if no_check or found.is_empty else _check(python, found)), started)
+    )
     return 0
 
 

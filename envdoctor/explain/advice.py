@@ -31,6 +31,24 @@ _ASSIGNMENT = re.compile(r"""([A-Z][A-Z_\d]*)=("[^"]*"|\S*)\s*""")
 _BLACKWELL = 100
 #: The last toolsets of Visual Studio 2019, 2017 and 2015, each with the first CUDA whose every update works with it.
 _TOOLSETS = {"14.29": (10, 2), "14.16": (10, 0), "14.0": (8, 0)}
+#: For a torch that today's sources no longer support, the day by which the next had come out.
+_SUPERSEDED: dict[tuple[int, ...], str] = {
+    (0, 4): "2018-12-07",
+    (1, 0): "2019-05-01",
+    (1, 1): "2019-08-08",
+    (1, 2): "2019-10-10",
+    (1, 3): "2020-01-16",
+    (1, 4): "2020-04-21",
+    (1, 5): "2020-07-28",
+    (1, 6): "2020-10-27",
+    (1, 7): "2021-03-04",
+    (1, 8): "2021-06-15",
+    (1, 9): "2021-10-21",
+    (1, 10): "2022-03-10",
+    (1, 11): "2022-06-28",
+    (1, 12): "2022-10-28",
+    (1, 13): "2023-03-15",
+}
 
 
 class Adviser:
@@ -41,8 +59,9 @@ class Adviser:
         values["older_toolset"] = _older_toolset(shown, values.get("cuda_needed"))
         self._values = {name: value for name, value in values.items() if value is not None}
         if library := known.libraries.get(diagnosis.suspect or ""):
+            in_place = () if library.build else ("{checkout}{build}",)
             self._steps["build"] = library.build + self._steps["build"]
-            self._steps["install"] = (library.install or ("{build}",)) + self._steps["install"]
+            self._steps["install"] = in_place + (library.install or ("{build}",)) + self._steps["install"]
 
     def words(self, *templates: Template) -> str:
         """The first alternative that can be filled in."""
@@ -113,6 +132,7 @@ def _of_setting(shown: Setting) -> dict[str, str | None]:
         **{name: "" for name, holds in conditions.items() if holds},
         "sm": str(shown.sm) if shown.sm else None,
         "torch_release": dotted(version) or None,
+        "torch_superseded": _SUPERSEDED.get(version[:2]),
         "torch_minor": dotted(version[:2]) or None,
         "torch_tag": wheels.tag(build) if build in published or (build and version) else None,
         "tag_for_gpu": wheels.tag(for_gpu) if for_gpu else None,
@@ -181,6 +201,8 @@ def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str
     values |= {"distribution": manifest.distribution, "builds_at": builds_at, "build_note": install.build_note}
     values["force_build_variable"] = install.force_build_variable
     values["source"] = None if install.build_note or not (manifest.binaries or install.sources) else source
+    if (values["source"] or "").startswith("git+") and source.endswith(".git"):
+        values["repository"] = source.removeprefix("git+")
     version, build = numbers(shown.torch), numbers(shown.torch_cuda)
     if first := numbers(install.released_with_torch.get(dotted(version[:2]))):
         values["release_for_torch"] = f"{dotted(first[:2])}.{first[2] + version[2] if len(version) > 2 else '*'}"

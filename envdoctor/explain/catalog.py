@@ -49,6 +49,8 @@ Place = Literal[
     "deep-in-a-package",  # the last frames are all one installed package's, so it did not fail on the user's own call
     "data-loading",  # the code that failed reads or prepares a data set
     "setup-script",
+    "compiled-name",  # the name that is undefined, or failed to import, looks like a compiled module's
+    "imported-on-torch",  # an installed package failed while it was imported, in torch or on something of torch's
     "compiled-code",  # the frames look as if there were some
 ]
 #: In a phrase: the name of any extension.

@@ -8,7 +8,7 @@ from . import changes
 from .catalog import Catalog, Change
 from .hits import MESSAGE_ROWS, Hit
 from .logs import Log
-from .setting import without_examples
+from .setting import version_shown, without_examples
 
 #: A signature's `reads` also looks at this many rows before the message.
 _ROWS_BEFORE = 60
@@ -31,12 +31,15 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "provider_distribution": known.distribution(provider),
         "removals_are_listed": "" if provider in changes.lists() or provider == "torch" else None,
         "caller_distribution": known.distribution(hit.frames.caller or ""),
-        "checkout": "" if hit.frames.binary_is_in_a_checkout else None,
+        "compiled_name": frames.compiled_name,
+        "own_line": frames.own_line,
+        "asynchronous": "" if "CUDA error" in quote or "Assertion `" in quote else None,
     }
     if listed := details.get("listed"):
         details["nearest"] = _nearest(details.get("pin") or "", listed.split(", "))
     if frames.change and hit.signature:
         details |= _of_a_change(frames.change, known)
+        details["already"] = _fitting_version(frames.change, log)
     return {name: value for name, value in details.items() if value is not None}
 
 
@@ -73,6 +76,14 @@ def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:
         "settings": listing(list(dict.fromkeys(_OPTION.findall(message))), 5) or None,
         "assertion": shorten(statement, 200) if statement.startswith(("assert ", "assert(")) else None,
     }
+
+
+def _fitting_version(change: Change, log: Log) -> str | None:
+    """The version that the log shows, if that should have the name."""
+    from packaging.specifiers import SpecifierSet
+
+    version = version_shown(change.distribution, log.text)
+    return version if version and version in SpecifierSet(change.versions) else None
 
 
 def _of_a_change(change: Change, known: Catalog) -> dict[str, str | None]:

@@ -8,10 +8,10 @@ from ..model.secrets import shorten
 from ..model.units import numbers
 from ..probes.cuda.architectures import machine_code_runs
 from ..tables import wheels
-from . import catalog, details, lines, places, setting, sizes
+from . import catalog, checkouts, details, lines, pastes, places, setting, sizes
 from .catalog import Catalog, Guess, Signature
 from .hits import Hit, Hits
-from .logs import LONGEST_QUOTE, Log
+from .logs import LONGEST_QUOTE, Log, Row
 from .setting import Setting
 
 #: What a program raises of itself, when it has a mistake in it.
@@ -34,6 +34,7 @@ class Diagnosis(NamedTuple):
     evidence: tuple[str, ...] = ()  # earlier lines that bear on it
     setting: Setting = Setting()
     details: tuple[tuple[str, str], ...] = ()  # what was read from the message, by name, for the templates
+    is_empty: bool = False  # the log has no text at all
 
     @property
     def to_check(self) -> tuple[str, ...]:
@@ -44,26 +45,27 @@ class Diagnosis(NamedTuple):
         return (self.suspect,) if is_absent or self.suspect == dict(self.details).get("caller") else ()
 
 
-def diagnose(log: Log) -> Diagnosis:
+def diagnose(given: Log) -> Diagnosis:
     known = catalog.load()
-    shown = setting.read(log.text)
-    hits = Hits(log, shown.building, known)
-    first = hits.first_real()
+    shown = setting.read(given.text)
+    log, hits, first = _best_reading(given, shown, known)
     if not first:
-        return Diagnosis()
+        return Diagnosis(is_empty=not log.rows)
     quote = _quote(first, log)
     warning = _warning_behind(first, hits.all, known)
     telling = warning or first
     read = details.read(telling, quote, log, known)
     suspect = _suspect(telling, read, known) or first.frames.suspect
-    read |= details.of_library(suspect, log, known)
+    read |= details.of_library(suspect, log, known) | _of_its_source(telling, suspect)
     causes = _causes(telling, log, shown)
     guess = None
     if not telling.signature:
         guess, groups = _guess(first, f"{quote} {read.get('assertion', '')}".strip())
         read |= groups
+    line = log.rows[first.row].line
+    as_given = quote if log is given else _as_pasted(log.rows[first.row], given)
     return Diagnosis(
-        error=LogError(log.rows[first.row].line, quote, first.frames.suspect or first.frames.raised_in),
+        error=LogError(line, as_given, first.frames.suspect or first.frames.raised_in),
         causes=_singled_out_first(causes, [hit for hit in hits.all if hit.row != telling.row]),
         signature=telling.name,
         guess=guess,
@@ -73,6 +75,44 @@ def diagnose(log: Log) -> Diagnosis:
         setting=shown,
         details=tuple(read.items()),
     )
+
+
+def _best_reading(log: Log, shown: Setting, known: Catalog) -> tuple[Log, Hits, Hit | None]:
+    """The log as it is, unless its error is better known once the marks of pasting are undone."""
+    hits = Hits(log, shown.building, known)
+    first = hits.first_real()
+    is_sure = first and first.signature and not first.signature.catch_all and first.level == "error"
+    suspect_rows = [] if is_sure else [len(log.rows) - 1, *([first.row] if first else [])]
+    if restored := pastes.restored(log, suspect_rows, catalog.phrasebook()):
+        other_hits = Hits(restored, shown.building, known)
+        other = other_hits.first_real()
+        is_another_error = first and other and log.rows[first.row].line != restored.rows[other.row].line
+        is_vague = other and other.signature and other.signature.catch_all
+        if _how_well_known(other) > _how_well_known(first) and not (is_another_error and is_vague):
+            return restored, other_hits, other
+    return log, hits, first
+
+
+def _how_well_known(hit: Hit | None) -> tuple[bool, ...]:
+    if not hit or not hit.signature:
+        return ()
+    fits_the_frames = hit.has_frames and bool(hit.signature.only_in or hit.signature.only_at)
+    return hit.level != "warning", not hit.signature.catch_all, hit.level == "error", hit.has_frames, fits_the_frames
+
+
+def _as_pasted(restored: Row, given: Log) -> str:
+    rows = [row for row in given.rows if row.line == restored.line]
+    beginning = restored.raw[:20]
+    row = next((row for row in rows if beginning in row.raw), rows[-1])
+    return row.quote(max(0, row.raw.find(beginning)))
+
+
+def _of_its_source(hit: Hit, suspect: str | None) -> dict[str, str]:
+    package = suspect or hit.frames.provider or None
+    found = checkouts.read(hit.frames, package)
+    if "checkout" in found:
+        found["package"] = package
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _is_ordinary(hit: Hit) -> bool:

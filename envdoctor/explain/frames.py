@@ -25,10 +25,6 @@ _LONGEST_STATEMENT = 120
 _GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython"}
 
 
-def _is_a_checkouts(binary: str) -> bool:
-    return "/" in binary and not installed_package(binary) and not re.search(r"/lib[^/]*$", binary)
-
-
 class Frames:
     def __init__(
         self,
@@ -79,7 +75,14 @@ class Frames:
     @functools.cached_property
     def change(self) -> Change | None:
         """The one between versions that accounts for the missing name."""
-        return changes.find(self.missing, self.known)
+        missing = self.missing
+        if missing and missing.kind == "attribute" and self.are_at(r"torch/nn/modules/module\.py.*\n?.*$"):
+            return changes.find(missing._replace(owner="Module"), self.known) or changes.find(missing, self.known)
+        return changes.find(missing, self.known)
+
+    @functools.cached_property
+    def compiled_name(self) -> str | None:
+        return names.compiled(self.message, f"{self._raising}\n{self._around}")
 
     @property
     def module(self) -> str | None:
@@ -156,8 +159,10 @@ class Frames:
         return next(iter(self.extensions), None) or self.building or self.caller or next(iter(self.libraries), None)
 
     @property
-    def binary_is_in_a_checkout(self) -> bool:
-        return any(_is_a_checkouts(each) for each in _BINARY.findall(self.message)[:1])
+    def own_line(self) -> str | None:
+        """The last place in the user's own code, as train.py:8."""
+        own = [frame for frame in self.frames if frame.line and not frame.package]
+        return f"{own[-1].file}:{own[-1].line}" if own else None
 
     @property
     def innermost_text(self) -> str:

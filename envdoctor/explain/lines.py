@@ -75,6 +75,11 @@ def is_quoted_code(before: str, rest: str) -> bool:
     return bool(_COMMENT.search(before) or (in_string and _CODE.match(without_prefixes(before + rest))))
 
 
+def introduces_a_quotation(before: str) -> bool:
+    """Whether a quotation mark after this text is a person's: there is no text, or it is a sentence."""
+    return not (_RAISED.search(before) or _CODE.match(before) or re.search(r"[=(]", before) or is_mild(before, ""))
+
+
 def is_mild(before: str, rest: str) -> bool:
     """Whether the line presents a match as something that the job survived."""
     if _RAISED.search(before) and "Warning" not in before:

@@ -51,10 +51,7 @@ class Match(NamedTuple):
 
 
 class Log:
-    def __init__(self, pieces: list[reading.Piece]) -> None:
-        has_line_feeds = any(piece.line_feeds_before or "\n" in piece.text for piece in pieces)
-        rows = [row for piece in pieces for row in _rows(piece, has_line_feeds)]
-        del rows[_MOST_ROWS // 2 : -_MOST_ROWS // 2]
+    def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         self.text = "\n".join(row.raw for row in rows)
         self._starts = [0, *itertools.accumulate(len(row.raw) + 1 for row in rows)]
@@ -89,11 +86,18 @@ class Log:
 
 def scan(path: str) -> Log:
     """A file, or standard input for '-'."""
-    return Log(reading.from_file(path))
+    return _log(reading.from_file(path))
 
 
 def scan_text(text: str) -> Log:
-    return Log(reading.from_text(text))
+    return _log(reading.from_text(text))
+
+
+def _log(pieces: list[reading.Piece]) -> Log:
+    has_line_feeds = any(piece.line_feeds_before or "\n" in piece.text for piece in pieces)
+    rows = [row for piece in pieces for row in _rows(piece, has_line_feeds)]
+    del rows[_MOST_ROWS // 2 : -_MOST_ROWS // 2]
+    return Log(rows)
 
 
 def _rows(piece: reading.Piece, has_line_feeds: bool) -> Iterator[Row]:

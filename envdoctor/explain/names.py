@@ -26,6 +26,16 @@ _FORMS: tuple[tuple[Kind, str, str, str], ...] = (
 _IN_FULL = {"np": "numpy", "ndarray": "numpy.ndarray"}
 _CALLED = re.compile(r"(?<![\w.])([A-Za-z_][\w.]{0,100})\(")
 
+_UNDEFINED = re.compile(
+    r"name '?(\w{1,80})'? is not defined|\bimport (\w{1,80}) failed|(?:to import|cannot import name) '?(\w{1,80})"
+)
+#: How compiled modules are named: by their ending, as a C library, or after a well-known kernel.
+_COMPILED = re.compile(
+    r"(?!(?:use|is|has|no|with|to|check|get|set|init|load|args|num|file|img|image)_)"
+    r"(?:_(?:C|ext|backend)|[a-z_]\w+_(?:cuda|ext|cpp|C|kernels)(?:_[a-z\d]+)?|lib(?!rosa|rar)[a-z\d]{3,20}"
+    r"|(?:corr|iou3d|chamfer|emd|deform|dcn)_(?:sampler|op|ops|backend|3D))"
+)
+
 
 class Missing(NamedTuple):
     kind: Kind  # a member is a module's, an attribute an object's, and a keyword a function's
@@ -54,6 +64,19 @@ def missing(message: str, statement: str) -> Missing | None:
                 return Missing(kind, _function(owner, groups["wrapper"], name, statement), name)
             return Missing(kind, _IN_FULL.get(owner, owner) or _module(name, statement), name)
     return None
+
+
+def compiled(message: str, code: str) -> str | None:
+    """The name that is undefined or failed to import, if it looks like a compiled module, or `code` uses it as one."""
+    found = _UNDEFINED.search(message)
+    if not found or re.search(
+        r"-packages|(?<!__init__)\.py\)", message
+    ):  # it names a package's file, or a plain module
+        return None
+    name = next(filter(None, found.groups()))
+    calls_a_kernel = re.search(rf"(?<![\w.]){name}\.(?:\w+_(?:for|back)ward|\w*(?:fwd|bwd|_cuda))\w*\(", code)
+    in_a_function = "ctx" in code and re.search(rf"(?<![\w.]){name}\.(?:for|back)ward\(", code)
+    return name if _COMPILED.fullmatch(name) or calls_a_kernel or in_a_function else None
 
 
 def _module(name: str, statement: str) -> str:

@@ -66,6 +66,12 @@ class Phrasebook:
             for line in spelt.split(b"\n")
         ]
 
+    def lacking_one_of(self, present: set[bytes]) -> Iterator[tuple[str, str]]:
+        """The phrases of several words that have all but one of them among these, each with that one."""
+        for (_, text), words in zip(self.entries, self.words, strict=True):
+            if not present.isdisjoint(words) and len(lacking := set(words) - present) == 1:
+                yield text, lacking.pop().decode()
+
 
 class Phrase:
     def __init__(self, text: str) -> None:
@@ -90,7 +96,7 @@ class Phrase:
                 # Keep the first match, as an atomic group would. Else the work is multiplied by every further star.
                 step = rf"(?=({step}))(?:\{number})"
             pattern += step
-        ending = r"(?:['\"]|[^a-z0-9\n]*$)" if self.text.endswith("$") else r"(?![a-z0-9])"
+        ending = r"(?:['\"`]|[^a-z0-9\n]*$)" if self.text.endswith("$") else r"(?![a-z0-9])"
         pattern = pattern.replace(" ", _BETWEEN_WORDS).replace("\t", _WITHIN_A_LINE)
         return re.compile(pattern + ending, re.MULTILINE)
 

@@ -90,6 +90,11 @@ def _is_extension_being_imported(frames: Frames) -> bool:
     return frames.calling.is_import and frames.known.is_a(frames.caller or "", "extension")
 
 
+def _is_imported_on_torch(frames: Frames) -> bool:
+    uses_torch = frames.raised_in == "torch" or re.search(r"\b(?:torch|aten|nn|F)\.", frames.calling.code)
+    return bool(frames.caller and frames.calling.is_import and uses_torch)
+
+
 def _is_data_loading(frames: Frames) -> bool:
     return bool(_DATA_CODE.search(f"{frames.calling.short_path[-60:]} {frames.calling.function}"))
 
@@ -107,6 +112,8 @@ _PLACES: dict[Place, Callable[[Frames], object]] = {
     "compiled-code": lambda frames: frames.libraries or _SIGNS_OF_COMPILED_CODE.search(frames.innermost_text),
     "being-imported": lambda frames: any(each.is_import and each.package for each in frames.frames[-4:]),
     "extension-being-imported": _is_extension_being_imported,
+    "compiled-name": lambda frames: frames.compiled_name,
+    "imported-on-torch": _is_imported_on_torch,
     "another-home": _is_another_home,
     "own-class": _is_own_class,
     "deep-in-a-package": _is_deep_in_a_package,

@@ -20,6 +20,8 @@ _PATTERNS = {
         rf"torch\.__version__ {{1,3}}= {_VERSION}",
         rf"orch(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
         r"torch[-=]=?['\"]?(\d\.\d{1,2}\.\d\+c\w{2,5})",
+        rf"orch(?: [Vv]ersion: \[| = |-){_VERSION}(?=\]|\s*\n|, )",
+        rf"\ntorch=={_VERSION} *\n",
         rf"libgraphbolt_pytorch_{_VERSION}",
         r"whl/torch-(\d\.\d{1,2}\.\d)",
     ),
@@ -71,7 +73,7 @@ _BUILD_FAILED = re.compile(r"did not run successfully|errored out with exit stat
 _PLATFORMS = {
     "Windows": re.compile(
         r"\b[A-Za-z]:\\{1,2}\w|\\site-packages|win[_-]amd64|WinError|DLL load failed|cl\.exe|[A-Z]:/Users"
-        r"|Visual Studio [v2]|Visual C\+\+|error (?:C|D|LNK)\d{4}|Windows ?1[01]|\.pyd\b"
+        r"|Visual Studio [v2]|Visual C\+\+|error (?:C|D|LNK)\d{4}|Windows ?1[01]|OS: Windows|\.pyd\b"
     ),
     "macOS": re.compile(r"\.dylib|macosx[_-]|-darwin|/opt/homebrew|/Library/Frameworks|[\"' ]/Users/"),
     "Linux": re.compile(r"/home/|/usr/|/opt/|linux|\.so\b"),
@@ -139,6 +141,14 @@ class Setting:
 
 def without_examples(text: str) -> str:
     return _EXAMPLE.sub("", text)
+
+
+def version_shown(distribution: str, text: str) -> str | None:
+    """The one version that a log lists for it at the start of a line, as pip, conda or an issue's template does."""
+    name = re.sub("[-_]", "[-_ ]", distribution)
+    listed = rf"(?im)^[-* ]{{0,4}}{name}(?: version)?[ :=]{{1,60}}v?(\d{{1,4}}(?:\.\d{{1,4}}){{1,2}})\b"
+    versions = set(re.findall(listed, without_examples(text)))
+    return versions.pop() if len(versions) == 1 else None
 
 
 def read(text: str) -> Setting:

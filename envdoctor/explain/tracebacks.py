@@ -15,6 +15,7 @@ _FRAME = re.compile(
     r"|^(Cell In|Input In|<ipython-input)"
 )
 _SIGN_OF_A_FRAME = re.compile(r", line \d|\.py| In|<ipython")
+_LINE = re.compile(r"(?:, line |\.py:)(\d{1,7})")
 _FUNCTION = re.compile(r"(?:\d,?|\.pyx?|>) in (?:\w{1,80}\.)?(<module>|\w{1,80})")
 #: After an unknown prefix, or in a sentence, whose language may have no spaces and a colon of its own.
 _EXCEPTION_FURTHER_ON = re.compile(
@@ -41,6 +42,7 @@ class Frame(NamedTuple):
     path: str
     code: str  # the source line that was running
     function: str = ""
+    line: str = ""
 
     @property
     def is_import(self) -> bool:
@@ -112,7 +114,9 @@ def exceptions(log: Log) -> list[Raised]:
             _mark_last(frames, log, last_frame_row, number)
             path = next(filter(None, frame.groups()))
             function = _FUNCTION.search(text, frame.start())
-            frames.append(Frame(path, log.between(number + 1, number + 2), function[1] if function else ""))
+            line = _LINE.search(text, frame.start())
+            code = log.between(number + 1, number + 2)
+            frames.append(Frame(path, code, function[1] if function else "", line[1] if line else ""))
             last_frame_row = number
         if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
             _mark_last(frames, log, last_frame_row, number)

@@ -40,17 +40,19 @@ def weigh(diagnosis: Diagnosis, check: Report | None) -> Report:
         command="explain",
         error=error,
         causes=tuple(_each_fix_once(causes)),
-        headline=f"{_headline(diagnosis, causes, mistake)} {_what_was_checked(diagnosis, check)}",
+        headline=f"{_headline(diagnosis, causes, mistake)} {_what_was_checked(diagnosis, causes, check)}".strip(),
     )
 
 
-def _what_was_checked(diagnosis: Diagnosis, check: Report | None) -> str:
+def _what_was_checked(diagnosis: Diagnosis, causes: list[Cause], check: Report | None) -> str:
     if not check:
-        return "Only the text was read."
+        return "" if diagnosis.is_empty else "Only the text was read."
     absent = {canonical(each.package or "") for each in check.findings if each.id == "package-missing"}
     caller = dict(diagnosis.details).get("caller")
     if caller and canonical(caller) in absent:
         return f"{caller} is not installed here, so the log is from another environment: name that with --python."
+    if diagnosis.error and check.verdict == "fail" and all(cause.state != "confirmed" for cause in causes):
+        return f"This environment also has a fault that the log does not point to. {check.headline}"
     return f"This environment: {check.headline}"
 
 
@@ -74,7 +76,8 @@ def _worded(diagnosis: Diagnosis, adviser: Adviser) -> Iterator[Cause]:
         if place == 0 and general.layer == "toolkit" and "wheel" not in cause.fix:
             cause = replace(cause, fix=f"{cause.fix}\n{adviser.words(known.steps['or_a_wheel'])}".rstrip())
         if place == 0:
-            evidence = tuple(filter(None, (*diagnosis.evidence, diagnosis.setting.describe())))
+            own_code = adviser.words(known.steps["in_your_code"]) if general.layer == "data" else ""
+            evidence = tuple(filter(None, (*diagnosis.evidence, diagnosis.setting.describe(), own_code)))
             cause = replace(cause, evidence=evidence, upstream=signature.upstream)
         yield cause
 
@@ -192,6 +195,8 @@ def _was_audited(package: Package | None) -> bool:
 
 def _headline(diagnosis: Diagnosis, causes: list[Cause], mistake: str) -> str:
     """`mistake` is what is said of an error that has no causes."""
+    if diagnosis.is_empty:
+        return "The log is empty. Give a file, as in `envdoctor explain job.log`, or pipe the output in with `2>&1 |`."
     if not diagnosis.error:
         return "No error was found in this log."
     if not causes and diagnosis.is_ordinary:
@@ -201,7 +206,7 @@ def _headline(diagnosis: Diagnosis, causes: list[Cause], mistake: str) -> str:
         if diagnosis.signature:
             return mistake + where
         if diagnosis.guess:
-            return f"Inferred from the message and the frames: {mistake}{where}"
+            return f"Inferred: {mistake}{where}"
         return f"This error is not one that envdoctor recognises.{where}"
     first = causes[0]
     if first.state == "ruled-out":
@@ -209,6 +214,9 @@ def _headline(diagnosis: Diagnosis, causes: list[Cause], mistake: str) -> str:
             f"{count(len(causes), 'known cause')} ruled out here. Was the log written on another machine, or in "
             "another environment?"
         )
+    named = f"{first.id} ({first.layer})."
+    if len(causes) > 1:  # so the first is some way up
+        named += f" {first.summary.partition('. ')[0].rstrip('.')}."
     if first.state == "confirmed":
-        return f"Confirmed: {first.id} ({first.layer})."
-    return f"{'Inferred' if diagnosis.guess else 'Most likely'}: {first.id} ({first.layer})."
+        return f"Confirmed: {named}"
+    return f"{'Inferred' if diagnosis.guess else 'Most likely'}: {named}"

@@ -1,0 +1,110 @@
+"""Restores a message that a person has pasted to the form in which the program printed it.
+
+People put it in quotes or in a sentence, leave out its exception, join its lines, cut off its end, or mistype a letter.
+"""
+
+import re
+from collections.abc import Iterator
+
+from . import lines
+from .logs import Log
+from .phrases import Phrase, Phrasebook
+
+#: A longer text is a program's own output.
+LONGEST = 20_000
+_MOST_LOST_LETTERS = 4
+#: A shorter phrase says too little once one of its words is in doubt.
+_SHORTEST_PHRASE = 12
+
+_EXCEPTION = r"[\w.]{0,80}(?:Error|Exception|Interrupt|Iteration)"
+_ENDS_IN_AN_EXCEPTION = re.compile(rf"(?<=[a-z:] )(?=[A-Z]\w){_EXCEPTION}(?<!\bError)(?<!\bException)(?=\.?$)")
+_LOST_LINE_END = re.compile(
+    r"""(?<=\S) +(?=Traceback \(most|File "[^"]{1,400}", line \d)"""
+    rf"|(?<=[^\s:]) +(?={_EXCEPTION}(?::|$))"
+)
+_FRAME_AND_CODE = re.compile(r"""(File "[^"]{1,400}", line \d+, in \S+) +(?=\S)""")
+_QUOTED = re.compile(r"""(?:^|(?<=[\s:]))(["'`])`{0,2}(?=\S)(.{8,})\1(?=[\s.,]|$)""")
+#: The exceptions that Python's own messages come with.
+_EXCEPTIONS = {
+    "NameError": r"name '?\w+'? is not defined",
+    "UnboundLocalError": r"(?:cannot access )?local variable '\w+' (?:referenced|where)",
+    "ModuleNotFoundError": r"No module named ",
+    "ImportError": r"cannot import name |DLL load failed|\S+: undefined symbol",
+    "AttributeError": r"(?:(?:partially initialized )?module |type object )?'[\w.]+' (?:object )?has no attribute",
+    "FileNotFoundError": r"\[Errno 2\] |No such file or directory: ",
+    "NotADirectoryError": r"\[Errno 20\] ",
+    "IsADirectoryError": r"\[Errno 21\] ",
+    "FileExistsError": r"\[Errno 17\] ",
+    "PermissionError": r"\[Errno 13\] ",
+    "IndexError": r"(?:list|tuple|string) index out of range",
+    "ZeroDivisionError": r"(?:float |integer )?division (?:or modulo )?by zero",
+    "SyntaxError": r"invalid syntax",
+    "RecursionError": r"maximum recursion depth",
+    "UnicodeDecodeError": r"'[\w-]+' codec can't decode",
+    "UnicodeEncodeError": r"'[\w-]+' codec can't encode",
+    "TypeError": r"'\w+' object is not \w+able|unsupported operand type|[\w.]+\(\) (?:got|takes|missing) |can't pickle",
+    "ValueError": r"(?:too many|not enough) values to unpack",
+}
+_WORD = re.compile(r"[A-Za-z]+")
+
+
+def restored(log: Log, suspect_rows: list[int], book: Phrasebook) -> Log | None:
+    """None where there is nothing to restore. Each row keeps the number of its line. A damaged word is looked
+    for only in `suspect_rows`."""
+    if len(log.text) > LONGEST:
+        return None
+    rows = []
+    for number, row in enumerate(log.rows):
+        is_suspect = number in suspect_rows
+        for text in _printed_lines(row.raw):
+            rows.append(row._replace(raw=_with_its_exception(_respelt(text, book) if is_suspect else text)))
+    return Log(rows) if rows != log.rows else None
+
+
+def _printed_lines(pasted: str) -> Iterator[str]:
+    """Quotes in an indented line, in source code or after an exception's name are the program's own."""
+    quoted = _QUOTED.search(pasted)
+    if quoted and not pasted[0].isspace() and lines.introduces_a_quotation(pasted[: quoted.start()]):
+        yield from _LOST_LINE_END.split(quoted[2].rstrip("`"))
+        if len(quoted[0]) >= len(pasted.rstrip(" .,")):
+            return
+    if 'File "' in pasted and not lines.is_exception(pasted):
+        yield from _LOST_LINE_END.sub("\n", _FRAME_AND_CODE.sub(r"\1\n", pasted)).splitlines()
+    elif lines.is_remark(pasted) and (exception := _ENDS_IN_AN_EXCEPTION.search(pasted)):
+        yield exception[0]
+    else:
+        yield pasted
+
+
+def _with_its_exception(text: str) -> str:
+    if "Error" in text or text[:1].isspace():
+        return text
+    for name, message in _EXCEPTIONS.items():
+        if (found := re.search(rf"(?<!\S)(?:{message})", text)) and not lines.is_mild(text[: found.start()], text):
+            return f"{name}: {text[found.start() :]}"
+    return text
+
+
+def _respelt(text: str, book: Phrasebook) -> str:
+    """With one word put right, if a known phrase then matches. The longest such phrase decides."""
+    words = list(_WORD.finditer(text))
+    best, longest = text, _SHORTEST_PHRASE
+    for phrase, lacking in book.lacking_one_of({word[0].lower().encode() for word in words}):
+        if len(phrase) < longest:
+            continue
+        for mended in _with_word(lacking, text.rstrip(), words):
+            if Phrase(phrase).pattern.search(mended.lower()):
+                best, longest = mended, len(phrase)
+    return best
+
+
+def _with_word(meant: str, text: str, words: list[re.Match[str]]) -> Iterator[str]:
+    for word in words:
+        if _was_meant(meant, word[0].lower(), is_last=word.end() == len(text)):
+            yield text[: word.start()] + meant + text[word.end() :]
+
+
+def _was_meant(meant: str, written: str, is_last: bool) -> bool:
+    if is_last and meant.startswith(written):
+        return len(meant) - len(written) <= _MOST_LOST_LETTERS
+    return len(meant) == len(written) > 4 and sum(a != b for a, b in zip(meant, written, strict=True)) == 1
