@@ -55,7 +55,7 @@ def test_the_reader_agrees_with_pyelftools(which):
             (file.name, each.name) for file, versions in (needs.iter_versions() if needs else ()) for each in versions
         }
     undefined = [symbol for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"]
-    assert ours.undefined() == [symbol.name for symbol in undefined if symbol["st_info"]["bind"] == "STB_GLOBAL"]
+    assert ours.undefined == [symbol.name for symbol in undefined if symbol["st_info"]["bind"] == "STB_GLOBAL"]
     assert {s.name for s in symbols if ours.defines(s.name, gnu_hash(s.name))} == {s.name for s in symbols} - {
         s.name for s in undefined
     }

@@ -8,7 +8,7 @@ import pytest
 
 import envdoctor
 from envdoctor.model import codec
-from envdoctor.model.facts import Job
+from envdoctor.model.job import Job
 from envdoctor.model.report import Probe, Rank
 from envdoctor.report.compare import compare
 from envdoctor.report.redaction import redacted

@@ -14,7 +14,7 @@ import pytest
 
 from envdoctor.model import codec
 from envdoctor.model.errors import ResourceError, UsageError
-from envdoctor.model.facts import Job
+from envdoctor.model.job import Job
 from envdoctor.model.report import Report
 from envdoctor.report import outputs, store
 from envdoctor.report.delivery import Delivery, ReportOptions, write

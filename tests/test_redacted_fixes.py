@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from envdoctor.model.facts import Facts, Job, Python
+from envdoctor.model.facts import Facts, Python
+from envdoctor.model.job import Job
 from envdoctor.model.report import Finding, Report
 from envdoctor.report.delivery import Delivery, ReportOptions
 from envdoctor.report.redaction import redacted

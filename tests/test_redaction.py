@@ -10,7 +10,7 @@ import pytest
 
 import envdoctor
 from envdoctor.model import codec
-from envdoctor.model.facts import Job
+from envdoctor.model.job import Job
 from envdoctor.model.report import Finding, Report
 from envdoctor.model.secrets import shorten
 from envdoctor.model.steps import Step

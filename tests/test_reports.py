@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 
 import envdoctor
-from envdoctor.model.facts import Facts, Job, Package, Python
+from envdoctor.model.facts import Facts, Package, Python
+from envdoctor.model.job import Job
 from envdoctor.model.report import Finding, Probe, Report
 from envdoctor.model.steps import Step
 from envdoctor.report.render import brief, markdown, text

@@ -14,7 +14,6 @@ from envdoctor.model.facts import (
     Driver,
     FailedLoad,
     Gpu,
-    Job,
     LoadFault,
     Package,
     Plugin,
@@ -22,6 +21,7 @@ from envdoctor.model.facts import (
     Torch,
     Xid,
 )
+from envdoctor.model.job import Job
 from envdoctor.model.options import Options
 from envdoctor.model.report import Probe, Rank
 from envdoctor.model.steps import Step

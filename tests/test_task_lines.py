@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envdoctor.model.facts import Job
+from envdoctor.model.job import Job
 from envdoctor.model.report import Finding, Rank, Report
 from envdoctor.report.render import brief
 

@@ -1,23 +1,21 @@
 """A check from start to end: gather, probe, stress, judge."""
 
-import importlib
 import os
 import time
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from ..gather import active_python, job
-from ..gather.collector import Collector
 from ..model.errors import UsageError
-from ..model.facts import Facts
 from ..model.options import Depth, Options
-from ..model.report import Probe, Rank, Report
-from ..model.routes import CORE_OPS, CPU, HARDWARE, TOOLCHAINS
-from ..report import stamp
-from ..workers.parents import Parents
-from ..workers.session import Progress, Session
 from ..workers.supervisor import Supervisor
 from ..workers.threads import spawn
+from .launch import launch
 from .options import validate
+
+if TYPE_CHECKING:
+    from ..model.report import Report
+    from ..workers.session import Progress, Session
 
 
 def check(
@@ -39,7 +37,7 @@ def check(
     distributed: bool = False,
     probes: Iterable[str | os.PathLike[str]] | os.PathLike[str] = (),
     redact: bool = True,
-) -> Report:
+) -> "Report":
     """Run `envdoctor check`, and return its report. Raises ValueError for a bad option.
 
     Everything runs in child processes, so this neither imports torch nor starts CUDA in the caller.
@@ -84,17 +82,23 @@ def _several(values: Iterable[str | os.PathLike[str]] | os.PathLike[str]) -> tup
 class Checkup:
     """Leaving the `with` ends every worker and removes every temporary file."""
 
-    def __init__(self, options: Options, python: str | os.PathLike[str] | None) -> None:
+    def __init__(
+        self, options: Options, python: str | os.PathLike[str] | None, launched: Supervisor | None = None
+    ) -> None:
+        """`launched` is what `launch` gave, where the caller has made a head start."""
         self.started = time.monotonic()
-        self.job = job.read(os.environ)
+        self.options, self.job = options, job.read(os.environ)
         validate(options, self.job)
         self.python = active_python.choose(python)
-        step = os.environ.get("SLURM_STEP_ID", os.getppid())  # tasks of one launch have one of these in common
-        self.supervisor = Supervisor(f"{self.job.id}.{step}" if self.job else None)
-        self.options = options
+        self.supervisor = launched or launch()
         self._leave: Callable[[], None] = lambda: None
 
     def __enter__(self) -> "Checkup":
+        try:
+            self._plain = self.supervisor.start(self.python)
+        except BaseException:
+            self.supervisor.close()
+            raise
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -104,15 +108,20 @@ class Checkup:
         self.supervisor.cancel()
 
     def run(
-        self, progress: Progress | None = None, before_rendezvous: Callable[[Report], object] | None = None
-    ) -> Report:
+        self, progress: "Progress | None" = None, before_rendezvous: "Callable[[Report], object] | None" = None
+    ) -> "Report":
         """With --distributed, `before_rendezvous` gets this rank's own report, in case the launcher kills it later."""
+        from ..workers.session import Session
+
         with self.supervisor.naming_shortages():
             return self._run(Session(self.supervisor, self.options, progress), before_rendezvous)
 
-    def _run(self, session: Session, before_rendezvous: Callable[[Report], object] | None) -> Report:
-        collector = Collector(Parents(session, self.python), self.job)
-        # The rest is imported only now, while the workers are busy.
+    def _run(self, session: "Session", before_rendezvous: "Callable[[Report], object] | None") -> "Report":
+        """Each part is imported as late as it can be, while the workers are busy."""
+        from ..gather.collector import Collector
+        from ..workers.parents import Parents
+
+        collector = Collector(Parents(session, self.python, self._plain), self.job)
         from .probing import Probing
 
         probing = Probing(collector)
@@ -123,7 +132,7 @@ class Checkup:
 
             rendezvous = Rendezvous(collector, self.job)
             joined = spawn(rendezvous.join)
-        importlib.import_module("..judge", __package__)
+        from .conclusion import conclude
 
         probed.result()
         if self.options.depth == "deep":
@@ -131,35 +140,14 @@ class Checkup:
 
             stress.run(probing.runner)
         facts = probing.facts()
-        report = self._judge(session, facts)
+        report = conclude(session, facts, self.started)
         if rendezvous and joined:
             if before_rendezvous:
                 before_rendezvous(report)
             joined.result()
-            report = self._judge(session, facts, rendezvous.meet(report))
+            report = conclude(session, facts, self.started, rendezvous.meet(report))
             self._leave = rendezvous.leave
         return report
 
     def wait_for_other_ranks(self) -> None:
         self._leave()
-
-    def _judge(self, session: Session, facts: Facts, ranks: tuple[Rank, ...] = ()) -> Report:
-        from ..judge import Evidence, judge
-
-        evidence = Evidence(
-            facts=facts,
-            options=self.options,
-            probes=tuple(sorted(session.probes, key=_place_in_report)),
-            steps=tuple(sorted(session.steps.values(), key=lambda step: step.name)),
-            ranks=ranks,
-            interrupted=self.supervisor.cancelled,
-        )
-        return stamp.stamped(judge(evidence), self.started)
-
-
-def _place_in_report(probe: Probe) -> tuple[object, ...]:
-    """GPUs before the CPU. On each: our kernels, torch, the libraries by name, and the tests of the hardware."""
-    first = [*TOOLCHAINS, "torch"]
-    route = first.index(probe.route) if probe.route in first else len(first)
-    device = probe.device == CPU, len(probe.device), probe.device
-    return *device, route, probe.route == HARDWARE, probe.route, probe.op not in CORE_OPS

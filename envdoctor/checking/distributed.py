@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from ..gather.collector import Collector
 from ..model import codec, steps
-from ..model.facts import Gpu, Job
+from ..model.facts import Gpu
+from ..model.job import Job
 from ..model.report import Rank, Report
 from ..probes.worker import calls
 from ..workers.outcome import skipped

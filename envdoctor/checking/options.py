@@ -6,7 +6,7 @@ import os
 import re
 
 from ..model.errors import UsageError
-from ..model.facts import Job
+from ..model.job import Job
 from ..model.options import Options
 from ..model.units import parse_memory
 from ..tables import gpus

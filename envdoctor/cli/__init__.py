@@ -9,15 +9,17 @@ import gc
 import sys
 
 from . import failures, streams
+from .head_start import head_start
 
 
 def main() -> None:
     _collect_garbage_seldom()
     try:
         streams.replace_closed()
-        from . import app  # inside the `try`: Ctrl-C, or a limit on open files, may stop this import too
+        with head_start(sys.argv[1:]) as launched:
+            from . import app  # inside the `try`: Ctrl-C, or a limit on open files, may stop this import too
 
-        code = app.execute(sys.argv[1:])
+            code = app.execute(sys.argv[1:], launched)
     except KeyboardInterrupt:
         code = failures.UNFINISHED
     except Exception as error:

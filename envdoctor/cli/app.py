@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -12,6 +12,9 @@ from typer.core import TyperCommand, TyperGroup
 from .. import __version__
 from ..model.errors import UsageError
 from . import check, compare, data, explain, failures, fix, run, show
+
+if TYPE_CHECKING:
+    from ..workers.supervisor import Supervisor
 
 NAME = "envdoctor"
 #: The base of every error that the parser raises. It is click's class or typer's own, and typer exports neither.
@@ -94,14 +97,14 @@ def _top_level(
         raise typer.Exit(failures.WRONG_USAGE)
 
 
-def execute(arguments: list[str]) -> int:
-    """Run one command line, and return its exit code. Errors are left to the caller."""
+def execute(arguments: list[str], launched: "Supervisor | None" = None) -> int:
+    """Run one command line, and return its exit code. Errors are left to the caller. `launched` is for `check`."""
     command = typer.main.get_command(app)
     if os.environ.get("_ENVDOCTOR_COMPLETE"):
         command.main(prog_name=NAME)  # answers the shell, and exits
     # Not through `main`, which turns some errors into exit code 1. Here that means "the check failed".
     try:
-        with command.make_context(NAME, arguments) as context:
+        with command.make_context(NAME, arguments, obj=launched) as context:
             return int(command.invoke(context))
     except typer.Exit as stop:
         return stop.exit_code

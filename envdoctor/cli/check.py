@@ -9,7 +9,7 @@ import typer
 from . import completion, shared
 
 if TYPE_CHECKING:
-    from ..model.options import Options
+    from ..checking.checkup import Checkup
     from ..report.delivery import ReportOptions
 
 
@@ -22,6 +22,7 @@ def _need(name: str, help: str, **settings: Any) -> Any:
 
 
 def check(
+    context: typer.Context,
     project: Annotated[
         str | None,
         typer.Argument(
@@ -103,7 +104,7 @@ def check(
 
     Exits 0 if no error was found, 1 on an error, 2 on wrong usage, and 3 if the check is incomplete.
     """
-    from ..checking.checkup import depth_of
+    from ..checking.checkup import Checkup, depth_of
     from ..model.options import Options
 
     options = Options(
@@ -122,30 +123,29 @@ def check(
         probes=tuple(map(str, probes or ())),
         project=project,
     )
-    return _check_and_print(options, python, shared.report_options(form, outputs, no_redact))
+    with Checkup(options, python, launched=context.obj) as checkup:
+        return _check_and_print(checkup, shared.report_options(form, outputs, no_redact))
 
 
-def _check_and_print(options: "Options", python: str | None, report_options: "ReportOptions") -> int:
-    from ..checking.checkup import Checkup
-    from ..gather import job as jobs
+def _check_and_print(checkup: "Checkup", report_options: "ReportOptions") -> int:
     from ..report.delivery import Delivery
-    from ..report.render import brief
     from .progress import on_terminal
     from .signals import stop_on_signals
 
-    job = jobs.read(os.environ)
+    job = checkup.job
     delivery = Delivery(report_options, job)
     # Somebody at a terminal inside a one-task allocation wants the whole report.
     as_task = job if job and not report_options.form and (job.size > 1 or not os.isatty(1)) else None
-    with Checkup(options, python) as checkup:
-        stop_on_signals(checkup.cancel)
-        with on_terminal(not as_task) as progress:
-            report = checkup.run(progress, before_rendezvous=delivery.save_draft)
-        try:
-            delivery.deliver(
-                report,
-                brief.lines(delivery.safe(report, keep_node=True, to_paste=True), as_task) if as_task else None,
-            )
-        finally:
-            checkup.wait_for_other_ranks()
+    stop_on_signals(checkup.cancel)
+    with on_terminal(not as_task) as progress:
+        report = checkup.run(progress, before_rendezvous=delivery.save_draft)
+    try:
+        printed = None
+        if as_task:
+            from ..report.render import brief
+
+            printed = brief.lines(delivery.safe(report, keep_node=True, to_paste=True), as_task)
+        delivery.deliver(report, printed)
+    finally:
+        checkup.wait_for_other_ranks()
     return report.exit_code

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from ..model.facts import AssertedVersions, Package
 from ..probes.worker.results import Survey
-from . import imports, manifests
-from .distributions import read_text
+from . import imports, manifests, syntax
+from .disk import read_bytes
 
 _SIGNS: dict[type[ast.cmpop], str] = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _MIRRORED = str.maketrans("<>", "><")
@@ -36,10 +36,7 @@ class _Source:
     """A Python file. One that cannot be read or parsed counts as empty."""
 
     def __init__(self, path: str) -> None:
-        try:
-            self.body = ast.parse(read_text(path)).body
-        except (SyntaxError, ValueError):
-            self.body = []
+        self.body = syntax.statements(read_bytes(path))
         nodes = [node for statement in self.body for node in ast.walk(statement) if isinstance(node, ast.Assign)]
         nodes.sort(key=lambda node: node.lineno)  # the last assignment stands
         self.values = {name.id: node.value for node in nodes for name in node.targets if isinstance(name, ast.Name)}

@@ -47,9 +47,7 @@ def find(survey: Survey, imported: str, cause: str, modules: Sequence[str]) -> B
 class _Owners:
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
-        self.by_name: dict[str, Distribution] = {}
-        for distribution in distributions.installed(survey.path):
-            self.by_name.setdefault(distribution.name, distribution)
+        self.by_name = {name: copies[0] for name, copies in distributions.copies_by_name(survey.path).items()}
 
     def of_file(self, path: str) -> Distribution | None:
         for distribution in self.by_name.values():

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import ParamSpec, TypeVar
 
 from ..model import steps
-from ..model.facts import FactName, Facts, Inventory, Job, Python, System, Toolkit, Torch
+from ..model.facts import FactName, Facts, Inventory, Python, System, Toolkit, Torch
 from ..model.install import InstallState
+from ..model.job import Job
 from ..model.project import Project
 from ..model.steps import StepName
 from ..probes.worker import calls as probe_calls

@@ -1,5 +1,6 @@
 """The requirements that a distribution declares, for the examined Python."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -10,17 +11,25 @@ from ..model.facts import canonical
 from ..model.units import dotted, numbers
 from .distributions import Distribution
 
+_EXTRA = re.compile(r"""extra *== *['"]([^'"]*)""")
+_parse = functools.cache(Requirement)  # many distributions declare the same line
+
+
+def marker_variables(python: str, extra: str = "") -> dict[str, str]:
+    """Those in which the examined Python may differ from the doctor's."""
+    return {"python_version": dotted(numbers(python)[:2]), "python_full_version": python, "extra": extra}
+
 
 def requirements(distribution: Distribution, python: str, extra: str = "") -> Iterator[Requirement]:
     """Those of one extra, or with none the plain ones. Parsing is slow, so the others are passed over first."""
-    markers = {"python_version": dotted(numbers(python)[:2]), "python_full_version": python, "extra": extra}
-    for line in re.findall(r"^Requires-Dist: *(.*\S)", distribution.metadata, re.MULTILINE):
-        extras = re.findall(r"""extra *== *['"]([^'"]*)""", line) or [""]
+    variables = marker_variables(python, extra)
+    for line in distribution.requirement_lines:
+        extras = _EXTRA.findall(line) or [""]
         if canonical(extra) not in map(canonical, extras):
             continue
         try:
-            requirement = Requirement(line)
-            if not requirement.marker or requirement.marker.evaluate(markers):
+            requirement = _parse(line.rstrip())
+            if not requirement.marker or requirement.marker.evaluate(variables):
                 yield requirement
         except ValueError:  # old metadata that today's rules refuse
             continue

@@ -10,25 +10,30 @@ from urllib.parse import unquote, urlsplit
 
 from ..model.facts import canonical
 from ..platforms import WINDOWS, layout
-from .binaries.loader import names_in
+from .disk import names_in, read_text
+
+_PAST_THE_NAME = re.compile(r"[^\w.-]")
+_FOR_AN_EXTRA = re.compile(r";.*\bextra\b")
+
+
+def _name_in(requirement: str) -> str:
+    return canonical(_PAST_THE_NAME.split(requirement, maxsplit=1)[0])
 
 
 def is_binary(name: str) -> bool:
     return bool(layout.BINARY.search(name))
 
 
-def read_text(path: str) -> str:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read().decode(errors="replace")
-    except OSError:
-        return ""
-
-
 def _path_of(url: str) -> str:
     """On Windows the drive comes after a slash, as in file:///C:/code."""
     path = unquote(urlsplit(url).path)
     return os.path.normpath(path.removeprefix("/")) if WINDOWS else path
+
+
+def _name_and_size(row: str) -> tuple[str, str]:
+    """A row has a name, a hash and a size. Only the name can have a comma, and is then in quotes."""
+    rest, _, size = row.rpartition(",")
+    return rest.rpartition(",")[0].strip('"'), size
 
 
 class Distribution:
@@ -56,34 +61,50 @@ class Distribution:
 
     @cached_property
     def record(self) -> str:
-        """Its list of files, with a line end before each row. Empty if it has none."""
+        """Its list of files, with a line end on both sides of each row. Empty if it has none."""
         text = self.read("RECORD")
-        return f"\n{text}" if text else ""
+        return f"\n{text}\n" if text else ""
+
+    @property
+    def lists_its_files(self) -> bool:
+        return not self.is_egg and bool(self.record)
 
     @cached_property
-    def _record_summary(self) -> tuple[list[str], bool] | None:
-        """From its list of files: the binaries, and whether it notes an origin. None if it has no list."""
-        text, found = "" if self.is_egg else self.record, []
+    def recorded_binaries(self) -> dict[str, int | None]:
+        """By path, each with the size that its list of files gives."""
+        text, rows = self.record if self.lists_its_files else "", []
         for mark in layout.BINARY_MARKS:
             at = 0
             while (at := text.find(mark, at + 1)) > 0:  # much faster than a pattern over every line
-                name = text[text.rfind("\n", 0, at) + 1 : text.find(",", at)].strip('"')
-                found += [os.path.join(self.site, name.replace("/", os.sep))] if is_binary(name) else []
-        return (list(dict.fromkeys(found)), "direct_url.json" in text) if text else None
-
-    @property
-    def recorded_binaries(self) -> list[str] | None:
-        return self._record_summary[0] if self._record_summary else None
+                start, at = text.rfind("\n", 0, at) + 1, text.find("\n", at)
+                rows.append(text[start:at].strip())
+        return {
+            os.path.join(self.site, name.replace("/", os.sep)): int(size) if size.isdecimal() else None
+            for name, size in map(_name_and_size, rows)
+            if is_binary(name)
+        }
 
     @cached_property
     def recorded_files(self) -> list[str]:
         """Relative to its site folder."""
         return [row[0] for row in csv.reader(self.record.splitlines()) if row]
 
-    @property
+    @cached_property
     def requirements(self) -> list[str]:
         """The names of the distributions that it needs, leaving out those of its extras."""
-        return re.findall(r"^Requires-Dist: *([\w.-]+)(?!.*\bextra\b)", self.metadata, re.MULTILINE)
+        return [_name_in(line) for line in self.requirement_lines if not _FOR_AN_EXTRA.search(line)]
+
+    @property
+    def requires_torch(self) -> bool:
+        return "torch" in self.requirements
+
+    @property
+    def requirements_with_extras(self) -> list[str]:
+        return list(map(_name_in, self.requirement_lines))
+
+    @cached_property
+    def requirement_lines(self) -> list[str]:
+        return re.findall(r"\nRequires-Dist: *(\w.*)", f"\n{self.metadata}")
 
     @cached_property
     def installer(self) -> str | None:
@@ -95,9 +116,9 @@ class Distribution:
         if self.is_egg:
             in_place = not self.site.endswith(("-packages", ".egg"))
             return (self.site, True) if in_place else (None, False)
-        if (
-            self._record_summary and not self._record_summary[1]
-        ) or self.installer == "conda":  # conda records its build machine's
+        if self.lists_its_files and "direct_url.json" not in self.record:
+            return None, False
+        if self.installer == "conda":  # which notes the folder on its build machine
             return None, False
         try:
             origin = json.loads(self.read("direct_url.json"))
@@ -146,7 +167,19 @@ class Distribution:
 
 def installed(path: Sequence[str]) -> Iterator[Distribution]:
     """In the order of `path`."""
-    for site in path:
+    for site in dict.fromkeys(path):
         for entry in sorted(names_in(site)):
             if (entry.endswith((".dist-info", ".egg-info")) or entry == "EGG-INFO") and entry[0] not in "~-.":
                 yield Distribution(site, entry)
+
+
+def copies_by_name(path: Sequence[str]) -> dict[str, list[Distribution]]:
+    copies: dict[str, list[Distribution]] = {}
+    for distribution in installed(path):
+        copies.setdefault(distribution.name, []).append(distribution)
+    return copies
+
+
+def real_ones(copies: list[Distribution]) -> list[Distribution]:
+    """Building in a checkout leaves an egg-info there, which is no install if there is a real one."""
+    return [copy for copy in copies if not (copy.is_egg and copy.checkout)] or copies

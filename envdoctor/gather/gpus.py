@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..model import steps
-from ..model.facts import Driver, FactName, Gpu, GpuMemory, Job, System
+from ..model.facts import Driver, FactName, Gpu, GpuMemory, System
+from ..model.job import Job
 from ..probes.platforms import system as platform
 from ..probes.worker import calls as probe_calls
 from ..probes.worker.results import CudaDevice, CudaStart

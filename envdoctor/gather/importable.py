@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..model.facts import Package, Plugin, canonical
+from ..model.graphs import reachable
 from ..probes.worker.results import Survey
 from . import imports
 from .distributions import Distribution
@@ -41,7 +42,7 @@ def completed(
 
 def has_lost_a_binary(distribution: Distribution) -> bool:
     """An extension of torch's, which then has nothing to audit."""
-    return not all(map(os.path.exists, distribution.recorded_binaries or ())) and "torch" in distribution.requirements
+    return not all(map(os.path.exists, distribution.recorded_binaries)) and distribution.requires_torch
 
 
 def _named_if_imported(package: Package, required: set[str], installed: Installed, survey: Survey) -> Package:
@@ -94,6 +95,8 @@ def _with_import_name(package: Package, distribution: Distribution, modules: lis
 
 def _own_part(module: str, distribution: Distribution) -> str:
     """Its outermost package or module under that name: `nvidia.dali`, where others also put theirs in `nvidia`."""
+    if f"\n{module}/__init__.py," in distribution.record:
+        return module
     pattern = re.compile(
         rf"({module}(?:/\w+)*?)(?:/__init__\.py|\.py|\.(?:cpython-[\w-]+|abi3)\.so|(?:\.cp[\w-]+)?\.pyd)"
     )
@@ -112,9 +115,10 @@ def _modules(distribution: Distribution) -> list[str]:
     """Its top-level import names, the likeliest first."""
     own_name = distribution.name.replace("-", "_")
     names = distribution.read("top_level.txt").split()
-    code = [path for path in distribution.recorded_files if _MODULE_FILE.fullmatch(path)]
+    code = list(filter(_MODULE_FILE.fullmatch, distribution.recorded_files))
     if not distribution.checkout and code:
-        names = [re.split(r"[/.]", path)[0] for path in code]
+        names = [path.partition("/")[0].partition(".")[0] for path in code]
+    binaries = {path.partition(".")[0] for path in code if path.endswith((".so", ".pyd"))}
     files = Counter(name for name in names if name.isidentifier() and not name.startswith("__"))
     has_other_contents = any("-info/" not in path for path in distribution.recorded_files) and not distribution.checkout
     only_dependencies = distribution.recorded_files and distribution.requirements
@@ -123,9 +127,7 @@ def _modules(distribution: Distribution) -> list[str]:
 
     def unlikeliness(name: str) -> tuple[int, ...]:
         like_its_name = f"{own_name}_".startswith(f"{name.lower()}_")  # cupy, of cupy-cuda12x
-        is_binary = (
-            any(path.startswith(f"{name}.") and path.endswith((".so", ".pyd")) for path in code) and name[0] != "_"
-        )
+        is_binary = name in binaries and name[0] != "_"
         return (
             name.lower() != own_name,
             not like_its_name,
@@ -139,8 +141,7 @@ def _modules(distribution: Distribution) -> list[str]:
 
 
 def _dependencies(name: str, installed: Installed) -> tuple[str, ...]:
-    found = [name]
-    for each in found:
-        needed = map(canonical, installed[each][0].requirements)
-        found += [other for other in dict.fromkeys(needed) if other in installed and other not in found]
-    return tuple(found[1:])
+    def required_by(user: str) -> list[str]:
+        return [other for other in installed[user][0].requirements if other in installed]
+
+    return tuple(reachable([name], required_by)[1:])

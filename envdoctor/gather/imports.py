@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ..probes.worker.results import Survey
-from .binaries.loader import names_in
+from .disk import names_in
 from .distributions import is_binary
 
 _TAGGED = re.compile(r"\.cpython-|\.pypy|\.cp\d+t?-win")

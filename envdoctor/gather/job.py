@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..model.facts import Job
+from ..model.job import Job
 from ..model.variables import VARIABLES
 
 Environ = Mapping[str, str]

@@ -34,7 +34,8 @@ def everything() -> dict[str, Manifest]:
 @functools.cache
 def named(name: str) -> Manifest | None:
     """By import name or distribution name, in any spelling."""
-    return next((manifest for manifest in everything().values() if manifest.provided_by(canonical(name))), None)
+    wanted = canonical(name)
+    return next((manifest for manifest in everything().values() if manifest.provided_by(wanted)), None)
 
 
 def of(package: Package) -> Manifest | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..model.facts import Binary, Inventory, Package, Torch, canonical
+from ..model.graphs import reachable
 from ..model.manifest import Manifest
 from ..platforms import layout
 from ..probes.worker.results import Survey
@@ -15,7 +16,8 @@ from . import asserted_versions, distributions, importable, imports, manifests, 
 from .binaries import audit, dlls
 from .binaries import package as package_audit
 from .binaries.elf import DAMAGE
-from .binaries.loader import Process, names_in
+from .binaries.loader import Process
+from .disk import is_within, names_in, read_text
 from .distributions import Distribution
 
 #: Not looked into: their binaries are many, and never link to torch.
@@ -27,7 +29,6 @@ _UNRELATED = re.compile(
 #: The same goes for those of NVIDIA's wheels that hold no Python module.
 _FOUNDATIONS = re.compile(r"cuda-.*|(pytorch-)?triton|mkl.*|intel-.*")
 _TORCH_KERNELS = ("libtorch_cuda_cu.so", "libtorch_cuda.so", "torch_cuda_cu.dll", "torch_cuda.dll")
-_REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)", re.MULTILINE)
 _NAMED_FOR_GPU = re.compile(r"(^|-)(gpu|cuda|cu\d)")
 
 
@@ -61,9 +62,7 @@ class _Scan:
     def __init__(self, survey: Survey, wanted: Sequence[str]) -> None:
         self.survey = survey = survey._replace(path=list(dict.fromkeys(survey.path)))
         self.required = {canonical(name): name for name in wanted}
-        self.installed: dict[str, list[Distribution]] = {}
-        for distribution in distributions.installed(survey.path):
-            self.installed.setdefault(distribution.name, []).append(distribution)
+        self.installed = distributions.copies_by_name(survey.path)
         self.unclaimed = dict(self.installed)  # by any library that we probe
         patterns = [pattern for manifest in manifests.everything().values() for pattern in manifest.companions]
         self.companions = re.compile("|".join(patterns))  # these are listed by version only
@@ -90,7 +89,7 @@ class _Scan:
     def users_of_torch(self) -> Iterator[str]:
         """Those that name it, if only in an extra."""
         for name, copies in self.installed.items():
-            if "torch" in _REQUIREMENT.findall(copies[0].metadata) and name != "envdoctor":
+            if "torch" in copies[0].requirements_with_extras and name != "envdoctor":
                 yield name
 
     def library(self, manifest: Manifest, package: Package, distribution: Distribution | None) -> Package:
@@ -101,7 +100,7 @@ class _Scan:
             beside = os.path.join(os.path.dirname(package.location), manifest.binaries_beside)
             paths.update(imports.binaries_under(beside))
         if distribution and not package.shadows:
-            paths.update(filter(os.path.exists, distribution.recorded_binaries or ()))
+            paths.update(filter(os.path.exists, distribution.recorded_binaries))
         if manifest.prefers_cuda_binaries:
             paths -= {path.replace("_cuda.", "_cpu.") for path in paths if "_cuda." in os.path.basename(path)}
         named = [path for path in paths if any(fnmatch.fnmatch(os.path.basename(path), p) for p in manifest.binaries)]
@@ -111,9 +110,7 @@ class _Scan:
         return self.with_binaries(package, distribution, list(paths), audited, manifest.prefers_cuda_binaries)
 
     def describe(self, copies: list[Distribution]) -> tuple[Package, Distribution]:
-        # Building in a checkout leaves an egg-info there, which is no install if there is a real one.
-        real = [copy for copy in copies if not (copy.is_egg and copy.checkout)] or copies
-        first, *rest = real
+        first, *rest = distributions.real_ones(copies)
         outside = not first.site.startswith(self.survey.prefix)
         rivals = [
             f"{other.name} {other.version} in {other.site}"
@@ -140,7 +137,9 @@ class _Scan:
         package, distribution = self.describe(copies)
         home = os.path.join(distribution.site, module)
         if distribution.checkout:
-            home = self.survey.editable.get(module) or (location if _within(location, distribution.checkout) else home)
+            if is_within(location, distribution.checkout):
+                home = location
+            home = self.survey.editable.get(module) or home
         shadows = home if os.path.exists(home) and not os.path.samefile(home, location) else None
         return replace(
             self.with_origin(package, distribution), module=module, location=location, shadows=shadows
@@ -149,7 +148,7 @@ class _Scan:
     def claim_owner_of(self, location: str) -> list[Distribution]:
         """A library may have been published again under another name."""
         for name, copies in self.unclaimed.items():
-            if any(path.startswith(location + os.sep) for path in copies[0].recorded_binaries or ()):
+            if any(path.startswith(location + os.sep) for path in copies[0].recorded_binaries):
                 return self.unclaimed.pop(name)
         return []
 
@@ -176,7 +175,7 @@ class _Scan:
             refused = dlls.load_torch(folder, values.get("cuda"), self.process)
             binaries += [Binary(f"lib/{name}", (), faults=tuple(faults)) for name, faults in refused.items() if faults]
         elif self.process.library_path:
-            source = distributions.read_text(os.path.join(folder, "__init__.py"))
+            source = read_text(os.path.join(folder, "__init__.py"))
             self.process.preloads_bundled = bool(re.search(r"_preload_cuda_deps\((required=False)?\)", source))
         binaries += load(own + [f"lib/{name}" for name in kernels])
         elsewhere = self.process.libraries.get("torch_cuda.dll")  # conda-forge keeps it in Library/bin
@@ -203,7 +202,7 @@ class _Scan:
         first = next((copy for copy in copies if not copy.is_egg), copies[0])
         paths = self.binaries_of(first)
         audited = _worth_auditing(paths, needs_torch=False)
-        if paths and not audited and audit.is_truncated(paths[0]) and _requires_torch(first):
+        if paths and not audited and audit.is_truncated(paths[0]) and first.requires_torch:
             audited = _worth_auditing(paths, needs_torch=True)
         name = first.name
         known = self.companions.fullmatch(name) or manifests.named(name) or "torch" in name
@@ -218,12 +217,12 @@ class _Scan:
         name = distribution.name
         if _UNRELATED.fullmatch(name) or self.is_spare_variant(distribution) or _FOUNDATIONS.fullmatch(name):
             return []
-        if name.startswith("nvidia-") and not any(map(_is_python_module, distribution.recorded_binaries or ())):
+        if name.startswith("nvidia-") and not any(map(_is_python_module, distribution.recorded_binaries)):
             return []
-        if distribution.checkout or distribution.recorded_binaries is None:
+        if distribution.checkout or not distribution.lists_its_files:
             locations = filter(None, (imports.locate(module, self.survey) for module in distribution.modules))
             return [path for location in locations for path in imports.binaries_under(location)]
-        return distribution.recorded_binaries
+        return list(distribution.recorded_binaries)
 
     def is_spare_variant(self, distribution: Distribution) -> bool:
         """nixl installs both nixl-cu12 and nixl-cu13, and loads the one for torch's CUDA."""
@@ -232,18 +231,19 @@ class _Scan:
             return False
         for other in filter(None, map(CUDA_IN_NAME.fullmatch, self.installed)):
             if (other["project"], other["major"]) == (tagged["project"], wanted):
-                fitting = self.installed[other[0]][0].recorded_binaries or ()
-                return set(fitting).isdisjoint(distribution.recorded_binaries or ())
+                fitting = self.installed[other[0]][0].recorded_binaries
+                return set(fitting).isdisjoint(distribution.recorded_binaries)
         return False
 
     def libraries_required_by(self, distribution: Distribution | None) -> Iterator[str]:
         """The binaries of what it or its extras require, at any depth. torch's are in the process already."""
-        queue = [distribution] if distribution else []
-        for each in queue:
-            for name in map(canonical, _REQUIREMENT.findall(each.metadata)):
-                if name != "torch" and name in self.installed and self.installed[name][0] not in queue:
-                    queue.append(self.installed[name][0])
-                    yield from queue[-1].recorded_binaries or ()
+
+        def required_by(user: Distribution) -> list[Distribution]:
+            names = [name for name in user.requirements_with_extras if name != "torch" and name in self.installed]
+            return [self.installed[name][0] for name in names]
+
+        for each in reachable([distribution], required_by)[1:] if distribution else ():
+            yield from each.recorded_binaries
 
     def with_binaries(
         self,
@@ -259,7 +259,7 @@ class _Scan:
             audited=[path for path in audited if path not in foreign],
             of_requirements=lambda: self.libraries_required_by(distribution),
             all_required=all_required,
-            requires_torch=bool(distribution and _requires_torch(distribution)),
+            requires_torch=bool(distribution and distribution.requires_torch),
             named_for_gpu=bool(_NAMED_FOR_GPU.search(package.name)),
         )
         surroundings = package_audit.Surroundings(self.process, self.build, self.survey.path)
@@ -277,11 +277,3 @@ def _worth_auditing(paths: list[str], needs_torch: bool) -> list[str]:
 
 def _is_python_module(path: str) -> bool:
     return ".cpython-" in path or ".abi3." in path or path.endswith(".pyd")
-
-
-def _requires_torch(distribution: Distribution) -> bool:
-    return "torch" in distribution.requirements
-
-
-def _within(path: str, folder: str) -> bool:
-    return os.path.realpath(path).startswith(os.path.realpath(folder) + os.sep)

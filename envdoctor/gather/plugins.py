@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from ..model.facts import Plugin
 from ..probes.worker.results import Survey
 from . import imports, manifests
-from .distributions import Distribution, read_text
+from .disk import read_text
+from .distributions import Distribution
 
 GROUP = "envdoctor.libraries"
 

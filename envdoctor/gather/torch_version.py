@@ -3,7 +3,7 @@
 import os
 import re
 
-from .distributions import read_text
+from .disk import read_text
 
 
 def read(torch_folder: str) -> dict[str, str | None]:

@@ -14,9 +14,8 @@ from ..model.steps import CUT_SHORT
 from ..probes.worker import calls
 from ..probes.worker.results import FileContents
 from ..workers.outcome import Outcome, skipped
-from ..workers.session import DISK_SECONDS
 from ..workers.supervisor import Supervisor
-from ..workers.worker import Worker
+from ..workers.worker import DISK_SECONDS, Worker
 from .files import File, find
 from .tally import Tally
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..gather.binaries.audit import TOOLKIT_LIBRARY, TORCH_LIBRARY
 from ..model.facts import Binary, Package
 from ..model.report import Severity
+from ..tables.libraries import TOOLKIT_LIBRARY, TORCH_LIBRARY
 from .causes import SEVERITIES
 from .evidence import Evidence
 

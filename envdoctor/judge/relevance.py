@@ -1,7 +1,10 @@
 """With --require or a project, only torch, the required packages and what they use can stop a job."""
 
+from collections.abc import Iterable
+
 from ..gather import manifests
 from ..model.facts import Package, canonical
+from ..model.graphs import reachable
 from ..model.manifest import reached
 from .evidence import Evidence
 
@@ -13,16 +16,14 @@ def needed(e: Evidence) -> set[str] | None:
     project = e.facts.project
     if not e.options.require and (not project or project.unread):
         return None
-    names: set[str] = set()
-    queue = ["torch", *e.options.require, *(package.name for package in e.facts.packages if package.is_probe_file)]
-    queue += project.names if project else []
-    for name in queue:
-        if canonical(name) not in names:
-            names.add(canonical(name))
-            if package := e.facts.package(name):
-                names |= package.names
-                queue += _used_by(e, package)
-    return names
+    starts = ["torch", *e.options.require, *(package.name for package in e.facts.packages if package.is_probe_file)]
+    starts += project.names if project else []
+
+    def leads_to(name: str) -> Iterable[str]:
+        package = e.facts.package(name)
+        return map(canonical, [*package.names, *_used_by(e, package)]) if package else ()
+
+    return set(reachable(map(canonical, starts), leads_to))
 
 
 def _used_by(e: Evidence, package: Package) -> list[str]:

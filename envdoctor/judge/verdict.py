@@ -11,7 +11,6 @@ from typing import get_args
 from ..model.facts import canonical
 from ..model.needs import Advice
 from ..model.report import Finding, Layer, Report, Verdict
-from ..repair.planner import Planner
 from . import causes, headline, relevance, safeguards
 from .evidence import Evidence, InputEvidence
 from .registry import CHECK_RULES, INPUT_RULES, Detection
@@ -82,8 +81,10 @@ def _is_ignored(e: Evidence | InputEvidence, detection: Detection) -> bool:
 def _with_fixes(e: Evidence | InputEvidence, findings: list[Finding]) -> tuple[list[Finding], list[Detection]]:
     """The findings, and a detection for each fix that could not be worded."""
     planner = None
-    if isinstance(e, Evidence):
-        every_need = [need for finding in findings for need in finding.needs]
+    every_need = [need for finding in findings for need in finding.needs]
+    if isinstance(e, Evidence) and every_need:
+        from ..repair.planner import Planner  # a healthy environment does without it
+
         planner = Planner(e.facts, e.cards, e.options, every_need)
     done, bugs = [], []
     for finding in findings:

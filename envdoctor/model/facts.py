@@ -1,11 +1,13 @@
 """What is known of the machine and the environment. Sizes are in bytes, and None means unknown or absent."""
 
+import functools
 import os
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from .install import InstallState, Provider
+from .job import Job
 from .project import Project
 from .variables import Variable
 
@@ -371,23 +373,6 @@ class Inventory:
 
 
 @dataclass(frozen=True)
-class Job:
-    """This task's place in a Slurm or torchrun job."""
-
-    launcher: Literal["slurm", "torchrun"]
-    id: str
-    node: str
-    rank: int = 0
-    size: int = 1
-    local_rank: int = 0
-    local_size: int = 1
-    scheduled: bool = False  # a scheduler decides which GPUs it gets
-    gpus: int | None = None  # allocated on this node
-    bound: bool = False  # the scheduler shows each task its own GPUs only
-    gpus_per_task: int | None = None
-
-
-@dataclass(frozen=True)
 class Facts:
     """`unknown` gives the reason for each fact that could not be read."""
 
@@ -430,6 +415,7 @@ class Facts:
         return self.unknown.get(name)
 
 
+@functools.cache
 def canonical(name: str) -> str:
     return name.lower().replace("_", "-").replace(".", "-")
 

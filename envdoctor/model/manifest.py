@@ -168,11 +168,9 @@ class Manifest:
         return not since or reached(version, since)
 
     def provided_by(self, distribution: str) -> bool:
-        return (
-            bool(re.fullmatch(self.distributions, distribution))
-            if self.distributions
-            else distribution == self.distribution
-        )
+        if self.distributions:
+            return bool(re.fullmatch(self.distributions, distribution))
+        return distribution == self.distribution
 
     def compiled_distribution(self, version: str | None) -> str:
         """The name under which this version is published with its compiled operations."""

@@ -3,8 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from ..gather import manifests
 from ..model import needs
 from ..model.facts import Card, Facts, Package, canonical
@@ -14,7 +12,7 @@ from ..model.units import dotted, listing, numbers
 from ..tables import modules, projects
 from . import offers, torch_wheels
 from .actions import Build, CondaInstall, InstallWheels, Uninstall
-from .building import advice, recipe
+from .building import advice
 from .offers import FromConda, Offer, Offers, Published, Wanted
 from .shell import Installers, command, export, lines, put_first_on_path
 
@@ -55,6 +53,11 @@ class Planner:
         fix = lines(*texts, self.installers.text(conda_again(together)) if together else None)
         return lines(*dict.fromkeys(fix.split("\n")))  # two builds fetch their tools once
 
+    def _build_commands(self, build: Build) -> str:
+        from .building import recipe  # slow to import, and most checks word no build
+
+        return recipe.text(build, self.facts, self.cards, self.torch)
+
     def _meet(self, need: needs.Need) -> str:
         match need:
             case needs.Advice(text, commands):
@@ -89,7 +92,7 @@ class Planner:
             case needs.Ffmpeg():
                 return self._ffmpeg(need)
             case needs.BuildFolder():
-                text = recipe.text(folder_build(need), self.facts, self.cards, self.torch)
+                text = self._build_commands(folder_build(need))
                 return self._after_torch(text) if need.compiled else text
             case needs.SingleCopy(name):
                 return self._single_copy(self.package(name))
@@ -204,7 +207,7 @@ class Planner:
             removal = self.installers.text(Uninstall(tuple(rivals or [package.name])))
         match offer:
             case Build():
-                return lines(removal, recipe.text(offer, self.facts, self.cards, self.torch))
+                return lines(removal, self._build_commands(offer))
             case FromConda():
                 specs = offer.name + wanted.versions, f"pytorch={dotted(numbers(self.torch.version)[:2])}"
                 again = (offer.name,) if package.installer == "conda" and not wanted.versions else ()
@@ -273,6 +276,8 @@ def is_torchs_own(name: str) -> bool:
 
 def name_of(requirement: str) -> str:
     """Empty for a bare URL."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
     try:
         return canonical(Requirement(requirement).name)
     except InvalidRequirement:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..model import codec
 from ..model.errors import ResourceError, UsageError
-from ..model.facts import Job
+from ..model.job import Job
 from ..model.report import Report
 from ..platforms import terminal
 from . import outputs, store, streams

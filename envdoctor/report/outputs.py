@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..model.errors import ResourceError, UsageError
-from ..model.facts import Job
+from ..model.job import Job
 from ..probes.loading import suffixes
 from . import store, streams
 

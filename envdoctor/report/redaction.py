@@ -10,8 +10,9 @@ from collections.abc import Callable
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from ..model import codec, secrets
-from ..model.facts import Binary, CudaToolkit, Gpu, Job, Package, Torch
+from ..model.facts import Binary, CudaToolkit, Gpu, Package, Torch
 from ..model.install import Provider
+from ..model.job import Job
 from ..model.needs import Need
 from ..model.options import Options
 from ..model.project import Demand, LocalPackage, Project

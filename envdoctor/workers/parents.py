@@ -18,11 +18,11 @@ from .worker import PROBES_FOLDER, Worker
 class Parents:
     """`plain` has imported nothing, `_torch` has imported torch, and `_own` is the doctor's own interpreter."""
 
-    def __init__(self, session: Session, python: str) -> None:
+    def __init__(self, session: Session, python: str, plain: Worker | None = None) -> None:
+        """`plain` is a worker in `python` that the caller has started already."""
         self.session, self.python, supervisor = session, python, session.supervisor
-        self.plain = supervisor.start(python)
-        self._own = supervisor.start(sys.executable, "-S")
-        self._own_ready = spawn(self._prepare_own)
+        self.plain = plain or supervisor.start(python)
+        self._own = supervisor.own_parent()
 
         described = session.call(self.plain, steps.START_PYTHON, session.disk_timeout, calls.describe_python)
         usable = described.passed and numbers(described.value.version) >= OLDEST_PYTHON
@@ -36,11 +36,6 @@ class Parents:
                 described = self._describe_old_python() or described
         session.record(steps.START_PYTHON, described)
         self.survey = described.result
-
-    def _prepare_own(self) -> None:
-        # The doctor's site folders are already known, so its worker skips `site`.
-        path = [os.path.dirname(os.path.dirname(os.path.dirname(__file__))), *sys.path]
-        self._own.call(self.session.disk_timeout, calls.preload, ["envdoctor.gather.calls"], path)
 
     def _describe_old_python(self) -> Outcome[Survey] | None:
         command = [self.python, os.path.join(PROBES_FOLDER, "worker", "survey.py")]
@@ -70,5 +65,4 @@ class Parents:
         return self.session.supervisor.no_worker(reason_to_skip(steps.IMPORT_TORCH, imported))
 
     def own(self) -> Worker:
-        self._own_ready.result()
         return self._own.fork()

@@ -13,11 +13,11 @@ from ..model.steps import Step, StepName
 from ..probes.worker.results import Built
 from .outcome import Outcome
 from .supervisor import Supervisor
-from .worker import Timeout, Worker
+from .worker import DISK_SECONDS, Timeout, Worker
 
 T = TypeVar("T")
 P = ParamSpec("P")
-GPU_SECONDS, DISK_SECONDS, BUILD_SECONDS = 30.0, 180.0, 600.0
+GPU_SECONDS, BUILD_SECONDS = 30.0, 600.0
 #: Without persistence mode the driver starts the cards one by one, and 8 are reported to take up to 35 s.
 SECONDS_FOR_A_CARD = 10.0
 USUAL_MOST_CARDS = 8

@@ -18,6 +18,7 @@ from ..probes.worker import protocol
 from . import shortages
 from .loopback import LoopbackWorker
 from .outcome import Outcome, skipped
+from .own import OwnParent
 from .watchdog import Watchdog
 from .worker import PROBES_FOLDER, Worker
 
@@ -30,6 +31,7 @@ class Supervisor:
         self.workers: list[Worker] = []
         self.cancelled = False
         self._shortage: ResourceError | None = None
+        self._own_parent: OwnParent | None = None
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         shortages.check_limits()
@@ -58,6 +60,12 @@ class Supervisor:
         from .replay import ReplayingWorker, Snapshot
 
         return ReplayingWorker(Snapshot(self, [python, *flags]))
+
+    def own_parent(self) -> OwnParent:
+        """The first call starts it."""
+        if not self._own_parent:
+            self._own_parent = OwnParent(self)
+        return self._own_parent
 
     def start_process(self, python: Sequence[str]) -> Worker:
         """`python` is the interpreter, with its flags."""

@@ -31,6 +31,8 @@ PROBES_FOLDER = os.path.dirname(os.path.realpath(probes.__file__))
 #: How long a killed worker gets to let go of its GPU. One that a wedged driver holds on to is left behind.
 GRACE_SECONDS = 2.0
 FORK_SECONDS = 60.0
+#: For an import or a scan, which may wait on a network disk.
+DISK_SECONDS = 180.0
 #: How often a call that is waiting looks whether the process is still there.
 LOOK_SECONDS = 1.0
 _STACK_BEGINS = ("Fatal Python error", "Stack (most recent call first)", "Windows fatal exception", "Timeout (")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import importlib
 import os
 import signal
@@ -89,5 +90,6 @@ def preload(modules: Sequence[str], path: Sequence[str]) -> None:
     """For a worker of the doctor's own interpreter: import modules once, for every later fork."""
     sys.path[:] = path
     system.allow_many_open_files()  # the audit keeps a file open for each library that it maps
+    gc.disable()  # its forks are short-lived, and a collection would copy every page that they share with it
     for module in modules:
         importlib.import_module(module)

@@ -4,7 +4,8 @@ import random
 from dataclasses import replace
 
 from envdoctor.judge import KINDS, Evidence
-from envdoctor.model.facts import Binary, Gpu, Job, LoadFault, Package, Torch, Xid
+from envdoctor.model.facts import Binary, Gpu, LoadFault, Package, Torch, Xid
+from envdoctor.model.job import Job
 from envdoctor.model.options import Options
 from envdoctor.model.report import Mismatch, Probe, Rank
 from envdoctor.model.steps import Step

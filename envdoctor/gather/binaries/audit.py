@@ -12,7 +12,7 @@ from ...model.facts import Binary, LoadFault, place_of
 from ...model.units import numbers
 from ...platforms import WINDOWS
 from ...probes.worker.results import Survey
-from ...tables import dlls as known_dlls
+from ...tables.libraries import FFMPEG_LIBRARY, TOOLKIT_LIBRARY, TORCH_LIBRARY
 from . import dlls, fatbin, loader
 from .dlls import DllProcess
 from .elf import DAMAGE, Elf, TruncatedError, gnu_hash
@@ -21,13 +21,6 @@ from .pe import Pe
 
 AnyProcess = Process | DllProcess
 
-TORCH_LIBRARY = re.compile(rf"lib(torch|c10)(_python|_cpu|_cuda|_cuda_c\w+|_hip)?\.so$|{known_dlls.TORCH.pattern}")
-#: The CUDA toolkit's libraries, and the two that are nearly always installed with it.
-TOOLKIT_LIBRARY = re.compile(
-    r"lib(cudart|cublas|cufft|curand|cusolver|cusparse|cudnn|nccl|npp|nvrtc|nvjpeg|nvJitLink)"
-    f"|{known_dlls.TOOLKIT.pattern}"
-)
-FFMPEG_LIBRARY = re.compile(r"(lib)?(av(util|codec|format|device|filter)|sw(scale|resample))(\.so|-\d+\.dll)")
 #: Its major version. Windows has cudart64_110.dll for all of CUDA 11.
 _RUNTIME = re.compile(r"libcudart\.so\.(\d+)|cudart64_(1\d)")
 #: These come with the driver, so a login node lacks them and nothing is wrong.
@@ -157,7 +150,7 @@ def describe(path: str, label: str, found: tuple[LoadFault, ...], torch_itself: 
 
 
 def _interface(file: Elf | Pe) -> Literal["torch", "stable-torch", "cuda"]:
-    symbols = list(filter(_TORCH_SYMBOL.match, file.undefined()))
+    symbols = list(filter(_TORCH_SYMBOL.match, file.undefined))
     if symbols and not any(symbol.startswith(("_Z", "?")) for symbol in symbols):
         return "stable-torch"
     return "torch" if symbols or any(map(TORCH_LIBRARY.match, file.needed)) else "cuda"
@@ -174,7 +167,7 @@ def _load_faults(loaded: Loaded, process: Process) -> Iterator[LoadFault]:
     for shadow in loaded.shadows:
         where = f"{os.path.normpath(shadow.used.path)} is loaded in place of {os.path.normpath(shadow.own.path)}"
         users = [elf for elf in loaded.added if shadow.name in elf.needed]
-        wanted = ((symbol, gnu_hash(symbol)) for elf in users for symbol in elf.undefined())
+        wanted = ((symbol, gnu_hash(symbol)) for elf in users for symbol in elf.undefined)
         lost = next((key[0] for key in wanted if shadow.own.defines(*key) and not shadow.used.defines(*key)), None)
         if lost:
             yield LoadFault("shadowed-symbol", shadow.name, f"{where}, and lacks {demangle(lost)}")
@@ -207,7 +200,7 @@ def _symbol_faults(elf: Elf, process: Process) -> list[LoadFault]:
     providers = sorted(process.libraries.items(), key=lambda item: not TORCH_LIBRARY.match(item[0]))
     providers += [(exporter.path, exporter) for exporter in _readable(process.exporters) if isinstance(exporter, Elf)]
     missing = []
-    for symbol in filter(_TORCH_SYMBOL.match, elf.undefined()):
+    for symbol in filter(_TORCH_SYMBOL.match, elf.undefined):
         hashed = gnu_hash(symbol)
         if not any(library.defines(symbol, hashed) for _, library in providers):
             missing.append(symbol)

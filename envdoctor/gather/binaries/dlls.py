@@ -16,8 +16,8 @@ from ...model.units import numbers
 from ...platforms import layout
 from ...probes.worker.results import Survey
 from ...tables import dlls as known
+from ..disk import names_in
 from .elf import DAMAGE, TruncatedError
-from .loader import names_in
 from .pe import Pe
 
 #: Names that Windows maps to its own DLLs, and those of the driver, which a machine with no GPU lacks.

@@ -4,8 +4,8 @@ import contextlib
 import errno
 import mmap
 import struct
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from typing import NamedTuple
 
 SHT_DYNAMIC, SHT_DYNSYM = 6, 11
@@ -14,6 +14,7 @@ DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH = 1, 14, 15, 29
 PT_LOAD, STB_GLOBAL, VER_FLG_WEAK = 1, 1, 2
 MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 LONGEST_LIST = 1000  # of libraries or versions; more means damage
+LONGEST_NAME = 65536
 
 #: What reading a damaged file can raise. Callers turn these into "unknown".
 DAMAGE = (ValueError, struct.error, IndexError, OverflowError, ZeroDivisionError, OSError)
@@ -86,11 +87,18 @@ class Elf:
         return self.data[section.offset : section.offset + section.size]
 
     def _string(self, table: int, offset: int) -> str:
-        start = self._sections[table][2] + offset
-        end = self.data.find(b"\0", start, start + 65536)
-        if end < 0:
-            raise ValueError("a name runs off its table")
-        return self.data[start:end].decode(errors="replace")
+        return self._strings(table, [offset])[0]
+
+    def _strings(self, table: int, offsets: Iterable[int]) -> list[str]:
+        """torch's libraries alone need some 17,000 symbols, so this loop makes no call of its own."""
+        data, base, strings = self.data, self._sections[table][2], []
+        for offset in offsets:
+            start = base + offset
+            end = data.find(b"\0", start, start + LONGEST_NAME)
+            if end < 0:
+                raise ValueError("a name runs off its table")
+            strings.append(data[start:end].decode("utf-8", "replace"))
+        return strings
 
     def section(self, name: str) -> Section | None:
         return next((Section(*row) for row in self._sections if self._string(self._names, row[0]) == name), None)
@@ -104,16 +112,15 @@ class Elf:
     def _symbols(self) -> Section:
         return self._find(SHT_DYNSYM) or Section(0, 0, 0, 0, 0, 0)
 
+    @cached_property
     def undefined(self) -> list[str]:
         """The symbols that it needs from other libraries. Weak ones may be missing, and are left out."""
         table = self._symbols
         if self._hash_table and self._hash_table[0] > 1:  # they come before the hashed ones, which are far more
             table = table._replace(size=min(table.size, 24 * self._hash_table[1]))
-        return [
-            self._string(table.link, name)
-            for name, info, section in struct.iter_unpack("<IBxH16x", self._bytes(table))
-            if not section and name and info >> 4 == STB_GLOBAL
-        ]
+        symbols = struct.iter_unpack("<IBxH16x", self._bytes(table))
+        names = [name for name, info, section in symbols if not section and name and info >> 4 == STB_GLOBAL]
+        return self._strings(table.link, names)
 
     @cached_property
     def _hash_table(self) -> tuple[int, int, int] | None:
@@ -127,7 +134,7 @@ class Elf:
     @cached_property
     def _defined(self) -> set[str]:
         entries = struct.iter_unpack("<I2xH16x", self._bytes(self._symbols))
-        return {self._string(self._symbols.link, name) for name, section in entries if section}
+        return set(self._strings(self._symbols.link, [name for name, section in entries if section]))
 
     def defines(self, symbol: str, hashed: int) -> bool:
         """`hashed` is gnu_hash(symbol). Goes through the hash table: libtorch_cpu has some 70,000 symbols."""
@@ -175,6 +182,7 @@ class Elf:
             at += struct.unpack_from("<I", self.data, at + next_field)[0]
 
 
+@cache
 def gnu_hash(symbol: str) -> int:
     value = 5381
     for byte in symbol.encode():

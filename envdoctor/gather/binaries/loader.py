@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ...probes.worker.results import Survey
+from ..disk import names_in
 from .elf import DAMAGE, Elf, TruncatedError
 
 _DEFAULT_FOLDERS = ("/lib64", "/usr/lib64", "/lib", "/usr/lib")
@@ -30,15 +31,6 @@ class Loaded(NamedTuple):
     missing: list[tuple[Elf, str]]
     truncated: list[tuple[str, str]]
     shadows: list[Shadow]
-
-
-@functools.cache
-def names_in(folder: str) -> frozenset[str]:
-    """One listing serves every look-up in a folder, which matters on a network disk."""
-    try:
-        return frozenset(os.listdir(folder))
-    except (OSError, ValueError):
-        return frozenset()
 
 
 @functools.cache

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from ...model.facts import Binary, LoadFault, Role, Torch
 from ...tables import dlls as known_dlls
+from ..disk import names_in
 from . import audit, dlls, python_code, variants
 from .audit import AnyProcess
-from .loader import names_in
 from .variants import Variant
 
 #: NVIDIA's own libraries, which some wheels carry a copy of under a changed name.

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from .elf import LONGEST_LIST, TruncatedError, naming_the_limit
+from .elf import LONGEST_LIST, LONGEST_NAME, TruncatedError, naming_the_limit
 
 PE32_PLUS, EXPORTS, IMPORTS = 0x20B, 0, 1
 BY_ORDINAL = 1 << 63
@@ -68,7 +68,7 @@ class Pe:
 
     def _string(self, address: int) -> bytes:
         start = self._offset(address)
-        end = self.data.find(b"\0", start, start + 65536)
+        end = self.data.find(b"\0", start, start + LONGEST_NAME)
         if end < 0:
             raise ValueError("a name runs off its table")
         return self.data[start:end]
@@ -93,6 +93,7 @@ class Pe:
                 if not entry & BY_ORDINAL:
                     yield self._string(entry + 2).decode(errors="replace")  # past a hint of its place
 
+    @cached_property
     def undefined(self) -> list[str]:
         return [symbol for dll in self.needed for symbol in self.imported_from(dll)]
 

@@ -3,10 +3,10 @@
 import ast
 import os
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 
-from .loader import names_in
+from .. import syntax
+from ..disk import names_in, read_bytes
 
 _LOADS_LIBRARY = re.compile(rb"CDLL|LoadLibrary|load_library|dlopen|load_nvidia_dynamic_lib|load_module")
 WIDENS_DLL_SEARCH = re.compile(rb"add_dll_directory|AddDllDirectory|SetDllDirectory|winmode|load_nvidia_dynamic_lib")
@@ -28,14 +28,6 @@ def top_package(binary: str, sites: Sequence[str]) -> str | None:
     return top
 
 
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read()
-    except OSError:
-        return b""
-
-
 def loads_libraries(package: str) -> bool:
     """Whether it opens shared libraries by their paths, which satisfies whatever needs them afterwards."""
     return mentions(package, _LOADS_LIBRARY)
@@ -48,7 +40,7 @@ def mentions(package: str, words: re.Pattern[bytes]) -> bool:
         for name in names:
             if name.endswith(".py"):
                 searched += 1
-                if searched > MOST_SEARCHED or words.search(_read(os.path.join(folder, name))):
+                if searched > MOST_SEARCHED or words.search(read_bytes(os.path.join(folder, name))):
                     return True
     return False
 
@@ -60,9 +52,9 @@ def insists_on(binary: str) -> bool | None:
         return None
     sources = [os.path.join(folder, name) for name in sorted(names_in(folder)) if name.endswith(".py")]
     for source in sources[:MOST_SEARCHED]:
-        if not _LOADS_LIBRARY.search(_read(source)):
+        if not _LOADS_LIBRARY.search(read_bytes(source)):
             continue
-        for function in _statements(source):
+        for function in syntax.statements(read_bytes(source)):
             if isinstance(function, ast.FunctionDef) and (calls := _loading_calls(function)):
                 exits = [node for node in ast.walk(function) if isinstance(node, ast.Raise | ast.Return)]
                 early = [node for node in exits if node.lineno < calls[0].lineno]
@@ -85,7 +77,7 @@ def always_loaded(package: str, binaries: Sequence[str]) -> set[str]:
             found.add(by_module[module])
         elif number < MOST_FOLLOWED:
             source = os.path.join(module, "__init__.py") if names_in(module) else f"{module}.py"
-            for statement in _statements(source):
+            for statement in syntax.statements(read_bytes(source)):
                 imported = _imported(statement, os.path.dirname(source), package)
                 modules += [each for each in imported if each not in modules and (each in by_module or _exists(each))]
                 found.update(_opened(statement, binaries))
@@ -94,15 +86,6 @@ def always_loaded(package: str, binaries: Sequence[str]) -> set[str]:
 
 def _exists(module: str) -> bool:
     return f"{os.path.basename(module)}.py" in names_in(os.path.dirname(module)) or "__init__.py" in names_in(module)
-
-
-def _statements(source: str) -> list[ast.stmt]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(_read(source)).body
-    except (SyntaxError, ValueError, RecursionError):
-        return []
 
 
 def _imported(statement: ast.stmt, folder: str, package: str) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The installed distributions and conda packages, and which of them a file came from."""
 
-import csv
 import json
 import os
 from functools import cached_property
@@ -9,19 +8,12 @@ from ...model.install import Provider
 from ...platforms import layout
 from ...probes.worker.results import Survey
 from .. import distributions
-from ..binaries.loader import names_in
-from ..distributions import Distribution, read_text
+from ..disk import names_in, read_text, size_of
+from ..distributions import Distribution
 
 
 def release_of(distribution: Distribution) -> Provider:
     return Provider(distribution.name, distribution.version, distribution.installer == "conda")
-
-
-def size_of(path: str) -> int | None:
-    try:
-        return os.path.getsize(path)
-    except OSError:
-        return None
 
 
 class CondaPackage:
@@ -51,10 +43,7 @@ class Environment:
     def __init__(self, survey: Survey, torch_folder: str) -> None:
         self.survey, self.torch_folder = survey, torch_folder
         self.torch_site = os.path.dirname(torch_folder)
-        self.everything = list(distributions.installed(list(dict.fromkeys(survey.path))))
-        self.copies: dict[str, list[Distribution]] = {}
-        for distribution in self.everything:
-            self.copies.setdefault(distribution.name, []).append(distribution)
+        self.copies = distributions.copies_by_name(survey.path)
 
     def get(self, name: str) -> Distribution | None:
         """The copy that an import finds. None too if its folder has several, since any of them may be stale."""
@@ -75,28 +64,15 @@ class Environment:
         records = [name for name in sorted(names_in(meta)) if name.endswith(".json") and name.count("-") >= 2]
         return [CondaPackage(os.path.join(meta, name)) for name in records]
 
-    def listed_size(self, distribution: Distribution, path: str) -> int | None:
-        """`path` is relative to its site folder."""
-        record = distribution.record
-        start = record.find(f"\n{path},")
-        if start < 0:
-            return None
-        row = next(csv.reader([record[start + 1 : start + len(path) + 200].partition("\n")[0].strip()]))
-        return int(row[-1]) if row[-1].isdecimal() else None
-
     def wheel_of(self, path: str, named: str = "") -> Distribution | None:
-        """The distribution that lists this file at its present size. Where two list it, that one wrote it last."""
+        """The distribution that lists this binary at its present size. Where two list it, that one wrote it last."""
         size = size_of(path)
         if size is None:
             return None
-        for distribution in self.everything:
-            listed = path.removeprefix(distribution.site + os.sep)
-            if (
-                listed != path
-                and named in distribution.name
-                and self.listed_size(distribution, layout.as_listed(listed)) == size
-            ):
-                return distribution
+        for name, copies in self.copies.items():
+            for copy in copies if named in name else ():
+                if copy.recorded_binaries.get(path) == size:
+                    return copy
         return None
 
     def provider_of(self, path: str, named: str = "") -> Provider | None:

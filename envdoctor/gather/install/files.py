@@ -9,9 +9,9 @@ from ...model.install import DamagedFile
 from ...platforms import layout
 from .. import manifests
 from ..binaries import audit
-from ..binaries.loader import names_in
+from ..disk import names_in, size_of
 from ..distributions import Distribution
-from .environment import CondaPackage, Environment, release_of, size_of
+from .environment import CondaPackage, Environment, release_of
 
 #: Of one distribution. More would say nothing new.
 MOST_FILES = 20
@@ -48,11 +48,11 @@ def _gutted_libraries(environment: Environment) -> Iterator[DamagedFile]:
 
 def _binaries(environment: Environment, owner: Distribution, needed_for: Mapping[str, str]) -> Iterator[DamagedFile]:
     root = needed_for[owner.name]
-    for path in owner.recorded_binaries or ():
+    for path, expected in owner.recorded_binaries.items():
         listed = layout.as_listed(path.removeprefix(owner.site + os.sep))
         if _DISPENSABLE.search(listed):
             continue
-        size, expected = size_of(path), environment.listed_size(owner, listed)
+        size = size_of(path)
         if size is None:
             yield DamagedFile(listed, "missing", release_of(owner), root)
         elif expected is None or size == expected:

@@ -11,8 +11,8 @@ from ...model.units import numbers
 from ...platforms import WINDOWS, layout
 from .. import imports, torch_version
 from ..binaries import audit
-from ..binaries.loader import Process, names_in
-from ..distributions import read_text
+from ..binaries.loader import Process
+from ..disk import names_in, read_text
 from .environment import Environment
 
 

@@ -9,7 +9,7 @@ from ...model.install import LibraryFault
 from ...model.units import numbers
 from ..binaries.elf import DAMAGE, Elf, gnu_hash
 from ..binaries.loader import open_elf, process_of
-from ..distributions import read_text
+from ..disk import read_text
 from .environment import Environment
 
 #: How a library's symbols begin, and how its file does. NVIDIA names both alike.
@@ -64,7 +64,7 @@ class TorchLibraries:
     def _missing_symbols(self, user: Elf) -> Iterator[LibraryFault]:
         """The first that each library lacks."""
         wanted: dict[str, list[str]] = {}
-        for symbol in user.undefined():
+        for symbol in user.undefined:
             if found := _SYMBOL.match(symbol):
                 stem = f"lib{found['named']}" if found["named"] else str(found.lastgroup)
                 wanted.setdefault(stem.lower(), []).append(symbol)

@@ -2,7 +2,7 @@
 
 import os
 
-from ..binaries.loader import names_in
+from ..disk import names_in
 from .environment import Environment
 
 #: Intel's. conda-forge gives LLVM's this name too. Either ends the process if it meets another copy.

@@ -96,7 +96,7 @@ def _is_extension(distribution: Distribution) -> bool:
     binaries = distribution.recorded_binaries
     if not binaries:
         return False
-    if _TELLING_NAME.search(distribution.name) or "torch" in distribution.requirements:
+    if _TELLING_NAME.search(distribution.name) or distribution.requires_torch:
         return True
     return len(binaries) <= _FEW_BINARIES and any(map(audit.linkage, binaries))
 

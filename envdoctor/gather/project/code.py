@@ -3,12 +3,12 @@
 import ast
 import os
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...tables import projects
+from .. import syntax
 
 _IMPORT = re.compile(r"^([ \t]*)(?:from +([\w.]+) +)?import +(?:\(([^)]*)\)|([\w., ]*))", re.MULTILINE)
 _COMMENT_OR_DOCSTRING = re.compile(r"#.*|\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''")
@@ -45,25 +45,11 @@ def _emptied(found: re.Match[str]) -> str:
 
 def _imports_insisted_on(block: str) -> Iterator[Import]:
     """Those of a `try` that only gives the failure another message."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            attempt = ast.parse(block).body[0]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return
-    if isinstance(attempt, ast.Try) and all(_gives_up(handler.body) for handler in attempt.handlers):
-        for node in attempt.body:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                yield from imports_in(ast.unparse(node))
-
-
-def _gives_up(handler: list[ast.stmt]) -> bool:
-    match handler:
-        case [*_, ast.Raise()]:
-            return True
-        case [ast.If(test=ast.UnaryOp(op=ast.Not()), body=[ast.Raise(exc=ast.Call())], orelse=[])]:
-            return True  # raises unless a flag is set, and has nothing to fall back on
-    return False
+    for attempt in syntax.statements(block)[:1]:
+        if isinstance(attempt, ast.Try) and syntax.insists(attempt):
+            for node in attempt.body:
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    yield from imports_in(ast.unparse(node))
 
 
 class ImportGraph:

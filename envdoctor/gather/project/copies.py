@@ -2,12 +2,12 @@
 
 import ast
 import os
-import warnings
 from collections.abc import Iterator
 from itertools import islice
 
 from ...model.project import OtherCopy
-from ..distributions import read_text
+from .. import syntax
+from ..disk import read_bytes, read_text
 
 _MOST_FILES = 2_000
 _MOST_SHOWN = 5
@@ -44,12 +44,7 @@ def _same(one: str, other: str) -> bool:
 
 def _defined(path: str) -> set[str]:
     """Its public functions and classes, with their parameters, methods and fields."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return set(_names(ast.parse(read_text(path).lstrip("\ufeff")).body, ""))
-    except (SyntaxError, ValueError, RecursionError):
-        return set()
+    return set(_names(syntax.statements(read_bytes(path)), ""))
 
 
 def _names(body: list[ast.stmt], prefix: str) -> Iterator[str]:

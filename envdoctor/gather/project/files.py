@@ -37,7 +37,3 @@ class Files:
         except OSError as error:
             self.refuse(path, error.strerror or "it cannot be opened")
         return ""
-
-
-def is_within(path: str, folder: str) -> bool:
-    return (os.path.realpath(path) + os.sep).startswith(os.path.realpath(folder) + os.sep)

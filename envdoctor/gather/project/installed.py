@@ -9,11 +9,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from ...model.facts import canonical
+from ...model.graphs import reachable
 from ...model.project import Demand, Necessity
 from ...probes.worker.results import Survey
 from ...tables import projects
 from .. import distributions, imports, manifests
-from ..binaries.loader import names_in
+from ..disk import names_in
 from ..distributions import Distribution
 from .lists import repository_of, without_login
 from .tree import ENOUGH_CODE, Tree
@@ -40,11 +41,8 @@ class Installed:
     def __init__(self, survey: Survey, tree: Tree) -> None:
         self.survey, self.tree = survey, tree
         self.needed = {name.lower() for name in tree.graph.at_start}
-        self.by_name: dict[str, Distribution] = {}
-        everything = distributions.installed(survey.path)
-        # Building in a checkout leaves an egg-info there, which is no install if there is a real one.
-        for each in sorted(everything, key=lambda each: bool(each.is_egg and each.checkout)):
-            self.by_name.setdefault(each.name, each)
+        everything = distributions.copies_by_name(survey.path)
+        self.by_name = {name: distributions.real_ones(copies)[0] for name, copies in everything.items()}
         self.variants = {projects.VARIANT.sub("", name): each for name, each in self.by_name.items()}
         records = [name.rsplit("-", 2) for name in names_in(os.path.join(survey.prefix, "conda-meta"))]
         self.from_conda = {canonical(parts[0]): parts[1] for parts in records if len(parts) == 3}
@@ -77,7 +75,7 @@ class Installed:
         return "certain" if manifests.named(demand.name) else demand.necessity
 
     def _compared(self, demand: Demand) -> Demand:
-        found = self.by_name.get(demand.name) or self.variants.get(projects.VARIANT.sub("", demand.name))
+        found = self._find(demand.name)
         if demand.repository:
             wanted = repository_of(demand.repository)
             clones = [each for each in self.by_name.values() if repository_of(each.source or "") == wanted]
@@ -114,14 +112,17 @@ class Installed:
     def used(self, listed: Iterable[str]) -> tuple[str, ...]:
         """Those of the listed and the imported packages that are installed, and all that they depend on."""
         imported = self.tree.imported
-        queue = [*listed, *(module for module in imported if manifests.named(module))]
+        starts = [*listed, *(module for module in imported if manifests.named(module))]
         for name, each in self.by_name.items():
             if imported.intersection(module.lower() for module in (*each.modules, _module_of(name))):
-                queue.append(name)
-        found: set[str] = set()
-        for name in map(canonical, queue):
-            distribution = self.by_name.get(name) or self.variants.get(projects.VARIANT.sub("", name))
-            if name not in found and (distribution or manifests.named(name)):
-                found.add(name)
-                queue += [distribution.name, *distribution.requirements] if distribution else []
-        return tuple(sorted(found))
+                starts.append(name)
+        names = reachable(map(canonical, starts), self._leads_to)
+        return tuple(sorted(name for name in names if self._find(name) or manifests.named(name)))
+
+    def _leads_to(self, name: str) -> list[str]:
+        distribution = self._find(name)
+        return [distribution.name, *distribution.requirements] if distribution else []
+
+    def _find(self, name: str) -> Distribution | None:
+        """Itself, or another build of the same project."""
+        return self.by_name.get(name) or self.variants.get(projects.VARIANT.sub("", name))

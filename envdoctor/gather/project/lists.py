@@ -12,9 +12,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from ...model.facts import canonical
 from ...model.project import Demand
-from ...model.units import dotted, numbers
 from ...tables import projects, toml
-from .. import manifests
+from .. import declared, manifests
 from .files import Files
 
 MOST_LINES = 5_000
@@ -70,7 +69,7 @@ def _from_conda(name: str) -> str:
 class Listing:
     def __init__(self, files: Files, python: str) -> None:
         self.files = files
-        self.markers = {"python_version": dotted(numbers(python)[:2]), "python_full_version": python, "extra": ""}
+        self.markers = declared.marker_variables(python)
         self.paths: list[str] = []
         self.folders: list[str] = []  # of the local packages that it names
         self.cuda: str | None = None

@@ -9,10 +9,9 @@ from ...model.project import LocalPackage, Necessity, OtherCopy
 from ...platforms import layout
 from ...tables import toml
 from .. import imports
-from ..binaries.loader import names_in
-from ..distributions import Distribution, read_text
+from ..disk import is_within, names_in, read_text
+from ..distributions import Distribution
 from . import copies, setup_py
-from .files import is_within
 from .installed import Installed
 from .lists import without_login
 from .tree import ENOUGH_CODE
@@ -104,7 +103,7 @@ class Source:
             for location in filter(None, (imports.locate(name, self.survey) for name in self.top_modules)):
                 everything += imports.binaries_under(location)
             if self.distribution:
-                everything += self.distribution.recorded_binaries or ()
+                everything += self.distribution.recorded_binaries
         usable = [path for path in everything if os.path.exists(path) and not imports.is_foreign(path, self.survey)]
         unbuilt = [module for module, paths in found.items() if not set(paths).intersection(usable)]
         if usable:

@@ -9,8 +9,8 @@ from ...model.facts import canonical
 from ...model.project import Demand, EmptySubmodule, LocalPackage, Necessity, Project
 from ...probes.worker.results import Survey
 from ...tables import projects
-from ..binaries.loader import names_in
-from .files import Files, is_within
+from ..disk import is_within, names_in
+from .files import Files
 from .installed import Installed
 from .lists import Listing
 from .local import Source

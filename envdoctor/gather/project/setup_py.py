@@ -2,11 +2,11 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .. import syntax
 from .files import Files
 
 _EXTENSION = re.compile(r"(cuda|cpp|cmake|pybind11)?_?extension", re.IGNORECASE)
@@ -34,10 +34,8 @@ class Setup:
 
 def read(files: Files, path: str) -> Setup:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return _Reader(ast.parse(files.text(path))).setup()
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return _Reader(syntax.parse(files.text(path))).setup()
+    except syntax.UNPARSABLE as error:
         files.refuse(path, "it is not valid Python 3", getattr(error, "lineno", None))
         return Setup()
 

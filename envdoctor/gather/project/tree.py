@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import islice
 
 from ...tables import projects
-from ..distributions import read_text
+from ..disk import read_text
 from .code import Import, ImportGraph, imports_in
 from .files import LARGEST_FILE, Files
 

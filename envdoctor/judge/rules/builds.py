@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from ...gather import manifests
-from ...gather.binaries.audit import TOOLKIT_LIBRARY
 from ...model.facts import Binary, Package
 from ...model.needs import MatchingBuild
 from ...model.report import Severity
 from ...model.units import dotted, numbers
+from ...tables.libraries import TOOLKIT_LIBRARY
 from ...tables.projects import CUDA_IN_NAME
 from ..evidence import Evidence
 from ..registry import Detection, rule

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ...gather.binaries.audit import FFMPEG_LIBRARY, TORCH_LIBRARY
 from ...model.facts import Binary, FaultKind, LoadFault, Package
 from ...model.install import Provider
 from ...model.needs import Ffmpeg, MatchingBuild, Need, NewerLibstdcxx, SetVariable, SourceBuild, TorchForGpus
@@ -12,6 +11,7 @@ from ...model.report import Severity
 from ...model.units import listing
 from ...probes.cuda import codes
 from ...tables import dlls
+from ...tables.libraries import FFMPEG_LIBRARY, TORCH_LIBRARY
 from .. import load_failures, suspects
 from ..evidence import Evidence
 from ..load_failures import LoadFailure

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...model import steps
-from ...model.facts import Job
+from ...model.job import Job
 from ...model.needs import Need, SetVariable
 from ...model.report import Severity
 from ...model.steps import CUT_SHORT

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 
-from ...gather.project.files import is_within
+from ...gather.disk import is_within
 from ...model.units import GIB, MIB, size
 from .source_tree import NATIVE_SOURCES
 from .toolchain import Obstacle

@@ -9,13 +9,15 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...model.facts import Python
 from ...platforms import files
 from ..actions import CondaInstall
-from ..installers.conda import Conda
-from ..installers.wheels import Question, WheelInstaller
 from ..shell import Installers, command, lines
+
+if TYPE_CHECKING:  # `check` words downloads too, and must not pay for importing the installers
+    from ..installers.wheels import WheelInstaller
 
 _MARK = ".complete"
 #: The user's constraints are about the environment.
@@ -61,8 +63,11 @@ class Download:
         links = [command("ln", "-sfn", target, os.path.join(self.folder, path)) for target, path in self.links]
         return lines(installers.pip("install", "--target", self.folder, *self.specs), *links)
 
-    def verify(self, installer: WheelInstaller) -> None:
+    def verify(self, installer: "WheelInstaller") -> None:
         """Raises NoSolution or Unreachable."""
+        from ..installers.conda import Conda
+        from ..installers.wheels import Question
+
         label = f"Looking for {self.name}"
         if self.is_there:
             return
@@ -75,7 +80,7 @@ class Download:
         else:  # the resolver would download all of their dependencies, or trip over the environment's own
             installer.resolve(label, Question(self.specs, only_wheels=[":all:"], dependencies=False))
 
-    def get(self, installer: WheelInstaller) -> None:
+    def get(self, installer: "WheelInstaller") -> None:
         """Raises ToolFailed."""
         label = f"Downloading {self.name}"
         with _locked(self.folder + ".lock"):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ...gather.binaries.elf import DAMAGE, Elf
-from ...gather.project.files import is_within
+from ...gather.disk import is_within
 from ..installers.wheels import WheelInstaller
 from .built import is_shared_library
 from .downloads import Download

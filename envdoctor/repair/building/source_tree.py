@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from ...gather.disk import is_within
 from ...gather.project import setup_py
-from ...gather.project.files import Files, is_within
+from ...gather.project.files import Files
 from ...gather.project.tree import submodules_in
 from ...tables import toml
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit, urlunsplit
 
-from ...gather.project.files import is_within
+from ...gather.disk import is_within
 from ...model.facts import Facts
 from ..actions import Build
 from ..installers.answers import NoSolution, Unreachable

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...gather import calls
-from ...gather.binaries.audit import TOOLKIT_LIBRARY, TORCH_LIBRARY
 from ...judge import Evidence
 from ...judge.registry import Detection
 from ...judge.rules import architectures, builds, loading
@@ -13,6 +12,7 @@ from ...model import steps
 from ...model.errors import ResourceError
 from ...model.facts import Facts, Package, Torch
 from ...model.options import Options
+from ...tables.libraries import TOOLKIT_LIBRARY, TORCH_LIBRARY
 from ...workers.parents import Parents
 
 _RULES = (

@@ -220,7 +220,7 @@ class ExtensionFinder:
 
     def _torches_of(self, package: Package, contents: Distribution | None) -> set[Version]:
         """The versions of torch that a build is for, by its files' names or else by its metadata."""
-        families = variants.families(contents.recorded_binaries or []) if contents else []
+        families = variants.families(list(contents.recorded_binaries)) if contents else []
         if named := [variant.torch for family in families for variant in family if variant.torch]:
             return {max(named)}
         bounds = SpecifierSet(package.built_for or "")

@@ -9,7 +9,7 @@ from functools import cached_property
 from packaging.requirements import Requirement
 
 from ...gather import declared, distributions
-from ...gather.binaries.loader import names_in
+from ...gather.disk import names_in, read_text
 from ...gather.distributions import Distribution
 from ...gather.install import files
 from ...model.facts import canonical
@@ -93,7 +93,7 @@ class Installed:
             return None
         meta, marker = os.path.join(self.survey.prefix, "conda-meta"), f"/{os.path.basename(found.folder)}"
         for entry in sorted(names_in(meta), key=lambda entry: name not in canonical(entry)):
-            if entry.endswith(".json") and marker in (record := distributions.read_text(os.path.join(meta, entry))):
+            if entry.endswith(".json") and marker in (record := read_text(os.path.join(meta, entry))):
                 return str(json.loads(record)["name"])
         return None
 

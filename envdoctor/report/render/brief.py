@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...model.facts import Job
+from ...model.job import Job
 from ...model.report import Finding, Report
 from ...model.secrets import shorten
 from ...model.steps import ALL_REDUCES
