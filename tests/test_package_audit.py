@@ -187,6 +187,39 @@ def test_one_stale_file_is_an_error_only_if_the_import_needs_it(site, init, seve
     assert site.add("lab", {"_C.so": fits(), "_extra.so": stale()}, init).findings() == [(severity, OTHER_TORCH)]
 
 
+TRIES = "try:\n    from lab._C import f\nexcept {}:\n    {}\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "severity"),
+    [
+        (TRIES.format("ImportError", "from .slow import f"), "warning"),
+        (TRIES.format("(OSError, Exception)", "f = None"), "warning"),
+        (TRIES.format("ImportError", "raise RuntimeError('build it first')"), "error"),
+        (TRIES.format("ModuleNotFoundError", "f = None"), "error"),
+        (TRIES.format("ImportError", "pass") + "def g():\n    from .. import _C", "error"),
+        ("", "error"),
+    ],
+)
+def test_the_only_binary_being_stale_is_a_warning_if_every_import_of_it_is_guarded(site, source, severity):
+    site.write("lab/ops/fast.py", source)
+    assert site.add("lab", {"_C.so": stale()}).findings() == [(severity, OTHER_TORCH)]
+
+
+@pytest.mark.parametrize(
+    ("init", "metadata", "finding"),
+    [
+        ("from lab.core import f", "", FEATURE),
+        ("from lab.core import f", "Requires-Dist: torch", ("error", OTHER_TORCH)),
+        ("from . import core, lab_torch_ops", "", ("error", OTHER_TORCH)),
+        ("", "", ("error", OTHER_TORCH)),
+    ],
+)
+def test_a_plug_in_for_torch_is_a_feature_of_a_package_with_a_core_of_its_own(site, init, metadata, finding):
+    site.add("lab", {"core.so": built(torch=False), "lab_torch_ops.so": stale()}, init, metadata)
+    assert site.findings() == [finding]
+
+
 def test_most_files_being_stale_is_an_error(site):
     site.add("lab", {"_version.so": fits(), "_a.so": stale(), "_b.so": stale()})
     assert site.findings() == [("error", OTHER_TORCH)]

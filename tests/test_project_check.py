@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 import envdoctor
-from envdoctor.gather.project import reading, tree
+from envdoctor.gather.project import reading, tree, walk
 from envdoctor.model.facts import LoadFault
 from envdoctor.model.options import Options
 from envdoctor.model.project import Demand, EmptySubmodule, LocalPackage, OtherCopy, Project, Unread
@@ -188,7 +188,7 @@ def test_what_cannot_be_understood_is_named(checkout, name, content, place):
 
 
 def test_a_huge_tree_is_not_searched_to_its_end(checkout, monkeypatch):
-    monkeypatch.setattr(tree, "MOST_ENTRIES", 5)
+    monkeypatch.setattr(walk, "MOST_ENTRIES", 5)
     assert checkout.told({"requirements.txt": "numpy", **MUCH_CODE}) == [("warning", "file-unreadable")]
 
 

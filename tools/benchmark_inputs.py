@@ -7,7 +7,16 @@ import sys
 from pathlib import Path
 
 ERROR = "Traceback (most recent call last):\nRuntimeError: CUDA error: device-side assert triggered\n"
+PROBE = """
+import torch
+from envdoctor.probes.api import compared
+
+import {name}
+
+PROBES = {{"double": compared({name}.double, lambda x: 2 * x, lambda: [torch.rand(8)])}}
+"""
 random.seed(0)
+sys.path[:0] = [str(Path(__file__).parents[1])]
 
 
 def log(megabytes: int, path: Path) -> None:
@@ -55,6 +64,43 @@ def packages(number: int, path: Path) -> None:
         (path / f"{name}-1.0.dist-info/RECORD").write_text(
             "".join(f"{file},sha256={'a' * 43},1234\n" for file in files)
         )
+
+
+def libraries(number: int, path: Path) -> None:
+    """An environment whose torch runs on the stand-in GPUs. Each library has a binary, and ships a probe."""
+    from tests.support.patients import Patient
+
+    environment = Patient(path).add_working_torch()
+    for name in (f"library{n}" for n in range(number)):
+        environment.write(f"{name}/doctor/manifest.toml", "[probe]\nops = { double = {} }\n")
+        environment.write(f"{name}/doctor/probe.py", PROBE.format(name=name))
+        environment.add_extension(name, "1.0", source="", init="def double(x):\n    return x + x\n")
+        environment.write(f"{name}-1.0.dist-info/entry_points.txt", f"[envdoctor.libraries]\n{name} = {name}.doctor\n")
+
+
+def code(files: int, path: Path) -> None:
+    """A project whose modules are each of about 250 lines, and import one another."""
+    body = Path(os.__file__).with_name("queue.py").read_text()
+    for n in range(files):
+        module = path / f"model/part{n // 20}/module{n}.py"
+        module.parent.mkdir(parents=True, exist_ok=True)
+        module.with_name("__init__.py").touch()
+        module.write_text(f"import torch\nfrom ..part{n // 40} import module{n // 2}\n{body}")
+    (path / "train.py").write_text(f"import numpy\nimport model.part{(files - 1) // 20}.module{files - 1}\n")
+    (path / "requirements.txt").write_text("torch>=2\nnumpy\n")
+
+
+def clone(data_files: int, path: Path) -> None:
+    """A project of 100 modules. Half of its data lies in one folder, and half in a folder for each class."""
+    code(100, path)
+    for n in range(data_files):
+        folder = path / ("data/images" if n % 2 else f"data/train/class{n // 1000}")
+        if n % 1000 < 2:
+            folder.mkdir(parents=True, exist_ok=True)
+            first = f"{folder}/{n}.jpg"
+            Path(first).touch()
+        else:
+            os.link(first, f"{folder}/{n}.jpg")  # far quicker than a new file
 
 
 def _graphs(number: int, nodes: int) -> list[object]:

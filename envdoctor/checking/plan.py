@@ -7,7 +7,7 @@ from ..model.facts import OLDEST_PYTHON, Facts, Gpu, Package
 from ..model.manifest import ProbeInfo, reached
 from ..model.routes import CORE_OPS, CPU, NO_GPU, Toolchain
 from ..model.units import GIB, numbers, size
-from ..probes.cuda.architectures import runs
+from ..probes.cuda.architectures import only_ptx_runs
 
 #: A context takes up to 700 MB, which a tenant with less than this left may be about to need.
 LEAVE_ALONE_BELOW = 3 * GIB // 2
@@ -114,7 +114,7 @@ def library_tasks(facts: Facts, package: Package) -> list[Task]:
     for gpu in facts.assigned:
         task = replace(on_gpu(package, gpu), ops=ops, side_streams=not info.default_stream_only)
         # NVIDIA's libraries are read on first use, and are hundreds of megabytes on what may be a network disk.
-        slow = info.compiles_on_first_use or _has_only_ptx(facts, package, gpu) or bool(task.heavy_ops)
+        slow = info.compiles_on_first_use or _compiles_ptx(facts, package, gpu) or bool(task.heavy_ops)
         task = replace(task, slow=slow).skipped(skip)
         task = task.skipped(None if facts.torch.cuda else "this torch is not built for CUDA")
         tasks += _skipping_heavy(task, _reason_to_spare(gpu, LOAD_NO_LIBRARIES_BELOW))
@@ -154,11 +154,7 @@ def _reason_not_to_probe(facts: Facts, package: Package, info: ProbeInfo) -> str
     return None
 
 
-def _has_only_ptx(facts: Facts, package: Package, gpu: Gpu) -> bool:
-    """The driver must then compile it, or torch's kernels that it uses."""
-    for each in filter(None, [package, facts.package("torch")]):
-        for binary in each.binaries:
-            machine_code = [target for target in binary.targets or () if target.startswith("sm_")]
-            if binary.targets and gpu.sm and not any(runs(target, gpu.sm) for target in machine_code):
-                return True
-    return False
+def _compiles_ptx(facts: Facts, package: Package, gpu: Gpu) -> bool:
+    """Whether the driver has to compile its kernels, or those of torch's that it uses."""
+    binaries = [binary for each in (package, facts.package("torch")) if each for binary in each.binaries]
+    return any(gpu.sm and only_ptx_runs(binary.targets or (), gpu.sm) for binary in binaries)

@@ -29,7 +29,7 @@ class Collector:
         self.survey = parents.survey
         self._prefix = self.survey.prefix if self.survey else sys.prefix
         self._unknown: dict[str, str] = {}
-        self.project = self._read_project()
+        self.project = spawn(self._read_project)
         self.inventory = spawn(self._read_inventory)
         self.install = spawn(self._read_install)
         self.system = spawn(self._read_system)
@@ -61,10 +61,11 @@ class Collector:
     def _read_inventory(self) -> Inventory:
         if not self.survey:
             return Inventory()
-        built = self.project.built_in_place if self.project else []
+        project = self.project.result()
+        built = project.built_in_place if project else []
         wanted, widely = list(self.session.options.require), self.session.options.import_users_of_torch
-        if widely and self.project:
-            wanted += [each.name for each in self.project.demands if each.is_installed_and_certain]
+        if widely and project:
+            wanted += [each.name for each in project.demands if each.is_installed_and_certain]
         outcome = self.read(steps.SCAN_PACKAGES, calls.scan_packages, self.survey, wanted, built, widely)
         return self._known("packages", outcome) or Inventory()
 
@@ -133,7 +134,7 @@ class Collector:
             torch=torch,
             packages=self.inventory.result().packages,
             install=self.install.result(),
-            project=self.project,
+            project=self.project.result(),
             job=self.job,
             environment=job.shown_variables(os.environ),
             unknown=dict(sorted({**self._unknown, **found.unknown}.items())),

@@ -34,6 +34,8 @@ def _cost(e: Evidence, package: Package, binary: Binary, binaries: list[Binary])
     if package.module == "torch" or _seen_to_fail(e, package, binary):
         return "error"
     predicted = _predicted(binary, binaries)
+    if predicted == "error" and binary.role == "tried":
+        predicted = "warning"
     if binary.links == "cuda" and (binary.role != "required" or e.loaded(package)):
         # Such a file is loaded only once there is a GPU, so an import says nothing about it.
         return "warning" if predicted == "error" and not e.cards else predicted

@@ -25,8 +25,9 @@ FaultKind = Literal[
     "truncated", "library", "symbol", "abi", "version", "variant", "shadowed", "shadowed-symbol", "stub"
 ]
 #: What a binary is to its package. It is `required` if the package is known not to work without it, `optional` if the
-#: package has a way to work without it, and `one-gpu` if it is named for a generation of GPU.
-Role = Literal["required", "ordinary", "optional", "one-gpu"]
+#: package has a way to work without it, `tried` if the package imports without it and may or may not work then, and
+#: `one-gpu` if it is named for a generation of GPU.
+Role = Literal["required", "ordinary", "tried", "optional", "one-gpu"]
 
 
 @dataclass(frozen=True)
@@ -267,7 +268,7 @@ class Binary:
     @property
     def is_main(self) -> bool:
         """Nothing says that its package can do without it."""
-        return self.role in ("required", "ordinary")
+        return self.role in ("required", "ordinary", "tried")
 
     @property
     def refusals(self) -> list[LoadFault]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 #: Jetson chips need machine code of their own, which runs nowhere else.
 TEGRA = {53, 62, 72, 87, 88, 101, 110}
@@ -38,3 +38,13 @@ def runs(target: str, sm: int) -> bool:
     if ptx and not suffix:
         return built <= sm
     return machine_code_runs(built, sm)
+
+
+def may_run(target: str, sm: int) -> bool:
+    """Whether a Jetson runs desktop code depends on the CUDA version. A real launch decides that."""
+    return runs(target, sm) or (sm in TEGRA and parse(target).sm // 10 == sm // 10)
+
+
+def only_ptx_runs(targets: Iterable[str], sm: int) -> bool:
+    usable = [target for target in targets if may_run(target, sm)]
+    return bool(usable) and all(parse(target).is_ptx for target in usable)

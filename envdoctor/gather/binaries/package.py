@@ -145,12 +145,15 @@ class _PackageAudit:
         return any(python_code.mentions(package, python_code.WIDENS_DLL_SEARCH) for package in self.packages)
 
     def required(self, chosen: dict[Variant, Binary]) -> set[str]:
-        paths = [variant.path for variant in chosen]
         if self.contents.all_required:
             return {variant.path for variant in chosen if not variant.for_one_gpu}
         if not any(binary.refusals or variant.for_one_gpu for variant, binary in chosen.items()):
             return set()  # nothing hangs on the answer, which takes time to find
-        return {path for package in self.packages for path in python_code.always_loaded(package, paths)}
+        return self.always_loaded
+
+    @cached_property
+    def always_loaded(self) -> set[str]:
+        return {path for package in self.packages for path in python_code.always_loaded(package, self.contents.paths)}
 
     @cached_property
     def links_to_torch(self) -> bool:
@@ -165,12 +168,22 @@ class _PackageAudit:
             return "required" if insists else "optional"
         if variant.for_one_gpu:
             return "one-gpu"
-        if self.links_to_torch:
-            return "ordinary"
+        if binary.refusals and self.is_plug_in_for_torch(variant):
+            return "optional"
         all_need_cuda = all(self.links.get(path) == "toolkit" for path in self.contents.paths)
-        if not (self.contents.requires_torch or self.contents.named_for_gpu or all_need_cuda):
+        if not (self.uses_torch or self.contents.named_for_gpu or all_need_cuda):
             return "optional"  # such as xgboost, which most people use on the CPU
+        if binary.refusals and any(python_code.only_tries(package, variant.path) for package in self.packages):
+            return "tried"
         return "ordinary"
+
+    def is_plug_in_for_torch(self, variant: Variant) -> bool:
+        """It is named for torch, in a package that is not, and whose import loads a core that needs no torch."""
+        names = map(os.path.basename, self.packages)
+        if "torch" not in os.path.basename(variant.path) or any("torch" in name for name in names):
+            return False
+        cores = [path for path in self.always_loaded if self.links.get(path) != "torch"]
+        return bool(cores) and not self.contents.requires_torch
 
 
 def _go_together(one: Variant, other: Variant) -> bool:

@@ -10,7 +10,8 @@ from ..disk import names_in, read_bytes
 
 _LOADS_LIBRARY = re.compile(rb"CDLL|LoadLibrary|load_library|dlopen|load_nvidia_dynamic_lib|load_module")
 WIDENS_DLL_SEARCH = re.compile(rb"add_dll_directory|AddDllDirectory|SetDllDirectory|winmode|load_nvidia_dynamic_lib")
-#: Files searched for a call that loads a library. A larger package is taken to have one.
+_CATCHES_IMPORT_ERROR = re.compile(r"\b(ImportError|Exception|BaseException)\b")
+#: Files searched in one package. A larger one is taken to have whatever is looked for.
 MOST_SEARCHED = 200
 #: Modules followed from a package's __init__.py.
 MOST_FOLLOWED = 25
@@ -34,15 +35,50 @@ def loads_libraries(package: str) -> bool:
 
 
 def mentions(package: str, words: re.Pattern[bytes]) -> bool:
-    searched = 0
+    sources = enumerate(_sources(package))
+    return any(number >= MOST_SEARCHED or words.search(read_bytes(source)) for number, source in sources)
+
+
+def _sources(package: str) -> Iterator[str]:
     for folder, subfolders, names in os.walk(package):
         subfolders[:] = sorted(name for name in subfolders if name.isidentifier())
-        for name in names:
-            if name.endswith(".py"):
-                searched += 1
-                if searched > MOST_SEARCHED or words.search(read_bytes(os.path.join(folder, name))):
-                    return True
-    return False
+        yield from (os.path.join(folder, name) for name in names if name.endswith(".py"))
+
+
+def only_tries(package: str, binary: str) -> bool:
+    """Whether it imports this module, and each time in a `try` that carries on without it."""
+    module, tries = _module_of(binary), False
+    name = re.compile(rb"\b%b\b" % re.escape(os.fsencode(os.path.basename(module))))
+    for number, source in enumerate(_sources(package)):
+        if number >= MOST_SEARCHED:
+            return False
+        text = read_bytes(source)
+        for statement in syntax.statements(text) if name.search(text) else ():
+            for node, is_guarded in _imports_in(statement):
+                if module in _imported(node, os.path.dirname(source), package):
+                    if not is_guarded:
+                        return False
+                    tries = True
+    return tries
+
+
+def _imports_in(statement: ast.stmt) -> Iterator[tuple[ast.stmt, bool]]:
+    """Each with whether a `try` survives its failure."""
+    nodes = list(ast.walk(statement))
+    attempts = [node for node in nodes if isinstance(node, ast.Try) and _survives_import_error(node)]
+    guarded = {node for attempt in attempts for inner in attempt.body for node in ast.walk(inner)}
+    return ((node, node in guarded) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
+
+
+def _survives_import_error(attempt: ast.Try) -> bool:
+    """ModuleNotFoundError is too narrow: a file that is there, and does not load, raises a plain ImportError."""
+    caught = [ast.unparse(handler.type) if handler.type else "Exception" for handler in attempt.handlers]
+    return any(map(_CATCHES_IMPORT_ERROR.search, caught)) and not syntax.insists(attempt)
+
+
+def _module_of(binary: str) -> str:
+    """Its path, with no suffix."""
+    return os.path.join(os.path.dirname(binary), os.path.basename(binary).split(".")[0])
 
 
 def insists_on(binary: str) -> bool | None:
@@ -70,7 +106,7 @@ def _loading_calls(code: ast.AST) -> list[ast.Call]:
 
 def always_loaded(package: str, binaries: Sequence[str]) -> set[str]:
     """The binaries that importing the package loads, outside any `if`, `try` or function."""
-    by_module = {os.path.join(os.path.dirname(path), os.path.basename(path).split(".")[0]): path for path in binaries}
+    by_module = {_module_of(path): path for path in binaries}
     found, modules = set(), [package]
     for number, module in enumerate(modules):
         if module in by_module:

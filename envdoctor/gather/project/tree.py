@@ -1,23 +1,18 @@
-"""One bounded walk of a project: its setup.py files, submodules, native sources, binaries and imports."""
+"""What is in a project: its setup.py files, submodules, native sources, binaries and imports."""
 
 import configparser
 import os
 from collections import defaultdict
-from itertools import islice
 
 from ...tables import projects
 from ..disk import read_text
 from .code import Import, ImportGraph, imports_in
 from .files import LARGEST_FILE, Files
+from .walk import NATIVE_SOURCES, Walk
 
-MOST_ENTRIES = 200_000
-#: A folder with more entries than this holds data.
-WIDEST_FOLDER = 5_000
 MOST_CODE = 64 << 20
 #: With this many Python files, what a project does not import says something about what it needs.
 ENOUGH_CODE = 10
-_NEVER_ENTERED = {"build", "dist", "node_modules", "site-packages", "__pycache__", "wandb"}
-_NATIVE = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp", ".pyx")
 
 
 class Tree:
@@ -43,35 +38,20 @@ class Tree:
         self.graph = ImportGraph(self._code)
 
     def _walk(self) -> None:
-        folders, seen = [self.files.root], 0
-        for folder in folders:
-            try:
-                with os.scandir(folder) as listing:
-                    entries = sorted(islice(listing, WIDEST_FOLDER), key=lambda entry: entry.name)
-            except OSError:
-                continue
-            seen += len(entries)
-            if seen > MOST_ENTRIES or self._code_read > MOST_CODE:
-                reason = f"the search stops at {MOST_ENTRIES:,} entries or {MOST_CODE >> 20} MiB of Python"
-                self.files.refuse(folder, reason)
-                return
-            is_environment = any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries)
-            if folder != self.files.root and (is_environment or len(entries) == WIDEST_FOLDER):
-                continue
-            for entry in entries:
-                if entry.name.endswith((".py", ".pyx", ".so", ".pyd")) or "." not in entry.name:
-                    self.local_names.add(entry.name.partition(".")[0])
-                if entry.is_file(follow_symlinks=False):
-                    self._note(entry)
-                elif entry.is_dir(follow_symlinks=False) and entry.name[0] != "." and entry.name not in _NEVER_ENTERED:
-                    folders.append(entry.path)
+        for folder in Walk(self.files).folders:
+            self.local_names.update(folder.names)
+            for entry in folder.code:
+                if self._code_read > MOST_CODE:
+                    self.files.refuse(entry.path, f"the search stops at {MOST_CODE >> 20} MiB of Python")
+                    return
+                self._note(entry)
 
     def _note(self, entry: os.DirEntry[str]) -> None:
         if entry.name == "setup.py":
             self.setups.append(entry.path)
         elif entry.name == ".gitmodules":
             self.gitmodules.append(entry.path)
-        elif entry.name.endswith(_NATIVE):
+        elif entry.name.endswith(NATIVE_SOURCES):
             self.native_sources.append(entry.path)
         elif entry.name.endswith((".so", ".pyd")):
             self.binaries.append(entry.path)

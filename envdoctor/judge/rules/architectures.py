@@ -9,7 +9,7 @@ from ...model.needs import MatchingBuild, SourceBuild, TorchForGpus
 from ...model.report import Severity
 from ...model.routes import TRIAL_BUILD
 from ...model.units import dotted, numbers
-from ...probes.cuda.architectures import TEGRA, parse, runs
+from ...probes.cuda.architectures import may_run, only_ptx_runs, parse
 from ...tables import cuda
 from ..evidence import Evidence
 from ..registry import DEVICES, Causes, Detection, Kind, rule
@@ -65,12 +65,7 @@ NO_CODE: Causes = (
 
 
 def _usable(targets: tuple[str, ...] | None, card: Card) -> list[str]:
-    # Whether a Jetson runs desktop code depends on the CUDA version. A real launch decides that.
-    return [
-        target
-        for target in targets or ()
-        if runs(target, card.sm) or (card.sm in TEGRA and parse(target).sm // 10 == card.sm // 10)
-    ]
+    return [target for target in targets or () if may_run(target, card.sm)]
 
 
 def _holds(file: str, targets: tuple[str, ...], card: Card) -> str:
@@ -203,13 +198,8 @@ def _no_code(e: Evidence, package: Package, card: Card) -> Detection | None:
     )
 
 
-def _has_only_ptx(binary: Binary, card: Card) -> bool:
-    usable = _usable(binary.targets, card)
-    return bool(usable) and all(parse(target).is_ptx for target in usable)
-
-
 def _ptx(e: Evidence, package: Package, card: Card) -> Iterator[Detection]:
-    only_ptx = [binary for binary in package.binaries if _has_only_ptx(binary, card)]
+    only_ptx = [binary for binary in package.binaries if only_ptx_runs(binary.targets or (), card.sm)]
     newest = cuda.ptx_of_cuda(card.driver_cuda)
     too_new = [binary for binary in only_ptx if newest and numbers(binary.ptx_isa) > newest]
     if newest and too_new and not e.proven(package, card.device):
