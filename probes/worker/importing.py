@@ -17,7 +17,7 @@ import torch
 from ..cuda import driver
 from ..platforms import system
 from ..routes import probe_files
-from . import loads
+from . import garbage, loads
 from .confinement import COMPILE, Confinement, Refused
 from .protocol import Skip, describe_error, their_frames
 from .results import Imported, ImportFailure
@@ -46,7 +46,8 @@ def load(module: str, probes: str | None, has_gpu: bool, seconds: float, with_se
         imported = False
         try:
             if not is_users_file:
-                importlib.import_module(module)
+                with garbage.not_collected():
+                    importlib.import_module(module)
                 imported = True
             found = probe_files.load(probes) if probes else None
         except Skip:

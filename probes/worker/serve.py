@@ -90,6 +90,6 @@ def preload(modules: Sequence[str], path: Sequence[str]) -> None:
     """For a worker of the doctor's own interpreter: import modules once, for every later fork."""
     sys.path[:] = path
     system.allow_many_open_files()  # the audit keeps a file open for each library that it maps
-    gc.disable()  # its forks are short-lived, and a collection would copy every page that they share with it
+    gc.set_threshold(100_000)  # its forks make little garbage, and a collection copies every page that it visits
     for module in modules:
         importlib.import_module(module)

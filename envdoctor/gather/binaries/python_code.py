@@ -48,7 +48,7 @@ def _sources(package: str) -> Iterator[str]:
 def only_tries(package: str, binary: str) -> bool:
     """Whether it imports this module, and each time in a `try` that carries on without it."""
     module, tries = _module_of(binary), False
-    name = re.compile(rb"\b%b\b" % re.escape(os.fsencode(os.path.basename(module))))
+    name = re.compile(rb"%b\b" % re.escape(os.fsencode(os.path.basename(module))))
     for number, source in enumerate(_sources(package)):
         if number >= MOST_SEARCHED:
             return False

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 import warnings
 from typing import Callable, TypeVar
 
+from ...worker import garbage
 from ...worker.results import TorchBuild
 
 T = TypeVar("T")
@@ -22,12 +22,10 @@ def load(as_script: bool, variables: dict[str, str]) -> None:
         sys.path.insert(0, os.getcwd())
     os.environ.update(variables)
     sys.dont_write_bytecode = True  # nothing is written into the environment
-    gc.disable()  # collecting is a tenth of the import's time, and after a fork it copies every page it visits
-    import torch
+    with garbage.not_collected():
+        import torch
 
     torch.Tensor  # noqa: B018 (a folder that is merely called torch imports too)
-    gc.freeze()
-    gc.enable()
     warnings.simplefilter("ignore")
 
 
