@@ -48,7 +48,7 @@ def parsed(call, monkeypatch):
 
     def run(target, *arguments):
         given = []
-        monkeypatch.setattr(target, lambda *values: given.append(values) or sys.exit(0))
+        monkeypatch.setattr(target, lambda *values, **launched: given.append(values) or sys.exit(0))
         done = call(*arguments)
         assert (done.code, done.err) == (0, "")
         return given[0]
@@ -198,6 +198,13 @@ def test_help_and_version_import_neither_the_engine_nor_pydantic(arguments):
     assert ours == {"envdoctor.model", "envdoctor.model.errors"}
     if arguments[0] != "check":  # typer needs it for its own completion options, which come before the command
         assert "pydantic" not in modules
+
+
+def test_the_head_start_imports_neither_typer_nor_the_facts():
+    code = "import sys, envdoctor.cli, envdoctor.checking.checkup; print(*sys.modules)"
+    assert not {"typer", "envdoctor.model.facts"} & set(
+        command.run("-c", code, command=[sys.executable]).stdout.split()
+    )
 
 
 @pytest.fixture

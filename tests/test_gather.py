@@ -11,12 +11,7 @@ from envdoctor.model.facts import Xid
 from envdoctor.probes.worker.tools import first_error
 from envdoctor.tables import cuda, gpus
 
-
-def tree(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    return str(root)
+from .support.files import write
 
 
 def test_the_system_from_the_kernels_files(tmp_path):
@@ -40,7 +35,7 @@ def test_the_system_from_the_kernels_files(tmp_path):
         "dev/kmsg": f"4,1,{max(0, stamp)},-;NVRM: Xid (PCI:0000:3B:00): 79, pid=1, name=secret, GPU has fallen off the bus.\n6,2,5,-;eth0: up\n",
         ".dockerenv": "",
     }
-    root = tree(tmp_path, files)
+    root = write(tmp_path, files)
     (tmp_path / "sys/bus/pci/devices/vm/driver").symlink_to("../../drivers/vfio-pci")
     facts, unknown = system.read(root)
     assert (facts.nvidia_cards, facts.kernel_module, facts.memory_limit, facts.container) == (
@@ -55,7 +50,7 @@ def test_the_system_from_the_kernels_files(tmp_path):
 def test_no_limit_and_an_unreadable_log(tmp_path):
     files = {"proc/self/cgroup": "4:memory:/\n", "sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n"}
     facts, unknown = system.read(
-        tree(
+        write(
             tmp_path,
             files | {"proc/driver/nvidia/version": "NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.104.05  Sat"},
         )
@@ -80,7 +75,7 @@ def test_nvrtc_is_found_in_every_layout(tmp_path):
         f"site/nvidia/cu13/lib/{name}"
         for name in ("libnvrtc.alt.so.13", "libnvrtc-builtins.so.13.0", "libcaffe2_nvrtc.so")
     ]
-    root = tree(tmp_path / "a [b]", dict.fromkeys(found + others, ""))
+    root = write(tmp_path / "a [b]", dict.fromkeys(found + others, ""))
     assert [path for path in toolkit.find_nvrtc([f"{root}/site"], f"{root}/env", []) if path.startswith(root)] == [
         f"{root}/{name}" for name in found
     ]

@@ -18,6 +18,7 @@ from envdoctor.probes.worker.results import Survey
 
 from .support import command
 from .support.evidence import HEALTHY, TORCH, also, extension, judged
+from .support.files import write
 from .support.patients import SUFFIX, fatbin, shared
 
 
@@ -45,16 +46,6 @@ def test_fires_and_stays_quiet(kind, fires, quiet):
     assert [finding.id for finding in findings] == [kind]
     assert findings[0].fix
     assert judged(**quiet).findings == ()
-
-
-def write(folder, files):
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if content is None:
-            path.mkdir()
-        else:
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
 class Checkout:
@@ -190,6 +181,31 @@ def test_what_cannot_be_understood_is_named(checkout, name, content, place):
 def test_a_huge_tree_is_not_searched_to_its_end(checkout, monkeypatch):
     monkeypatch.setattr(walk, "MOST_ENTRIES", 5)
     assert checkout.told({"requirements.txt": "numpy", **MUCH_CODE}) == [("warning", "file-unreadable")]
+
+
+@pytest.fixture
+def classes(monkeypatch):
+    """A data set that has more entries than the search allows itself."""
+    monkeypatch.setattr(walk, "ENOUGH_DATA", 10)
+    monkeypatch.setattr(walk, "MOST_ENTRIES", 60)
+    return {f"data/train/class{number:02}/{image}.jpg": "" for number in range(15) for image in range(5)}
+
+
+def test_a_data_set_is_only_sampled(checkout, classes):
+    assert checkout.told({"requirements.txt": "numpy", **classes, **MUCH_CODE}) == []
+
+
+def test_a_package_among_the_data_is_found_all_the_same(checkout, classes):
+    ops = {"data/train/ops/setup.py": setup_py("ops", "ops._C"), "train.py": "import ops"}
+    assert checkout.told({**classes, **ops}) == UNBUILT
+
+
+@pytest.mark.parametrize("beside", [{}, {"lab/__init__.py": ""}])
+def test_code_that_follows_a_few_folders_of_data_is_read(checkout, classes, beside):
+    top = "lab/" if beside else ""
+    data = {f"{top}{name}/{image}.jpg": "" for name in ("assets", "clips", "data") for image in range(5)}
+    files = {**data, **beside, f"{top}tools/ops/setup.py": setup_py("ops", "ops._C"), "train.py": "import ops"}
+    assert checkout.told(files) == UNBUILT
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

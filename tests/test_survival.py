@@ -125,6 +125,16 @@ def test_the_patient_sees_its_own_path_and_none_of_ours(patient, machine):
     assert result.statuses(route="nvrtc") == {"passed"}
 
 
+@pytest.mark.parametrize("wrong", [["--no-such-option"], ["--target", "abacus"], ["--output", "report.exe"]])
+def test_wrong_usage_leaves_nothing_of_the_head_start(scratch, wrong):
+    assert command.run("check", *wrong, env=scratch).returncode == 2
+
+
+def test_a_report_is_never_written_to_a_workers_descriptor():
+    done = command.run("check", "--quick", "--output", "/dev/fd/4")
+    assert (done.returncode, done.stderr) == (2, "envdoctor: --output /dev/fd/4: that descriptor is not open\n")
+
+
 def test_something_that_is_not_python(machine, scratch):
     result = command.check("--quick", "--python", "/bin/false", env=machine(**scratch))
     assert result.ids == ["python-unusable"]

@@ -135,9 +135,8 @@ class Rendezvous:
 
 
 def _usable_gpu(local: Report) -> Gpu | None:
-    if (
-        not local.facts or not local.facts.torch or not local.facts.torch.cuda or local.facts.system.windows
-    ):  # no NCCL there
+    facts = local.facts
+    if not (facts and facts.torch and facts.torch.cuda) or facts.system.windows:  # which has no NCCL
         return None
     working = {probe.device for probe in local.probes if probe.status == "passed"}
-    return next((gpu for gpu in local.facts.assigned if gpu.device in working), None)
+    return next((gpu for gpu in facts.assigned if gpu.device in working), None)

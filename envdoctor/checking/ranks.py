@@ -39,7 +39,8 @@ def diagnose(ranks: list[Rank], entered: set[int], results: dict[int, AllReduceR
         if result.status != "passed":
             if (hung or broken) and rank.rank not in broken:
                 return rank  # it was only waiting for them
-            detail = f"the all-reduce: {shorten(result.detail.partition(chr(10))[0], 200)}"
+            first_line = result.detail.partition("\n")[0]
+            detail = f"the all-reduce: {shorten(first_line, 200)}"
             return replace(rank, state="error", detail=detail, timed_out=result.status == "timeout")
         if rank.rank in sent_wrong:
             return replace(rank, state="wrong", detail="what it sent arrived wrong everywhere")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from . import completion, shared
+from . import shared
 
 if TYPE_CHECKING:
     from ..model.options import Options
@@ -12,51 +12,17 @@ if TYPE_CHECKING:
     from ..report.delivery import Delivery
     from .tool_progress import ToolProgress
 
-_NEEDS, _CHANGES = "What the job needs", "Changing the environment"
+_CHANGES = "Changing the environment"
 
 
 def fix(
-    project: Annotated[
-        str | None,
-        typer.Argument(
-            help="Also install what this folder, or requirements, environment or pyproject file, needs.",
-            metavar="[PROJECT]",
-            show_default=False,
-        ),
-    ] = None,
+    project: Annotated[str | None, shared.project("install")] = None,
     python: shared.Python = None,
     require: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--require",
-            help="Install it if it is missing, and leave other extensions' faults. Repeatable.",
-            metavar="PACKAGE",
-            callback=shared.refuse_option_names,
-            show_default=False,
-            rich_help_panel=_NEEDS,
-        ),
+        list[str] | None, shared.require("Install it if it is missing, and leave other extensions' faults.")
     ] = None,
-    targets: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--target",
-            help="Also plan for this GPU: h100, 'RTX 4090' or 9.0. Repeatable.",
-            metavar="GPU",
-            autocompletion=completion.targets,
-            show_default=False,
-            rich_help_panel=_NEEDS,
-        ),
-    ] = None,
-    target_driver: Annotated[
-        str | None,
-        typer.Option(
-            "--target-driver",
-            help="The driver there, such as 535.104.05.",
-            metavar="VERSION",
-            show_default=False,
-            rich_help_panel=_NEEDS,
-        ),
-    ] = None,
+    targets: Annotated[list[str] | None, shared.target("plan")] = None,
+    target_driver: shared.TargetDriver = None,
     apply: Annotated[
         bool,
         typer.Option("--apply", help="Rehearse the plan on a copy, and carry it out.", rich_help_panel=_CHANGES),

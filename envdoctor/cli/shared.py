@@ -1,12 +1,14 @@
 """Options that several commands take."""
 
 from enum import Enum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from . import completion
+
 if TYPE_CHECKING:
-    from ..report.delivery import ReportOptions
+    from ..model.options import ReportOptions
 
 _REPORT = "The report"
 
@@ -67,7 +69,33 @@ NoRedact = Annotated[
 ]
 
 
+# `check` and `fix` take these alike, and each says in its own words what it does with them.
+
+
+def need(name: str, help: str, **settings: Any) -> Any:
+    return typer.Option(name, help=help, show_default=False, rich_help_panel="What the job needs", **settings)
+
+
+def project(verb: str) -> Any:
+    help = f"Also {verb} what this folder, or requirements, environment or pyproject file, needs."
+    return typer.Argument(help=help, metavar="[PROJECT]", show_default=False)
+
+
+def require(help: str) -> Any:
+    return need("--require", f"{help} Repeatable.", metavar="PACKAGE", callback=refuse_option_names)
+
+
+def target(verb: str) -> Any:
+    help = f"Also {verb} for this GPU: h100, 'RTX 4090' or 9.0. Repeatable."
+    return need("--target", help, metavar="GPU", autocompletion=completion.targets)
+
+
+TargetDriver = Annotated[
+    str | None, need("--target-driver", "The driver there, such as 535.104.05.", metavar="VERSION")
+]
+
+
 def report_options(form: Form | None, outputs: list[str] | None, no_redact: bool) -> "ReportOptions":
-    from ..report.delivery import ReportOptions
+    from ..model.options import ReportOptions
 
     return ReportOptions(form.value if form else None, outputs or [], not no_redact)

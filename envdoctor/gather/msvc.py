@@ -3,10 +3,10 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 
 from ..model.facts import Compiler
+from ..platforms import layout
 
 _NEWEST_WITH_CXX = [
     "-latest",
@@ -30,6 +30,8 @@ def _in_visual_studio() -> str | None:
         os.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio", "Installer", "vswhere.exe"
     )
     home = _output(finder, *_NEWEST_WITH_CXX, "-property", "installationPath", "-utf8").strip()
+    if not os.path.isabs(home):  # the paths below would lead into the current folder
+        return None
     try:
         with open(os.path.join(home, "VC", "Auxiliary", "Build", "Microsoft.VCToolsVersion.default.txt")) as file:
             tools = file.read().strip()
@@ -39,7 +41,7 @@ def _in_visual_studio() -> str | None:
 
 
 def find() -> Compiler | None:
-    path = shutil.which("cl") or _in_visual_studio()
+    path = layout.which("cl") or _in_visual_studio()
     # With no arguments it prints its banner, in the user's language.
     version = re.search(r"\b\d\d\.\d\d\.\d{5}", _output(path)) if path else None
     return Compiler(shlex.quote(path), "msvc", version[0]) if path and version else None

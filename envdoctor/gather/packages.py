@@ -9,15 +9,12 @@ from dataclasses import replace
 from ..model.facts import Binary, Inventory, Package, Torch, canonical
 from ..model.graphs import reachable
 from ..model.manifest import Manifest
-from ..platforms import layout
 from ..probes.worker.results import Survey
 from ..tables.projects import CUDA_IN_NAME
-from . import asserted_versions, distributions, importable, imports, manifests, plugins, torch_version
-from .binaries import audit, dlls
+from . import asserted_versions, distributions, importable, imports, manifests, plugins, torch_files
+from .binaries import audit
 from .binaries import package as package_audit
-from .binaries.elf import DAMAGE
-from .binaries.loader import Process
-from .disk import is_within, names_in, read_text
+from .disk import is_within
 from .distributions import Distribution
 
 #: Not looked into: their binaries are many, and never link to torch.
@@ -28,7 +25,6 @@ _UNRELATED = re.compile(
 #: What torch itself is built on. A healthy copy of these has gaps in its GPU code, and plug-ins that cannot load.
 #: The same goes for those of NVIDIA's wheels that hold no Python module.
 _FOUNDATIONS = re.compile(r"cuda-.*|(pytorch-)?triton|mkl.*|intel-.*")
-_TORCH_KERNELS = ("libtorch_cuda_cu.so", "libtorch_cuda.so", "torch_cuda_cu.dll", "torch_cuda.dll")
 _NAMED_FOR_GPU = re.compile(r"(^|-)(gpu|cuda|cu\d)")
 
 
@@ -54,7 +50,7 @@ def audit_file(survey: Survey, path: str) -> Binary:
     """Audit one more extension against the installed torch."""
     scan = _Scan(survey, [])
     if found := scan.locate(manifests.everything()["torch"]):
-        scan.torch(found[0])
+        torch_files.read(found[0], scan.survey, scan.process)
     return audit.audit(path, os.path.basename(path), scan.process)
 
 
@@ -72,7 +68,7 @@ class _Scan:
     def run(self) -> Inventory:
         torch, packages = None, []
         if found := self.locate(manifests.everything()["torch"]):
-            torch, package = self.torch(found[0])
+            torch, package = torch_files.read(found[0], self.survey, self.process)
             packages.append(package)
             self.build = torch
         shipped = plugins.installed((copies[0] for copies in self.installed.values()), self.survey)
@@ -156,46 +152,6 @@ class _Scan:
         return replace(
             package, source=distribution.source, checkout=distribution.checkout, built_for=distribution.built_for
         )
-
-    def torch(self, package: Package) -> tuple[Torch, Package]:
-        folder = package.location or ""
-        values = torch_version.read(folder)
-        files = [
-            name for name in sorted(names_in(folder)) if name.startswith("_C.") and name.endswith(layout.MODULE_SUFFIX)
-        ]
-        own = [name for name in files if not imports.is_foreign(name, self.survey)]
-        libraries = names_in(os.path.join(folder, "lib"))
-        kernels = [name for name in _TORCH_KERNELS if name in libraries][:1]
-
-        def load(names: list[str]) -> list[Binary]:
-            return [audit.audit(os.path.join(folder, name), name, self.process, torch_itself=True) for name in names]
-
-        binaries = load(["lib/libtorch_global_deps.so"]) if "libtorch_global_deps.so" in libraries else []
-        if isinstance(self.process, dlls.DllProcess):
-            refused = dlls.load_torch(folder, values.get("cuda"), self.process)
-            binaries += [Binary(f"lib/{name}", (), faults=tuple(faults)) for name, faults in refused.items() if faults]
-        elif self.process.library_path:
-            source = read_text(os.path.join(folder, "__init__.py"))
-            self.process.preloads_bundled = bool(re.search(r"_preload_cuda_deps\((required=False)?\)", source))
-        binaries += load(own + [f"lib/{name}" for name in kernels])
-        elsewhere = self.process.libraries.get("torch_cuda.dll")  # conda-forge keeps it in Library/bin
-        if isinstance(elsewhere, str) and not kernels:
-            kernels = ["torch_cuda.dll"]
-            binaries.append(audit.describe(elsewhere, kernels[0], (), torch_itself=True))
-        try:
-            abi = audit.cxx11_abi(self.process) if isinstance(self.process, Process) else None
-        except DAMAGE:
-            abi = None
-        torch = Torch(
-            version=values.get("__version__") or (None if package.shadows else package.version),
-            cuda=values.get("cuda"),
-            hip=values.get("hip"),
-            debug=values["debug"] == "True" if "debug" in values else None,
-            git=values.get("git_version"),
-            archs=(binaries[-1].targets or ()) if kernels else (),
-            cxx11_abi=abi,
-        )
-        return torch, replace(package, binaries=tuple(binaries), foreign_binaries=len(files) - len(own), built_for=None)
 
     def other(self, copies: list[Distribution]) -> Package | None:
         """Any other distribution, if it links to torch or to CUDA, matters to torch or was asked for."""

@@ -87,7 +87,8 @@ def _memory_limit(top: Path) -> int | None:
         for folder in (Path(group), *Path(group).parents):
             name = "memory.limit_in_bytes" if controller else "memory.max"
             limit = _find(r"^(\d{1,17})$", top / "sys/fs/cgroup" / controller / folder / name)  # 19 digits mean none
-            limits += [int(limit)] if limit else []
+            if limit:
+                limits.append(int(limit))
     return min(limits, default=None)
 
 

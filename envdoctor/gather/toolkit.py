@@ -4,7 +4,6 @@ import glob
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator
 
 from ..model.facts import Compiler, CudaToolkit, Toolkit
@@ -40,7 +39,7 @@ def _homes() -> Iterator[tuple[str, str]]:
     for name in ("CUDA_HOME", "CUDA_PATH"):
         if os.environ.get(name):
             yield os.environ[name], name
-    if nvcc := shutil.which("nvcc"):
+    if nvcc := layout.which("nvcc"):
         yield os.path.dirname(os.path.dirname(nvcc)), "PATH"
     if WINDOWS:
         yield from ((home, "default") for home in _installed()[-1:])

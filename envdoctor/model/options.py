@@ -1,7 +1,8 @@
-"""The options of a check."""
+"""The options of a check, and of any report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Depth = Literal["quick", "default", "deep"]
 
@@ -30,3 +31,11 @@ class Options:
     def is_static(self, has_gpu: bool) -> bool:
         """--quick about another machine, with no GPU here: the binaries are read, and nothing is run."""
         return self.depth == "quick" and bool(self.targets or self.target_driver) and not has_gpu
+
+
+class ReportOptions(NamedTuple):
+    """--format, --output and --no-redact."""
+
+    form: str | None = None
+    outputs: Sequence[str] = ()
+    redact: bool = True

@@ -98,6 +98,8 @@ def _is_credential(found: re.Match[str]) -> bool:
 
 
 def _named_values(text: str) -> Iterator[Span]:
+    if not re.search(f"(?i){_KEYWORD}", text):  # as in most reports, which then need not compile the two below
+        return
     for pattern in (_ASSIGNMENT, _OPTION_WITH_VALUE):
         for found in re.finditer(pattern, text):
             if _is_credential(found):

@@ -128,9 +128,7 @@ def signal_of(code: int) -> str | None:
     """The name of the signal that an exit code stands for."""
     if code in _ERROR_STATUSES:
         return _STATUSES.get(code, "SIGABRT")
-    if code >= 0:
-        return None
-    return next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+    return processes.signal_name(-code) if code < 0 else None
 
 
 def describe_signal(code: int) -> str:

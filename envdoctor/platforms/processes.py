@@ -46,8 +46,11 @@ def describe_exit(code: int) -> str:
         return f"killed by {_CRASHES.get(code, 'an exception')} (0x{code:08X})"
     if code >= 0:
         return f"exited with code {code}"
-    name = {number.value: number.name for number in signal.Signals}.get(-code, f"signal {-code}")
-    return f"killed by {name}"
+    return f"killed by {signal_name(-code)}"
+
+
+def signal_name(number: int) -> str:
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
 if sys.platform == "win32":

@@ -5,11 +5,11 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from ..model import codec
 from ..model.errors import ResourceError, UsageError
 from ..model.job import Job
+from ..model.options import ReportOptions
 from ..model.report import Report
 from ..platforms import terminal
 from . import outputs, store, streams
@@ -22,14 +22,6 @@ WIDTH = 100  # where there is no terminal to ask
 
 def in_colour(descriptor: int = 1) -> bool:
     return terminal.shows_colour(descriptor) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
-class ReportOptions(NamedTuple):
-    """--format, --output and --no-redact."""
-
-    form: str | None = None
-    outputs: Sequence[str] = ()
-    redact: bool = True
 
 
 class Delivery:

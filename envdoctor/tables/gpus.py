@@ -1,5 +1,6 @@
 """GPU names, for --target. Sources: developer.nvidia.com/cuda-gpus and /cuda-legacy-gpus."""
 
+import functools
 import re
 
 from ..model.errors import UsageError
@@ -38,9 +39,10 @@ def capability(sm: int) -> str:
     return f"{sm // 10}.{sm % 10}"
 
 
-def _words(name: str) -> set[str]:
+@functools.cache
+def _words(name: str) -> frozenset[str]:
     spaced = re.sub(r"(rtx|gtx|pro(?=\d)|(?<=\d)(?:ti|ada|super))", r" \1 ", name.lower())
-    return set(re.findall(r"[a-z0-9]+", spaced)) - {"nvidia", "geforce", "tesla"}
+    return frozenset(re.findall(r"[a-z0-9]+", spaced)) - {"nvidia", "geforce", "tesla"}
 
 
 def named_in(text: str) -> list[str]:

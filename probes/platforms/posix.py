@@ -93,14 +93,6 @@ def printing_the_stack_after(seconds: float) -> Iterator[None]:
         faulthandler.unregister(signal.SIGALRM)
 
 
-def libraries_in_memory() -> list[str]:
-    """Empty where there is no /proc to ask."""
-    if not os.path.exists("/proc/self/maps"):
-        return []
-    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
-        return sorted({line[line.index("/") :].rstrip("\n") for line in maps if "/" in line and ".so" in line})
-
-
 def library_in_memory(name: str) -> ctypes.CDLL:
     """Raises OSError unless it is loaded already."""
     return ctypes.CDLL(name, os.RTLD_NOLOAD)

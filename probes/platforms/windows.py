@@ -13,8 +13,6 @@ import sys
 from ctypes import c_void_p
 from typing import Iterator, Sequence
 
-from ..worker.survey import loaded_libraries
-
 assert sys.platform == "win32"
 
 import msvcrt  # noqa: E402
@@ -116,10 +114,6 @@ def printing_the_stack_after(seconds: float) -> Iterator[None]:
         yield
     finally:
         faulthandler.cancel_dump_traceback_later()
-
-
-def libraries_in_memory() -> list[str]:
-    return sorted(map(os.path.realpath, loaded_libraries()))
 
 
 def library_in_memory(name: str) -> ctypes.CDLL:

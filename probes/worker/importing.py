@@ -17,7 +17,7 @@ import torch
 from ..cuda import driver
 from ..platforms import system
 from ..routes import probe_files
-from . import garbage, loads
+from . import garbage, loads, survey
 from .confinement import COMPILE, Confinement, Refused
 from .protocol import Skip, describe_error, their_frames
 from .results import Imported, ImportFailure
@@ -64,7 +64,7 @@ def load(module: str, probes: str | None, has_gpu: bool, seconds: float, with_se
         warnings=list(dict.fromkeys(said))[:MOST_WARNINGS],
         disabled=getattr(found, "DISABLED", []),
         ops={name: probe.gpu_only for name, probe in getattr(found, "PROBES", {}).items()},
-        loaded=[path for path in system.libraries_in_memory() if path not in failed],
+        loaded=sorted(set(map(os.path.realpath, survey.loaded_libraries())) - set(failed)),
         failed=failed,
         forkable=not system.CAN_FORK or (threading.active_count() == 1 and not driver.is_started()),
         dll_folders=dll_folders,

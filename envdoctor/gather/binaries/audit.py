@@ -208,8 +208,9 @@ def _symbol_faults(elf: Elf, process: Process) -> list[LoadFault]:
         return []
     names = sorted(map(demangle, missing), key=len)
     # The demangler spells the two ABIs' strings differently.
-    other_abi = {True: "std::string", False: "std::__cxx11::", None: "\0"}[cxx11_abi(process)]
-    of_other_abi = [name for name in names if other_abi in name]
+    is_new = cxx11_abi(process)
+    other_abi = "std::string" if is_new else "std::__cxx11::"
+    of_other_abi = [] if is_new is None else [name for name in names if other_abi in name]
     more = f" (and {len(names) - 1} more)" if len(names) > 1 else ""
     name = (of_other_abi or names)[0].replace(_NEW_STRING, "std::__cxx11::string")[:300]
     detail = f"{os.path.basename(elf.path)} needs {name}{more}, which this torch lacks"

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ...model.install import StaleBuild, UnusableSetuptools
 from ...model.units import numbers
 from ...platforms import WINDOWS, layout
-from .. import imports, torch_version
+from .. import imports, torch_files
 from ..binaries import audit
 from ..binaries.loader import Process
 from ..disk import names_in, read_text
@@ -32,7 +32,7 @@ class Builds:
         if "build_folder" not in self.source:
             return root
         major, minor = numbers(self.environment.survey.version)[:2]
-        builds = torch_version.read(self.torch_folder)
+        builds = torch_files.version_values(self.torch_folder)
         accelerator = "cpu"
         if builds.get("hip") and "f'rocm{" in self.source:
             accelerator = f"rocm{builds['hip']}"
