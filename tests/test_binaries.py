@@ -56,6 +56,7 @@ def test_the_reader_agrees_with_pyelftools(which):
         }
     undefined = [symbol for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"]
     assert ours.undefined == [symbol.name for symbol in undefined if symbol["st_info"]["bind"] == "STB_GLOBAL"]
+    assert ours.undefined_in_c() == [name for name in ours.undefined if not name.startswith("_Z")]
     assert {s.name for s in symbols if ours.defines(s.name, gnu_hash(s.name))} == {s.name for s in symbols} - {
         s.name for s in undefined
     }

@@ -1,5 +1,6 @@
 """A check from start to end: gather, probe, stress, judge."""
 
+import importlib
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -16,6 +17,9 @@ from .options import validate
 if TYPE_CHECKING:
     from ..model.report import Report
     from ..workers.session import Progress, Session
+
+#: What a report may need once all is known. Time that is left over while the workers read goes to importing these.
+_NEEDED_LAST = ("..report.redaction", "..report.render.text", "..repair.planner")
 
 
 def check(
@@ -134,6 +138,9 @@ class Checkup:
             joined = spawn(rendezvous.join)
         from .conclusion import conclude
 
+        for module in _NEEDED_LAST:
+            if not collector.is_done():
+                importlib.import_module(module, __package__)
         probed.result()
         if self.options.depth == "deep":
             from . import stress

@@ -30,8 +30,8 @@ class Collector:
         self._prefix = self.survey.prefix if self.survey else sys.prefix
         self._unknown: dict[str, str] = {}
         self.project = spawn(self._read_project)
+        self.install = spawn(self._read_install)  # the longest, so the first
         self.inventory = spawn(self._read_inventory)
-        self.install = spawn(self._read_install)
         self.system = spawn(self._read_system)
         self.gpus = GpuFinder(parents, task, self.system)
         self.nvrtc = spawn(self._find_nvrtc)
@@ -115,6 +115,9 @@ class Collector:
             nccl=live.nccl,
             numpy_bridge=live.numpy_bridge,
         )
+
+    def is_done(self) -> bool:
+        return all(each.done() for each in (self.inventory, self.install, self.toolkit, self.torch, self.gpus.found))
 
     def facts_so_far(self) -> Facts:
         """Enough to plan with. Waits for what torch says of itself only if its files were not found."""

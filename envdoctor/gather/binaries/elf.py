@@ -4,7 +4,7 @@ import contextlib
 import errno
 import mmap
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -87,18 +87,11 @@ class Elf:
         return self.data[section.offset : section.offset + section.size]
 
     def _string(self, table: int, offset: int) -> str:
-        return self._strings(table, [offset])[0]
-
-    def _strings(self, table: int, offsets: Iterable[int]) -> list[str]:
-        """torch's libraries alone need some 17,000 symbols, so this loop makes no call of its own."""
-        data, base, strings = self.data, self._sections[table][2], []
-        for offset in offsets:
-            start = base + offset
-            end = data.find(b"\0", start, start + LONGEST_NAME)
-            if end < 0:
-                raise ValueError("a name runs off its table")
-            strings.append(data[start:end].decode("utf-8", "replace"))
-        return strings
+        start = self._sections[table][2] + offset
+        end = self.data.find(b"\0", start, start + LONGEST_NAME)
+        if end < 0:
+            raise ValueError("a name runs off its table")
+        return self.data[start:end].decode(errors="replace")
 
     def section(self, name: str) -> Section | None:
         return next((Section(*row) for row in self._sections if self._string(self._names, row[0]) == name), None)
@@ -115,12 +108,21 @@ class Elf:
     @cached_property
     def undefined(self) -> list[str]:
         """The symbols that it needs from other libraries. Weak ones may be missing, and are left out."""
+        return [self._string(self._symbols.link, name) for name in self._undefined_names()]
+
+    def undefined_in_c(self) -> list[str]:
+        """Those that are not C++'s. torch's libraries need some 15,000 that are, which takes time to read."""
+        table = self._sections[self._symbols.link][2]
+        names = [name for name in self._undefined_names() if self.data[table + name : table + name + 2] != b"_Z"]
+        return [self._string(self._symbols.link, name) for name in names]
+
+    def _undefined_names(self) -> list[int]:
+        """As offsets in the table of strings."""
         table = self._symbols
         if self._hash_table and self._hash_table[0] > 1:  # they come before the hashed ones, which are far more
             table = table._replace(size=min(table.size, 24 * self._hash_table[1]))
         symbols = struct.iter_unpack("<IBxH16x", self._bytes(table))
-        names = [name for name, info, section in symbols if not section and name and info >> 4 == STB_GLOBAL]
-        return self._strings(table.link, names)
+        return [name for name, info, section in symbols if not section and name and info >> 4 == STB_GLOBAL]
 
     @cached_property
     def _hash_table(self) -> tuple[int, int, int] | None:
@@ -134,7 +136,7 @@ class Elf:
     @cached_property
     def _defined(self) -> set[str]:
         entries = struct.iter_unpack("<I2xH16x", self._bytes(self._symbols))
-        return set(self._strings(self._symbols.link, [name for name, section in entries if section]))
+        return {self._string(self._symbols.link, name) for name, section in entries if section}
 
     def defines(self, symbol: str, hashed: int) -> bool:
         """`hashed` is gnu_hash(symbol). Goes through the hash table: libtorch_cpu has some 70,000 symbols."""

@@ -64,7 +64,7 @@ class TorchLibraries:
     def _missing_symbols(self, user: Elf) -> Iterator[LibraryFault]:
         """The first that each library lacks."""
         wanted: dict[str, list[str]] = {}
-        for symbol in user.undefined:
+        for symbol in user.undefined_in_c():
             if found := _SYMBOL.match(symbol):
                 stem = f"lib{found['named']}" if found["named"] else str(found.lastgroup)
                 wanted.setdefault(stem.lower(), []).append(symbol)
