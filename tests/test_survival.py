@@ -130,6 +130,13 @@ def test_wrong_usage_leaves_nothing_of_the_head_start(scratch, wrong):
     assert command.run("check", *wrong, env=scratch).returncode == 2
 
 
+@pytest.mark.parametrize("before", ["exec <&-", "trap '' CHLD"])
+def test_a_check_does_not_depend_on_what_it_inherits(still_patient, machine, scratch, before):
+    line = f'{before}; exec "$0" check --quick --python "$1" --format json'
+    done = command.run("-c", line, *command.ENVDOCTOR, still_patient.python, command=["bash"], env=machine(**scratch))
+    assert (command.Result(done).ids, done.stderr) == ([], "")
+
+
 def test_a_report_is_never_written_to_a_workers_descriptor():
     done = command.run("check", "--quick", "--output", "/dev/fd/4")
     assert (done.returncode, done.stderr) == (2, "envdoctor: --output /dev/fd/4: that descriptor is not open\n")

@@ -17,7 +17,7 @@ def head_start(arguments: list[str]) -> Iterator["Supervisor | None"]:
         from ..checking.launch import launch
 
         with contextlib.suppress(ResourceError, OSError):  # the check tries again, once its usage is known to be right
-            supervisor = launch()
+            supervisor = launch(may_fork=True)
     try:
         yield supervisor
     finally:

@@ -61,10 +61,10 @@ class Supervisor:
 
         return ReplayingWorker(Snapshot(self, [python, *flags]))
 
-    def own_parent(self) -> OwnParent:
+    def own_parent(self, may_fork: bool = False) -> OwnParent:
         """The first call starts it."""
         if not self._own_parent:
-            self._own_parent = OwnParent(self)
+            self._own_parent = OwnParent(self, may_fork)
         return self._own_parent
 
     def start_process(self, python: Sequence[str]) -> Worker:

@@ -11,7 +11,7 @@ import os
 import signal
 import socket
 import sys
-from typing import Any, NoReturn, Sequence
+from typing import Any, Callable, NoReturn, Sequence
 
 from ..platforms import system
 from .protocol import Channel, Failure, Skip, describe_error, error_code, their_frames
@@ -23,9 +23,13 @@ _channel: Channel
 
 def main(argv: list[str]) -> NoReturn:
     """argv has the doctor's address and the temporary folder, which a wrapper script might drop from TMPDIR."""
-    system.prepare_worker(argv[1])
-    faulthandler.enable()
+    prepare(argv[1])
     _serve(system.connect(argv[0]))
+
+
+def prepare(scratch: str) -> None:
+    system.prepare_worker(scratch)
+    faulthandler.enable(2)
 
 
 def _serve(connection: socket.socket) -> NoReturn:
@@ -55,32 +59,48 @@ def fork(log: str) -> int:
     if sys.platform == "win32":
         raise NotImplementedError
     (descriptor,) = _channel.descriptors
-    sys.stdout.flush()
     try:
-        pid = os.fork()
+        pid = serve_in_a_fork(descriptor, log, _channel.socket.close)
     except OSError as error:
-        os.close(descriptor)
         raise Failure(f"cannot fork: {error.strerror}") from None
-    if pid:
+    finally:
         os.close(descriptor)
-        with contextlib.suppress(OSError):
-            os.setpgid(pid, pid)  # a group of its own, so that it can be killed with whatever it starts
+    with contextlib.suppress(OSError):
+        os.setpgid(pid, pid)  # a group of its own, so that it can be killed with whatever it starts
+    return pid
+
+
+def serve_in_a_fork(descriptor: int, log: str, first: Callable[[], None]) -> int:
+    """The new process calls `first`, and then answers on that socket. It never returns."""
+    if sys.platform == "win32":
+        raise NotImplementedError
+    sys.stdout.flush()
+    pid = os.fork()
+    if pid:
         return pid
-    _channel.socket.close()
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    os.close(output)
-    _serve(socket.socket(fileno=descriptor))
+    try:
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.close(output)
+        first()
+        _serve(socket.socket(fileno=descriptor))
+    except BaseException as error:
+        os.write(2, f"{describe_error(error)}\n".encode(errors="replace"))
+    finally:
+        os._exit(1)
 
 
 def poll(pid: int) -> int | None:
     """How a fork ended: its exit code, minus its signal, or None while it lives. Never waits."""
     if sys.platform == "win32":
         raise NotImplementedError
-    found, status = os.waitpid(pid, os.WNOHANG)
+    try:
+        found, status = os.waitpid(pid, os.WNOHANG)
+    except ChildProcessError:  # whoever started us ignores SIGCHLD, and then no exit code is kept
+        return 0
     if not found:
         return None
     return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
