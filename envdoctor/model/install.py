@@ -1,4 +1,4 @@
-"""Facts about what torch and the extensions rest on. Like model/facts.py, which holds them."""
+"""Facts about what torch and the extensions rest on."""
 
 from dataclasses import dataclass
 from typing import Literal
