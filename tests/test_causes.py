@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from envdoctor.model import needs
-from envdoctor.model.facts import Binary, LoadFault, Package, Torch
 from envdoctor.model.options import Options
+from envdoctor.model.packages import Binary, LoadFault, Package, Torch
 from envdoctor.model.report import Probe
 from envdoctor.model.steps import Step
 

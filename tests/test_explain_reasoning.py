@@ -4,7 +4,8 @@ import pytest
 
 from envdoctor.explain import reading
 from envdoctor.explain.weighing import weigh
-from envdoctor.model.facts import Facts, Package, Python, Torch
+from envdoctor.model.facts import Facts, Python
+from envdoctor.model.packages import Package, Torch
 from envdoctor.model.report import Finding, Report
 from envdoctor.report.render import markdown, text
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from envdoctor.model.facts import Package, Torch
 from envdoctor.model.options import Options
+from envdoctor.model.packages import Package, Torch
 from envdoctor.model.steps import Step
 
 from .support.evidence import GPU, HEALTHY, also, assert_fires_and_stays_quiet, extension, judged, nvcc

@@ -8,23 +8,13 @@ from envdoctor import wording
 from envdoctor.checking import plan
 from envdoctor.judge import InputEvidence, judge
 from envdoctor.judge.evidence import Casualty, InvalidInput, Script
-from envdoctor.model.facts import (
-    Binary,
-    Compiler,
-    Driver,
-    FailedLoad,
-    Gpu,
-    Job,
-    LoadFault,
-    Package,
-    Plugin,
-    Toolkit,
-    Torch,
-    Xid,
-)
+from envdoctor.model.job import Job
+from envdoctor.model.machine import Driver, Gpu, Xid
 from envdoctor.model.options import Options
+from envdoctor.model.packages import Binary, FailedLoad, LoadFault, Package, Plugin, Torch
 from envdoctor.model.report import Probe, Rank
 from envdoctor.model.steps import Step
+from envdoctor.model.toolkit import Compiler, Toolkit
 
 from .support.evidence import (
     GCC,

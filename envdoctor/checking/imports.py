@@ -10,7 +10,7 @@ from ..gather import calls as gather_calls
 from ..gather import manifests
 from ..gather.collector import Collector
 from ..model import steps
-from ..model.facts import Blame, FailedLoad, Package, place_of
+from ..model.packages import Blame, FailedLoad, Package, place_of
 from ..model.secrets import shorten
 from ..platforms import WINDOWS
 from ..probes.worker import calls

@@ -12,7 +12,9 @@ from typing import Any
 from ..gather import calls as gather_calls
 from ..gather.collector import Collector
 from ..model import steps
-from ..model.facts import Facts, Gpu, Package, canonical
+from ..model.facts import Facts
+from ..model.machine import Gpu
+from ..model.packages import Package, canonical
 from ..model.report import Probe
 from ..model.routes import CPU, TRIAL_BUILD, Toolchain
 from ..probes.cuda import codes

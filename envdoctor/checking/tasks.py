@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..gather.collector import Collector
 from ..model import steps
-from ..model.facts import Package
+from ..model.packages import Package
 from ..model.report import Mismatch, Probe, WrongValue
 from ..model.routes import CPU
 from ..model.secrets import shorten

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..model.facts import Facts, Package, canonical
+from ..model.facts import Facts
+from ..model.packages import Package, canonical
 from ..model.report import Cause, Finding, Report
 from ..model.steps import IMPORT_TORCH
 from ..probes.plurals import count

@@ -3,8 +3,8 @@
 import functools
 
 from ..model import codec
-from ..model.facts import Package, canonical
 from ..model.manifest import Manifest
+from ..model.packages import Package, canonical
 from ..probes import libraries
 from ..tables import toml
 
@@ -34,7 +34,8 @@ def everything() -> dict[str, Manifest]:
 @functools.cache
 def named(name: str) -> Manifest | None:
     """By import name or distribution name, in any spelling."""
-    return next((manifest for manifest in everything().values() if manifest.provided_by(canonical(name))), None)
+    wanted = canonical(name)
+    return next((manifest for manifest in everything().values() if manifest.provided_by(wanted)), None)
 
 
 def of(package: Package) -> Manifest | None:

@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 import pynvml
 
-from ..model.facts import Gpu, GpuMemory
+from ..model.machine import Gpu, GpuMemory
 from ..platforms import WINDOWS
 from ..probes.worker.protocol import JOB_MARKER
 from .calls import NvmlReading

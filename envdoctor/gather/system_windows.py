@@ -6,7 +6,7 @@ import sys
 
 import psutil
 
-from ..model.facts import System
+from ..model.machine import System
 from ..model.units import MIB
 
 _CONTROL = "SYSTEM\\CurrentControlSet\\"

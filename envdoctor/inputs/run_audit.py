@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from ..model.errors import ResourceError, UsageError
-from ..model.facts import place_of
 from ..model.options import Options
+from ..model.packages import place_of
 from ..model.report import Report
 from ..probes.watch.events import Found
 

@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 
 from .. import wording
 from ..model import steps
-from ..model.facts import Card, Facts, Package, Torch, canonical
+from ..model.facts import Facts
+from ..model.machine import Card
 from ..model.options import Options
+from ..model.packages import Package, Torch, canonical
 from ..model.report import Input, Probe, Rank, Severity
 from ..model.routes import CORE_OPS, CPU, HARDWARE, HardwareTest, Toolchain
 from ..model.steps import Step, StepName

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from ..model.facts import canonical
 from ..model.install import DamagedFile, Provider, UnmetRequirement
 from ..model.needs import MatchingBuild, Need, Reinstall
+from ..model.packages import canonical
 from ..model.report import Layer
 from ..tables import modules
 from .evidence import Evidence

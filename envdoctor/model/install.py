@@ -1,10 +1,11 @@
-"""Facts about what torch and the extensions rest on. Like model/facts.py, which holds them."""
+"""Facts about what torch and the extensions rest on."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from .frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Provider:
     """What provides files here: an installed distribution, or a conda package."""
 
@@ -18,7 +19,7 @@ class Provider:
         return f"{self.name} {self.version}" if self.version else self.name
 
 
-@dataclass(frozen=True)
+@frozen
 class UnmetRequirement:
     """A distribution that is absent, or of a version that another rules out."""
 
@@ -31,7 +32,7 @@ class UnmetRequirement:
     pinned_by_torch: bool = False  # torch asks for exactly the installed version
 
 
-@dataclass(frozen=True)
+@frozen
 class DamagedFile:
     """A file that a distribution lists, and that is not as it was installed."""
 
@@ -43,7 +44,7 @@ class DamagedFile:
     both_needed: bool = False  # something that matters requires that one too
 
 
-@dataclass(frozen=True)
+@frozen
 class LibraryFault:
     """An NVIDIA or MKL library that will load, and that torch cannot work with."""
 
@@ -55,7 +56,7 @@ class LibraryFault:
     on_import: bool = True  # or else on first use
 
 
-@dataclass(frozen=True)
+@frozen
 class HiddenTorch:
     """The environment's own torch, which another has displaced."""
 
@@ -65,7 +66,7 @@ class HiddenTorch:
     libtorch: Provider | None = None  # the conda package that has its libraries
 
 
-@dataclass(frozen=True)
+@frozen
 class UnusableSetuptools:
     """Why torch.utils.cpp_extension cannot be imported."""
 
@@ -73,7 +74,7 @@ class UnusableSetuptools:
     version: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class StaleBuild:
     """The folder of an extension that cpp_extension.load() compiled against an earlier torch."""
 
@@ -81,7 +82,7 @@ class StaleBuild:
     detail: str
 
 
-@dataclass(frozen=True)
+@frozen
 class InstallState:
     """What is amiss among the installed distributions, as their metadata and files show it."""
 

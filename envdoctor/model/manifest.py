@@ -1,10 +1,11 @@
 """What is known of a library without importing it: the keys of probes/libraries/<name>/manifest.toml."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
-from .facts import Package, canonical
+from .frozen import frozen
+from .packages import Package, canonical
 from .units import numbers
 
 
@@ -13,7 +14,7 @@ def reached(version: str | None, since: str | None) -> bool:
     return since is not None and (not version or numbers(version) >= numbers(since))
 
 
-@dataclass(frozen=True)
+@frozen
 class Releases:
     """Some releases of the library: from `since`, before `until`, and of one distribution if that is named."""
 
@@ -26,7 +27,7 @@ class Releases:
         return in_range and self.distribution in (None, package.name)
 
 
-@dataclass(frozen=True)
+@frozen
 class Operation:
     since: str = "0"  # the library gained it in this version
     gpu_only_since: str | None = None  # from this version on, it has no CPU code
@@ -35,7 +36,7 @@ class Operation:
     built_on: tuple[str, ...] = ()  # operations that need part of the same code, so that their failure explains its own
 
 
-@dataclass(frozen=True)
+@frozen
 class ProbeInfo:
     """What the probe.py beside the manifest can do."""
 
@@ -46,7 +47,7 @@ class ProbeInfo:
     compiles_on_first_use: bool = False  # so its first call on a GPU may take minutes
 
 
-@dataclass(frozen=True)
+@frozen
 class Backend:
     """Another library, which this one uses if it is there and does without if it is not."""
 
@@ -57,7 +58,7 @@ class Backend:
     provides: str = ""  # what fails with neither, in words
 
 
-@dataclass(frozen=True)
+@frozen
 class Pairing:
     """Some releases of this library can use another only from its version `since`, and before `until`."""
 
@@ -73,7 +74,7 @@ class Pairing:
         return f">={self.since},<{self.until}" if self.until else f">={self.since}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     """What pip needs in order to build some releases. {version} stands for the installed version."""
 
@@ -81,7 +82,7 @@ class Source:
     releases: Releases = field(default_factory=Releases)
 
 
-@dataclass(frozen=True)
+@frozen
 class InstallInfo:
     """Where builds of the library come from."""
 
@@ -117,14 +118,14 @@ class InstallInfo:
     cuda_variants: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class OldestGpu:
     sm: int
     since: str = "0"
     earlier_sm: int | None = None  # the oldest for the releases before that, if it is older
 
 
-@dataclass(frozen=True)
+@frozen
 class Manifest:
     module: str  # its import name, which is the folder's name
     title: str = ""  # what people call it, if not that
@@ -168,11 +169,9 @@ class Manifest:
         return not since or reached(version, since)
 
     def provided_by(self, distribution: str) -> bool:
-        return (
-            bool(re.fullmatch(self.distributions, distribution))
-            if self.distributions
-            else distribution == self.distribution
-        )
+        if self.distributions:
+            return bool(re.fullmatch(self.distributions, distribution))
+        return distribution == self.distribution
 
     def compiled_distribution(self, version: str | None) -> str:
         """The name under which this version is published with its compiled operations."""

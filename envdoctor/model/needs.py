@@ -1,10 +1,11 @@
 """What it would take to clear a finding. A rule states needs, and repair/ turns all of them into commands together."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from .frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Advice:
     """Something for the user to do. Each command is a list of words."""
 
@@ -13,7 +14,7 @@ class Advice:
     kind: Literal["advice"] = "advice"
 
 
-@dataclass(frozen=True)
+@frozen
 class NodeRepair:
     """Something for the machine's administrator to do. Jobs should keep off the node until then."""
 
@@ -21,7 +22,7 @@ class NodeRepair:
     kind: Literal["node-repair"] = "node-repair"
 
 
-@dataclass(frozen=True)
+@frozen
 class SetVariable:
     """An environment variable must have this value, or be unset if that is null."""
 
@@ -30,14 +31,14 @@ class SetVariable:
     kind: Literal["set-variable"] = "set-variable"
 
 
-@dataclass(frozen=True)
+@frozen
 class TorchForGpus:
     """A build of torch that fits the GPUs, the driver and Python."""
 
     kind: Literal["torch-for-gpus"] = "torch-for-gpus"
 
 
-@dataclass(frozen=True)
+@frozen
 class MatchingBuild:
     """A sound copy of an installed package, built for this torch. With `gpu_code`, the one there lacks a GPU's code."""
 
@@ -46,7 +47,7 @@ class MatchingBuild:
     kind: Literal["matching-build"] = "matching-build"
 
 
-@dataclass(frozen=True)
+@frozen
 class SourceBuild:
     """An installed package must be compiled on this machine."""
 
@@ -54,7 +55,7 @@ class SourceBuild:
     kind: Literal["source-build"] = "source-build"
 
 
-@dataclass(frozen=True)
+@frozen
 class Install:
     """A package must be installed. `versions` is a specifier such as <2.8."""
 
@@ -65,7 +66,7 @@ class Install:
     unless_newer: str | None = None  # the package that asks for this, and whose later releases may not
 
 
-@dataclass(frozen=True)
+@frozen
 class ProvideModule:
     """An import failed for lack of this module. Its name need not be that of a distribution, or of the right one."""
 
@@ -73,7 +74,7 @@ class ProvideModule:
     kind: Literal["provide-module"] = "provide-module"
 
 
-@dataclass(frozen=True)
+@frozen
 class Reinstall:
     """The same release again. A conda package has a `build`, without which a login node would get that for the CPU."""
 
@@ -84,7 +85,7 @@ class Reinstall:
     kind: Literal["reinstall"] = "reinstall"
 
 
-@dataclass(frozen=True)
+@frozen
 class Remove:
     """A distribution must be uninstalled."""
 
@@ -92,7 +93,7 @@ class Remove:
     kind: Literal["remove"] = "remove"
 
 
-@dataclass(frozen=True)
+@frozen
 class OtherRelease:
     """A release of a package that works here, `beside` another where that is known. Only an index can tell which."""
 
@@ -101,7 +102,7 @@ class OtherRelease:
     kind: Literal["other-release"] = "other-release"
 
 
-@dataclass(frozen=True)
+@frozen
 class Ffmpeg:
     """FFmpeg's shared libraries, of this major version or an earlier one."""
 
@@ -110,7 +111,7 @@ class Ffmpeg:
     kind: Literal["ffmpeg"] = "ffmpeg"
 
 
-@dataclass(frozen=True)
+@frozen
 class InstallListed:
     """Packages that the project or another package lists must be installed. Each is a requirement as pip takes it."""
 
@@ -118,7 +119,7 @@ class InstallListed:
     kind: Literal["install-listed"] = "install-listed"
 
 
-@dataclass(frozen=True)
+@frozen
 class BuildFolder:
     """The package in a folder of the project must be built and installed."""
 
@@ -129,7 +130,7 @@ class BuildFolder:
     package: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class SingleCopy:
     """Of the copies or variants of a package, only one may be left."""
 
@@ -137,7 +138,7 @@ class SingleCopy:
     kind: Literal["single-copy"] = "single-copy"
 
 
-@dataclass(frozen=True)
+@frozen
 class MatchingNumpy:
     """NumPy 1, for a package that was built before NumPy 2."""
 
@@ -145,14 +146,14 @@ class MatchingNumpy:
     kind: Literal["matching-numpy"] = "matching-numpy"
 
 
-@dataclass(frozen=True)
+@frozen
 class NewerLibstdcxx:
     """A libstdc++ as new as the compiler that built the packages."""
 
     kind: Literal["newer-libstdcxx"] = "newer-libstdcxx"
 
 
-@dataclass(frozen=True)
+@frozen
 class MatchingToolkit:
     """The CUDA toolkit that goes with torch. With `on_path`, it is there already, and must come first on PATH."""
 
@@ -160,7 +161,7 @@ class MatchingToolkit:
     kind: Literal["matching-toolkit"] = "matching-toolkit"
 
 
-@dataclass(frozen=True)
+@frozen
 class HostCompiler:
     """A compiler of this major version, or one that is `otherwise` older or later."""
 
@@ -170,7 +171,7 @@ class HostCompiler:
     kind: Literal["host-compiler"] = "host-compiler"
 
 
-@dataclass(frozen=True)
+@frozen
 class MatchingArchList:
     """A TORCH_CUDA_ARCH_LIST that covers the GPUs."""
 

@@ -1,12 +1,13 @@
 """What `fix` proposes, and what became of it."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from .frozen import frozen
 
 Outcome = Literal["nothing-to-do", "planned", "declined", "not-applied", "applied", "undone"]
 
 
-@dataclass(frozen=True)
+@frozen
 class PlanStep:
     """In `fix`, a line indented by two spaces is a shell command."""
 
@@ -16,7 +17,7 @@ class PlanStep:
     automatic: bool = True  # --apply takes it; otherwise it is left to the user
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """The steps, in order. A plan is verified if every index that it would have asked has answered."""
 

@@ -1,14 +1,15 @@
 """What a project's files ask for, and how the environment compares. Paths are relative to the project's folder."""
 
 import os
-from dataclasses import dataclass
 from typing import Literal
+
+from .frozen import frozen
 
 #: How sure it is that the project cannot do without something.
 Necessity = Literal["certain", "likely", "optional"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Demand:
     """A package that one of the project's files lists, or imports if there is no list."""
 
@@ -32,7 +33,7 @@ class Demand:
         return f"{self.name}[{','.join(self.extras)}]{versions}" if self.extras else self.name + versions
 
 
-@dataclass(frozen=True)
+@frozen
 class OtherCopy:
     """An installed package with the name of one in the project, and other code."""
 
@@ -41,7 +42,7 @@ class OtherCopy:
     lacking: tuple[str, ...] = ()  # what the project's copy defines, and this one does not
 
 
-@dataclass(frozen=True)
+@frozen
 class LocalPackage:
     """A package whose source is in the project."""
 
@@ -57,7 +58,7 @@ class LocalPackage:
     other_copy: OtherCopy | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class EmptySubmodule:
     """A git submodule that was never checked out."""
 
@@ -67,7 +68,7 @@ class EmptySubmodule:
     needed_by: str | None = None  # the folder of an unbuilt package whose setup.py names it
 
 
-@dataclass(frozen=True)
+@frozen
 class Unread:
     """A file or a line that could not be understood. The reason never quotes it, since it may hold a password."""
 
@@ -75,7 +76,7 @@ class Unread:
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Project:
     """The PROJECT of `check`."""
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 
-from ..model.facts import Card, Facts, Torch
+from ..model.facts import Facts
+from ..model.machine import Card
 from ..model.manifest import Manifest
+from ..model.packages import Torch
 from ..model.units import dotted, numbers
 from ..probes.cuda.architectures import TEGRA, machine_code_runs
 from ..tables import cuda, wheels

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from packaging.requirements import Requirement
 
-from ...model.facts import canonical
 from ...model.install import UnmetRequirement
+from ...model.packages import canonical
 from .. import declared, imports
 from ..binaries import audit
 from ..distributions import Distribution
@@ -96,7 +96,7 @@ def _is_extension(distribution: Distribution) -> bool:
     binaries = distribution.recorded_binaries
     if not binaries:
         return False
-    if _TELLING_NAME.search(distribution.name) or "torch" in distribution.requirements:
+    if _TELLING_NAME.search(distribution.name) or distribution.requires_torch:
         return True
     return len(binaries) <= _FEW_BINARIES and any(map(audit.linkage, binaries))
 

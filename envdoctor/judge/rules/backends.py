@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ... import wording
 from ...gather import manifests
-from ...model.facts import Package, canonical
 from ...model.manifest import Backend, reached
 from ...model.needs import Install, MatchingBuild
+from ...model.packages import Package, canonical
 from ..evidence import Evidence
 from ..registry import Detection, Kind, rule
 from . import imports, loading

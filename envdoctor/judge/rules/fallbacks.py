@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ... import wording
-from ...model.facts import Package
 from ...model.needs import MatchingBuild
+from ...model.packages import Package
 from ...model.steps import CUT_SHORT
 from .. import load_failures
 from ..evidence import Evidence

@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ...model import steps
-from ...model.facts import Package
 from ...model.install import LibraryFault
 from ...model.needs import Install, MatchingBuild, Need
+from ...model.packages import Package
 from ...model.units import dotted, numbers
 from .. import suspects
 from ..evidence import Evidence

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
-from ...model.facts import Package
 from ...model.install import DamagedFile, Provider
 from ...model.needs import Need, Remove
+from ...model.packages import Package
 from ...model.units import listing
 from .. import suspects
 from ..evidence import Evidence

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ... import wording
-from ...model.facts import Package
+from ...model.packages import Package
 from ...model.report import Probe
 from ...model.routes import CPU
 from ...model.units import GIB, MIB, parse_memory, size

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from packaging.version import InvalidVersion, Version
 
 from ...gather import manifests
-from ...model.facts import AssertedVersions, Package
 from ...model.manifest import Manifest, Releases
 from ...model.needs import Install
+from ...model.packages import AssertedVersions, Package
 from ...model.units import dotted, numbers
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ... import wording
-from ...model.facts import Package, canonical
 from ...model.needs import MatchingBuild
+from ...model.packages import Package, canonical
 from ...model.report import Probe
 from ...model.routes import CORE_OPS, CPU
 from ...model.steps import CUT_SHORT

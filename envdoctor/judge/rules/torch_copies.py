@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...model.facts import Package
 from ...model.needs import Remove, SetVariable
+from ...model.packages import Package
 from .. import suspects
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule

@@ -1,7 +1,7 @@
 """What the failed probes of torch and of the libraries have in common: their wording, and their likely causes."""
 
-from ...model.facts import Package
 from ...model.needs import MatchingBuild
+from ...model.packages import Package
 from ...model.report import Probe
 from ...model.routes import CPU
 from ..evidence import Evidence

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...model.facts import Card, Facts, Python, Torch
+from ...model.facts import Facts, Python
+from ...model.machine import Card
+from ...model.packages import Torch
 from ..actions import Build
 from ..installers.answers import NoSolution, Unreachable
 from ..installers.wheels import WheelInstaller

@@ -13,7 +13,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ...model.facts import canonical
+from ...model.packages import canonical
 from .copying import is_build_output
 
 _SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$|\.(pyd|dll)$")

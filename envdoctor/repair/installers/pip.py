@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
-from ...model.facts import canonical
+from ...model.packages import canonical
 from ...model.units import numbers
 from ..actions import Index
 from ..tools import ToolFailed, Variables

@@ -5,15 +5,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...gather import calls
-from ...gather.binaries.audit import TOOLKIT_LIBRARY, TORCH_LIBRARY
 from ...judge import Evidence
 from ...judge.binary_faults import all_faults
 from ...judge.registry import Detection
 from ...judge.rules import architectures, builds, loading
 from ...model import steps
 from ...model.errors import ResourceError
-from ...model.facts import Facts, Package, Torch
+from ...model.facts import Facts
 from ...model.options import Options
+from ...model.packages import Package, Torch
+from ...tables.libraries import TOOLKIT_LIBRARY, TORCH_LIBRARY
 from ...workers.parents import Parents
 
 _RULES = (

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...model.facts import Package, canonical
+from ...model.packages import Package, canonical
 from ...model.units import dotted, numbers
 from ...tables.wheels import Version
 from .. import torch_wheels

@@ -8,7 +8,7 @@ from ...gather import manifests
 from ...judge import Evidence, relevance
 from ...judge.rules import backends, imports, project_demands, project_sources
 from ...model import needs
-from ...model.facts import canonical
+from ...model.packages import canonical
 from ...model.plan import PlanStep
 from ...model.project import Demand
 from ...model.report import Finding

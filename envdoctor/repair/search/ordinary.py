@@ -6,7 +6,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from ...gather import manifests
-from ...model.facts import Package, canonical
+from ...model.packages import Package, canonical
 from ...model.units import listing, numbers
 from .. import planner as wording
 from ..actions import InstallWheels, Uninstall

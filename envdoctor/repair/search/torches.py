@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...gather import distributions
 from ...gather.project.lists import cuda_of_tag
-from ...model.facts import Torch
+from ...model.packages import Torch
 from ...model.units import dotted, numbers
 from ...tables import wheels
 from .. import torch_wheels

@@ -6,7 +6,9 @@ from dataclasses import replace
 from ... import wording
 from ...model import steps
 from ...model.errors import UsageError
-from ...model.facts import Driver, Facts, Gpu, System, Torch
+from ...model.facts import Facts
+from ...model.machine import Driver, Gpu, System
+from ...model.packages import Torch
 from ...model.report import Finding, Report
 from ...model.units import listing
 from ...tables import gpus
