@@ -2,7 +2,7 @@
 
 import re
 
-from .model.facts import Gpu, GpuMemory, System
+from .model.machine import Gpu, GpuMemory, System
 from .model.report import Mismatch, Probe
 from .model.secrets import shorten
 from .model.steps import Step

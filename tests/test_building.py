@@ -16,7 +16,9 @@ import pytest
 import envdoctor
 from envdoctor.gather.binaries import fatbin
 from envdoctor.gather.binaries.elf import Elf
-from envdoctor.model.facts import Card, Compiler, Package, System, Toolkit, Torch
+from envdoctor.model.machine import Card, System
+from envdoctor.model.packages import Package, Torch
+from envdoctor.model.toolkit import Compiler, Toolkit
 from envdoctor.repair.actions import Build
 from envdoctor.repair.building import advice, copying, downloads, recipe
 from envdoctor.repair.building.builder import Builder, BuildFailed

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from envdoctor.model.facts import Binary, LoadFault, Package, Torch
 from envdoctor.model.install import DamagedFile, InstallState, Provider
 from envdoctor.model.options import Options
+from envdoctor.model.packages import Binary, LoadFault, Package, Torch
 from envdoctor.model.project import Demand, EmptySubmodule, Project
 from envdoctor.report.render import text
 

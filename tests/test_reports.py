@@ -14,8 +14,9 @@ from pathlib import Path
 import pytest
 
 import envdoctor
-from envdoctor.model.facts import Job, Torch
+from envdoctor.model.job import Job
 from envdoctor.model.options import Options
+from envdoctor.model.packages import Torch
 from envdoctor.model.report import Finding, Probe, Report
 from envdoctor.report.render import brief, markdown, text
 

@@ -11,7 +11,8 @@ import torch
 
 from envdoctor.checking import plan
 from envdoctor.judge import torch_parts
-from envdoctor.model.facts import Binary, Driver, GpuMemory, LoadFault, Package
+from envdoctor.model.machine import Driver, GpuMemory
+from envdoctor.model.packages import Binary, LoadFault, Package
 from envdoctor.model.report import Probe
 from envdoctor.model.routes import CORE_OPS
 from envdoctor.probes.libraries.torch import answers, compiled, training

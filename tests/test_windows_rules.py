@@ -7,9 +7,10 @@ import pytest
 
 from envdoctor.gather.binaries import audit
 from envdoctor.gather.system_windows import commit_room
-from envdoctor.model.facts import Compiler, LoadFault, Package, Toolkit, Torch
 from envdoctor.model.install import InstallState
+from envdoctor.model.packages import LoadFault, Package, Torch
 from envdoctor.model.steps import Step
+from envdoctor.model.toolkit import Compiler, Toolkit
 from envdoctor.platforms import processes
 from envdoctor.platforms.shell import PowerShell
 from envdoctor.probes.worker import calls

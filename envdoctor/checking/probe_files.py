@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 
-from ..model.facts import Package, Plugin
+from ..model.packages import Package, Plugin
 
 
 def package(path: str, ops: Mapping[str, bool] | None = None) -> Package:

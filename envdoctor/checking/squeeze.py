@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .. import wording
-from ..model.facts import Gpu, GpuMemory
+from ..model.machine import Gpu, GpuMemory
 from ..model.report import Probe
 from ..model.routes import HARDWARE, HardwareTest
 from ..model.units import MIB, size

@@ -4,7 +4,7 @@ import itertools
 import time
 from dataclasses import replace
 
-from ..model.facts import Gpu
+from ..model.machine import Gpu
 from ..model.report import Phase
 from ..model.routes import CPU, CUDA_COMPILERS, HARDWARE
 from ..probes.worker import calls

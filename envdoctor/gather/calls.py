@@ -6,9 +6,11 @@ Reading a fact can hang or crash too, on a dead network disk or a wedged driver.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model.facts import Binary, Blame, Gpu, GpuMemory, Inventory, System, Toolkit
 from ..model.install import InstallState
+from ..model.machine import Gpu, GpuMemory, System
+from ..model.packages import Binary, Blame, Inventory
 from ..model.project import Project
+from ..model.toolkit import Toolkit
 from ..probes.worker.results import Survey
 
 

@@ -7,10 +7,14 @@ from dataclasses import replace
 from typing import ParamSpec, TypeVar
 
 from ..model import steps
-from ..model.facts import FactName, Facts, Inventory, Job, Python, System, Toolkit, Torch
+from ..model.facts import FactName, Facts, Python
 from ..model.install import InstallState
+from ..model.job import Job
+from ..model.machine import System
+from ..model.packages import Inventory, Torch
 from ..model.project import Project
 from ..model.steps import StepName
+from ..model.toolkit import Toolkit
 from ..probes.worker import calls as probe_calls
 from ..workers.outcome import Outcome
 from ..workers.parents import Parents
@@ -28,9 +32,9 @@ class Collector:
         self.survey = parents.survey
         self._prefix = self.survey.prefix if self.survey else sys.prefix
         self._unknown: dict[str, str] = {}
-        self.project = self._read_project()
+        self.project = spawn(self._read_project)
+        self.install = spawn(self._read_install)  # the longest, so the first
         self.inventory = spawn(self._read_inventory)
-        self.install = spawn(self._read_install)
         self.system = spawn(self._read_system)
         self.gpus = GpuFinder(parents, task, self.system)
         self.nvrtc = spawn(self._find_nvrtc)
@@ -60,10 +64,11 @@ class Collector:
     def _read_inventory(self) -> Inventory:
         if not self.survey:
             return Inventory()
-        built = self.project.built_in_place if self.project else []
+        project = self.project.result()
+        built = project.built_in_place if project else []
         wanted, widely = list(self.session.options.require), self.session.options.import_users_of_torch
-        if widely and self.project:
-            wanted += [each.name for each in self.project.demands if each.is_installed_and_certain]
+        if widely and project:
+            wanted += [each.name for each in project.demands if each.is_installed_and_certain]
         outcome = self.read(steps.SCAN_PACKAGES, calls.scan_packages, self.survey, wanted, built, widely)
         return self._known("packages", outcome) or Inventory()
 
@@ -114,6 +119,9 @@ class Collector:
             numpy_bridge=live.numpy_bridge,
         )
 
+    def is_done(self) -> bool:
+        return all(each.done() for each in (self.inventory, self.install, self.toolkit, self.torch, self.gpus.found))
+
     def facts_so_far(self) -> Facts:
         """Enough to plan with. Waits for what torch says of itself only if its files were not found."""
         return self._facts(self.inventory.result().torch or self.torch.result())
@@ -132,7 +140,7 @@ class Collector:
             torch=torch,
             packages=self.inventory.result().packages,
             install=self.install.result(),
-            project=self.project,
+            project=self.project.result(),
             job=self.job,
             environment=job.shown_variables(os.environ),
             unknown=dict(sorted({**self._unknown, **found.unknown}.items())),

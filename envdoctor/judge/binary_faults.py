@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ..model.facts import Binary, FaultKind, LoadFault, Package
+from ..model.packages import Binary, FaultKind, LoadFault, Package
 from ..model.units import listing
 from . import load_failures
 from .evidence import Evidence

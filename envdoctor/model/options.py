@@ -1,12 +1,14 @@
-"""The options of a check."""
+"""The options of a check, and of any report."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from .frozen import frozen
 
 Depth = Literal["quick", "default", "deep"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     """What the check was asked to do."""
 
@@ -30,3 +32,11 @@ class Options:
     def is_static(self, has_gpu: bool) -> bool:
         """--quick about another machine, with no GPU here: the binaries are read, and nothing is run."""
         return self.depth == "quick" and bool(self.targets or self.target_driver) and not has_gpu
+
+
+class ReportOptions(NamedTuple):
+    """--format, --output and --no-redact."""
+
+    form: str | None = None
+    outputs: Sequence[str] = ()
+    redact: bool = True

@@ -4,7 +4,9 @@ import os
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .facts import Facts, GpuMemory
+from .facts import Facts
+from .frozen import frozen
+from .machine import GpuMemory
 from .needs import Need
 from .options import Options
 from .plan import Plan
@@ -21,7 +23,7 @@ Phase = Literal["once", "repeated", "side-stream", "squeezed"]
 InputState = Literal["checked", "damaged", "not recognised", "unsupported", "not data"]
 
 
-@dataclass(frozen=True)
+@frozen
 class WrongValue:
     """One wrong value."""
 
@@ -30,7 +32,7 @@ class WrongValue:
     actual: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Mismatch:
     """How an answer was wrong."""
 
@@ -42,7 +44,7 @@ class Mismatch:
     first: tuple[WrongValue, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Probe:
     """One operation, down one route, on one device."""
 
@@ -70,7 +72,7 @@ class Probe:
         return self.status in FAILED
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     """One cause. In `fix`, a line indented by two spaces is a shell command."""
 
@@ -87,7 +89,7 @@ class Finding:
     effects: tuple[str, ...] = ()  # the ids of the findings that follow from it, and have joined it
 
 
-@dataclass(frozen=True)
+@frozen
 class Rank:
     """One task of a --distributed check."""
 
@@ -100,7 +102,7 @@ class Rank:
     timed_out: bool = False  # with the state `error`: it entered the all-reduce, which never ended
 
 
-@dataclass(frozen=True)
+@frozen
 class Cause:
     """A likely cause of the error in a log."""
 
@@ -113,7 +115,7 @@ class Cause:
     upstream: str | None = None  # a known bug, fix or workaround
 
 
-@dataclass(frozen=True)
+@frozen
 class LogError:
     """The first real error in a log."""
 
@@ -123,7 +125,7 @@ class LogError:
     fix: str = ""  # the next step, where the error has no cause in the machine, the install or the data
 
 
-@dataclass(frozen=True)
+@frozen
 class Input:
     """What `data` made of one file."""
 

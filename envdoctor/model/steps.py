@@ -1,8 +1,8 @@
 """The steps of a check. Whoever runs a step and whoever asks about it use the names here, and never a literal."""
 
-from dataclasses import dataclass
 from typing import Literal, NewType
 
+from .frozen import frozen
 from .routes import Toolchain
 
 Status = Literal["passed", "mismatch", "error", "crashed", "timeout", "skipped"]
@@ -47,7 +47,7 @@ def all_reduce(backend: Backend) -> StepName:
 ALL_REDUCES = (all_reduce("gloo"), all_reduce("NCCL"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     """Something other than a probe that could fail: reading a fact, an import, a build."""
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from ..checking.checkup import Checkup
 from ..judge import Evidence
-from ..model.facts import Facts, Torch
+from ..model.facts import Facts
 from ..model.options import Options
+from ..model.packages import Torch
 from ..model.plan import PlanStep
 from ..model.report import Finding, Report
 from ..model.units import size

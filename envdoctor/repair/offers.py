@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..gather import manifests
-from ..model.facts import Card, Facts, Package
+from ..model.facts import Facts
+from ..model.machine import Card
 from ..model.manifest import InstallInfo, Manifest
+from ..model.packages import Package
 from ..model.units import dotted, numbers
 from ..tables import projects, wheels
 from . import torch_wheels

@@ -10,13 +10,16 @@ from collections.abc import Callable
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from ..model import codec, secrets
-from ..model.facts import Binary, CudaToolkit, Gpu, Job, Package, Torch
 from ..model.install import Provider
+from ..model.job import Job
+from ..model.machine import Gpu
 from ..model.needs import Need
 from ..model.options import Options
+from ..model.packages import Binary, Package, Torch
 from ..model.project import Demand, LocalPackage, Project
 from ..model.report import FIELDS_WITH_COMMANDS, Cause, Finding, LogError, Mismatch, Probe, Rank, Report
 from ..model.steps import Step
+from ..model.toolkit import CudaToolkit
 from .fixes import redacted_fix
 from .inert import inert_fix, without_escapes
 from .names import HOST, SECRET, Identity, Redactor

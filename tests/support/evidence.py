@@ -3,22 +3,13 @@
 from dataclasses import replace
 
 from envdoctor.judge import Evidence, judge
-from envdoctor.model.facts import (
-    Binary,
-    Compiler,
-    CudaToolkit,
-    Driver,
-    Facts,
-    Gpu,
-    Package,
-    Python,
-    System,
-    Toolkit,
-    Torch,
-)
+from envdoctor.model.facts import Facts, Python
+from envdoctor.model.machine import Driver, Gpu, System
 from envdoctor.model.options import Options
+from envdoctor.model.packages import Binary, Package, Torch
 from envdoctor.model.report import Mismatch, Probe
 from envdoctor.model.steps import Step
+from envdoctor.model.toolkit import Compiler, CudaToolkit, Toolkit
 
 GIB = 1 << 30
 GPU = Gpu("cuda:0", True, "H100", "9.0", "0000:3b:00", 80 * GIB, 79 * GIB, GIB, 0, index=0)

@@ -4,8 +4,10 @@ import random
 from dataclasses import replace
 
 from envdoctor.judge import KINDS, Evidence
-from envdoctor.model.facts import Binary, Gpu, Job, LoadFault, Package, Torch, Xid
+from envdoctor.model.job import Job
+from envdoctor.model.machine import Gpu, Xid
 from envdoctor.model.options import Options
+from envdoctor.model.packages import Binary, LoadFault, Package, Torch
 from envdoctor.model.report import Mismatch, Probe, Rank
 from envdoctor.model.steps import Step
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from envdoctor.model.facts import Facts, Package, Python
+from envdoctor.model.facts import Facts, Python
+from envdoctor.model.packages import Package
 from envdoctor.model.report import Finding, Report
 from envdoctor.model.steps import Step
 

@@ -5,7 +5,7 @@ import errno
 import mmap
 import struct
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 SHT_DYNAMIC, SHT_DYNSYM = 6, 11
@@ -14,6 +14,7 @@ DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH = 1, 14, 15, 29
 PT_LOAD, STB_GLOBAL, VER_FLG_WEAK = 1, 1, 2
 MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 LONGEST_LIST = 1000  # of libraries or versions; more means damage
+LONGEST_NAME = 65536
 
 #: What reading a damaged file can raise. Callers turn these into "unknown".
 DAMAGE = (ValueError, struct.error, IndexError, OverflowError, ZeroDivisionError, OSError)
@@ -87,7 +88,7 @@ class Elf:
 
     def _string(self, table: int, offset: int) -> str:
         start = self._sections[table][2] + offset
-        end = self.data.find(b"\0", start, start + 65536)
+        end = self.data.find(b"\0", start, start + LONGEST_NAME)
         if end < 0:
             raise ValueError("a name runs off its table")
         return self.data[start:end].decode(errors="replace")
@@ -104,16 +105,24 @@ class Elf:
     def _symbols(self) -> Section:
         return self._find(SHT_DYNSYM) or Section(0, 0, 0, 0, 0, 0)
 
+    @cached_property
     def undefined(self) -> list[str]:
         """The symbols that it needs from other libraries. Weak ones may be missing, and are left out."""
+        return [self._string(self._symbols.link, name) for name in self._undefined_names()]
+
+    def undefined_in_c(self) -> list[str]:
+        """Those that are not C++'s. torch's libraries need some 15,000 that are, which takes time to read."""
+        table = self._sections[self._symbols.link][2]
+        names = [name for name in self._undefined_names() if self.data[table + name : table + name + 2] != b"_Z"]
+        return [self._string(self._symbols.link, name) for name in names]
+
+    def _undefined_names(self) -> list[int]:
+        """As offsets in the table of strings."""
         table = self._symbols
         if self._hash_table and self._hash_table[0] > 1:  # they come before the hashed ones, which are far more
             table = table._replace(size=min(table.size, 24 * self._hash_table[1]))
-        return [
-            self._string(table.link, name)
-            for name, info, section in struct.iter_unpack("<IBxH16x", self._bytes(table))
-            if not section and name and info >> 4 == STB_GLOBAL
-        ]
+        symbols = struct.iter_unpack("<IBxH16x", self._bytes(table))
+        return [name for name, info, section in symbols if not section and name and info >> 4 == STB_GLOBAL]
 
     @cached_property
     def _hash_table(self) -> tuple[int, int, int] | None:
@@ -175,6 +184,7 @@ class Elf:
             at += struct.unpack_from("<I", self.data, at + next_field)[0]
 
 
+@cache
 def gnu_hash(symbol: str) -> int:
     value = 5381
     for byte in symbol.encode():

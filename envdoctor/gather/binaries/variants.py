@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ...model.facts import LoadFault, Torch
+from ...model.packages import LoadFault, Torch
 from ...model.units import dotted, numbers
 
 Version = tuple[int, ...]

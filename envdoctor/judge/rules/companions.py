@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from ... import wording
 from ...gather import manifests
-from ...model.facts import Package
 from ...model.needs import MatchingBuild, MatchingNumpy, TorchForGpus
+from ...model.packages import Package
 from ...model.units import numbers
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from ... import wording
 from ...model import steps
-from ...model.facts import Compiler, CudaToolkit
 from ...model.needs import HostCompiler
+from ...model.toolkit import Compiler, CudaToolkit
 from ...model.units import numbers
 from ...tables import cuda
 from ..evidence import Evidence

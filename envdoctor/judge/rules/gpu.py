@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...model.facts import Gpu, Xid
+from ...model.machine import Gpu, Xid
 from ...model.needs import Advice, NodeRepair
 from ...model.units import listing
 from ...probes.cuda import codes

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from ... import wording
 from ...gather import manifests
 from ...model import steps
-from ...model.facts import Blame, Package
 from ...model.install import Provider
 from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need, OtherRelease, ProvideModule
+from ...model.packages import Blame, Package
 from ...model.steps import Step
 from ...model.units import listing, numbers
 from ..evidence import Evidence

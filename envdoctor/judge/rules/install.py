@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from ... import wording
 from ...gather import manifests
 from ...model import steps
-from ...model.facts import OLDEST_PYTHON, Package
+from ...model.facts import OLDEST_PYTHON
 from ...model.needs import Advice, MatchingBuild, SingleCopy, TorchForGpus
+from ...model.packages import Package
 from ...model.report import Layer
 from ...model.units import numbers
 from ...probes.plurals import count

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ...gather.binaries.audit import FFMPEG_LIBRARY, TORCH_LIBRARY
-from ...model.facts import Package
 from ...model.install import Provider
 from ...model.needs import Ffmpeg, MatchingBuild, Need, NewerLibstdcxx, SetVariable, SourceBuild, TorchForGpus
+from ...model.packages import Package
 from ...model.report import Severity
 from ...probes.cuda import codes
 from ...tables import dlls
+from ...tables.libraries import FFMPEG_LIBRARY, TORCH_LIBRARY
 from .. import load_failures, suspects
 from ..binary_faults import all_faults, audited, file_names, first_fault, serious_failures
 from ..evidence import Evidence

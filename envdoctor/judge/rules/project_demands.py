@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from ...gather import manifests
-from ...model.facts import Card, canonical
+from ...model.machine import Card
 from ...model.needs import Advice, Install, InstallListed, Need, TorchForGpus
+from ...model.packages import canonical
 from ...model.project import Demand, Project
 from ...model.report import Severity
 from ...model.units import dotted, listing, numbers

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ...model import steps
-from ...model.facts import Package, canonical
 from ...model.needs import Install, Remove
+from ...model.packages import Package, canonical
 from .. import safeguards
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ...model.facts import Package
 from ...model.install import UnmetRequirement
 from ...model.needs import Install, InstallListed, Need, OtherRelease
+from ...model.packages import Package
 from ...model.units import listing
 from .. import suspects
 from ..evidence import Evidence

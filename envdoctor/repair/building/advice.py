@@ -2,8 +2,9 @@
 
 import os
 
-from ...model.facts import Facts, Torch
+from ...model.facts import Facts
 from ...model.needs import HostCompiler
+from ...model.packages import Torch
 from ..shell import Installers, export, lines
 from . import toolchain
 from .toolchain import arch_list

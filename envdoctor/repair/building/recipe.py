@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ...gather import manifests
-from ...model.facts import Card, Facts, System, Torch, canonical
+from ...model.facts import Facts
+from ...model.machine import Card, System
 from ...model.manifest import InstallInfo
+from ...model.packages import Torch, canonical
 from ...model.units import GIB, dotted, listing, numbers
 from ...platforms import layout
 from ...tables import projects

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ... import wording
-from ...model.facts import Card, Compiler, CudaToolkit, Facts, Torch
+from ...model.facts import Facts
+from ...model.machine import Card
+from ...model.packages import Torch
+from ...model.toolkit import Compiler, CudaToolkit
 from ...model.units import dotted, numbers
 from ...tables import cuda, gpus
 from ...tables.wheels import Version

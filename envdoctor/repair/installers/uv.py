@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ...model.errors import UsageError
-from ...model.facts import canonical
+from ...model.packages import canonical
 from ..shell import for_uv
 from ..tools import Variables
 from .answers import NoSolution, Release

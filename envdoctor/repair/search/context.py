@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ...model.facts import Card, Facts, Torch
+from ...model.facts import Facts
+from ...model.machine import Card
+from ...model.packages import Torch
 from ...model.units import numbers
 from ..actions import CondaInstall
 from ..building.builder import Builder

@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from ...model.facts import canonical
+from ...model.packages import canonical
 from ..actions import Index
 from ..installers.answers import NoSolution, Release
 from ..installers.wheels import Question
