@@ -172,6 +172,7 @@ def test_help_has_examples(call, name):
     done = call(*name.split(), "--help")
     assert (done.code, done.err) == (0, "") and done == call(*name.split(), "-h")
     assert re.search(rf"Examples: *\n +envdoctor {name}", done.out)
+    assert "<bool>" not in done.out and "[[" not in done.out
 
 
 def test_the_help_of_check_groups_every_documented_option(call):

@@ -101,6 +101,8 @@ LISTED = {"requirements.txt": "einops", "data/sets.py": "import einops", **MUCH_
         ({"requirements.txt": "numpy", "requirements-dev.txt": "einops", "requirements_mac.txt": "einops", "docs/requirements.txt": "furo"}, []),
         ({"requirements-cu118.txt": "einops", "requirements-cpu.txt": "numpy"}, MISSING),
         ({"requirements.txt": "numpy", "environment.yml": "dependencies: [numpy, {pip: [einops]}]"}, []),
+        ({"requirements.txt": "einops", "environment.yml": "dependencies: [numpy]", "train.py": "import einops"}, MISSING),
+        ({"requirements.txt": "einops", "environment.yml": "dependencies: [numpy]", "train.py": "import numpy"}, []),
         ({"requirements.txt": "numpy\n-c c.txt", "c.txt": "einops==1\nnumpy>=2"}, [("error", "version-differs")]),
         ({"requirements.txt": "numpy==1.24.1"}, [("info", "version-differs")]),
         ({"requirements.txt": "torch==2.1.0"}, [("warning", "version-differs")]),

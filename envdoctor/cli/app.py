@@ -36,13 +36,27 @@ def _parsing(command_path: str) -> Iterator[None]:
         raise
 
 
+def _without_types_of_flags(parameters: list[Any]) -> list[Any]:
+    """Recent typers show `--quick <bool>`, which reads as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
 class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types_of_flags(super().get_params(ctx))
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         with _parsing(ctx.command_path):
             return super().parse_args(ctx, args)
 
 
 class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types_of_flags(super().get_params(ctx))
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         with _parsing(NAME):
             return super().parse_args(ctx, args)

@@ -78,7 +78,7 @@ def need(name: str, help: str, **settings: Any) -> Any:
 
 def project(verb: str) -> Any:
     help = f"Also {verb} what this folder, or requirements, environment or pyproject file, needs."
-    return typer.Argument(help=help, metavar="[PROJECT]", show_default=False)
+    return typer.Argument(help=help, metavar="PROJECT", show_default=False)
 
 
 def require(help: str) -> Any:

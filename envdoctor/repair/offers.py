@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..gather import manifests
+from ..gather.distributions import Distribution
 from ..model.facts import Facts
 from ..model.machine import Card
 from ..model.manifest import InstallInfo, Manifest
@@ -55,7 +56,7 @@ def absent(name: str) -> Package:
     return Package(name)
 
 
-def is_from_an_index(package: Package) -> bool:
+def is_from_an_index(package: Package | Distribution) -> bool:
     """Otherwise a project of that name on an index may be a stranger's."""
     return package.installer in ("pip", "uv") and not package.source and not package.checkout
 

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from packaging.specifiers import SpecifierSet
-
 from ..model.facts import Facts
 from ..model.machine import Card
 from ..model.manifest import Manifest
 from ..model.packages import Torch
+from ..model.pins import allows_release
 from ..model.units import dotted, numbers
 from ..probes.cuda.architectures import TEGRA, machine_code_runs
 from ..tables import cuda, wheels
@@ -16,8 +15,6 @@ from ..tables.wheels import Version
 from .actions import CondaInstall, Index
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl/"
-#: Higher than any patch release of torch.
-_PATCHES = 10
 _ANY_DRIVER = (99,)
 _ALL_RELEASES = [*wheels.OLDER_TORCH, *wheels.TORCH]
 
@@ -61,17 +58,6 @@ def installed(facts: Facts) -> TorchBuild:
 def has_wheels(facts: Facts) -> bool:
     """The tables know this kind of machine."""
     return facts.system.machine in ("x86_64", None) and not facts.system.macos
-
-
-def without_tags(versions: str) -> str:
-    """A specifier with no tag such as +cu118."""
-    return ",".join(part.partition("+")[0] for part in versions.split(","))
-
-
-def allows(versions: str, release: Version) -> bool:
-    """Whether a specifier admits some patch of a release such as (2, 4)."""
-    allowed = SpecifierSet(without_tags(versions))
-    return any(allowed.contains(dotted((*release[:2], patch))) for patch in range(_PATCHES))
 
 
 def has_page(manifest: Manifest, version: Version) -> bool:
@@ -129,13 +115,13 @@ class Machine:
         on_cpu = chosen_cuda == () or (not self._cuda and (bool(self._version) or needs_no_gpu))
 
         # Old code is likeliest to run on the torch nearest to its pin.
-        pinned = [each for each in _ALL_RELEASES if pins and all(allows(pin, each) for pin in pins)]
+        pinned = [each for each in _ALL_RELEASES if pins and all(allows_release(pin, each) for pin in pins)]
 
         def merit(candidate: tuple[Version, Version]) -> tuple[object, ...]:
             version, build = candidate
             return (
                 not self.lacks_nvcc(build),
-                all(allows(pin, version) for pin in pins),
+                all(allows_release(pin, version) for pin in pins),
                 -_distance(version, pinned),
                 sum(has_page(each, version) for each in libraries),
                 version == self._version[:2],
@@ -153,7 +139,7 @@ class Machine:
             (version, build)
             for version in releases
             for build in (*_release(version).cuda, *([()] if on_cpu else []))
-            if allows(versions, version) and not self.why_not(version, build)
+            if allows_release(versions, version) and not self.why_not(version, build)
         ]
         return [self._described(*each) for each in sorted(fitting, key=merit, reverse=True)]
 

@@ -5,11 +5,9 @@ import sys
 from collections.abc import Iterable
 from dataclasses import replace
 
-from packaging.specifiers import SpecifierSet
-from packaging.version import InvalidVersion, Version
-
 from ...model.graphs import reachable
 from ...model.packages import canonical
+from ...model.pins import allows
 from ...model.project import Demand, Necessity
 from ...probes.worker.results import Survey
 from ...tables import projects
@@ -26,15 +24,6 @@ _MOST_CHOSEN_PINS = 40
 def _module_of(name: str) -> str:
     manifest, plain = manifests.named(name), projects.VARIANT.sub("", name)
     return manifest.module if manifest else projects.MODULES.get(plain, plain.replace("-", "_"))
-
-
-def _allows(versions: str, version: str | None) -> bool:
-    """A tag such as +cu118 is left out: the audit judges builds."""
-    public = ",".join(part.partition("+")[0] for part in versions.split(","))
-    try:
-        return SpecifierSet(public).contains(Version(version or ""), prereleases=True)
-    except InvalidVersion:
-        return True
 
 
 class Installed:
@@ -56,12 +45,19 @@ class Installed:
         is_record = sum(each.versions.startswith("==") for each in demands) > _MOST_CHOSEN_PINS
         return [self._compared(replace(each, necessity=self._necessity(each, is_record))) for each in wanted]
 
-    def _necessity(self, demand: Demand, is_record: bool) -> Necessity:
+    def is_imported_at_start(self, demand: Demand) -> bool:
+        return bool(self._likely_modules(demand) & self.needed)
+
+    def _likely_modules(self, demand: Demand) -> set[str]:
         module = _module_of(demand.name).lower()
         guesses = {module}
         stem = module.partition("_")[0]  # such as hydra, from hydra-core
         if stem != "torch" and not imports.locate(stem, self.survey):
             guesses.add(stem)
+        return guesses
+
+    def _necessity(self, demand: Demand, is_record: bool) -> Necessity:
+        guesses = self._likely_modules(demand)
         if demand.name in ("python", "torch"):
             return "certain"
         if demand.necessity == "likely" and demand.origin != "conda":  # its very name is a guess
@@ -90,7 +86,7 @@ class Installed:
             version = self.from_conda[demand.name]
         else:
             return replace(demand, present=self._can_be_imported(demand))
-        return replace(demand, present=True, version=version, fits=_allows(demand.versions, version))
+        return replace(demand, present=True, version=version, fits=allows(demand.versions, version))
 
     def _can_be_imported(self, demand: Demand) -> bool:
         modules = [_module_of(demand.name)]

@@ -95,7 +95,19 @@ def _choose_list(files: Files, installed: Installed) -> tuple[Listing, list[Dema
     included = {path for listing in listings for path in listing.paths[1:]}
     outermost = [listing for listing in listings if listing.paths[0] not in included] or listings
     compared = [(listing, installed.compare(listing.demands)) for listing in outermost]
-    return min(compared, key=lambda pair: _distance(pair[1]), default=(Listing(files, python), []))
+    chosen, demands = min(compared, key=lambda pair: _distance(pair[1]), default=(Listing(files, python), []))
+    for other, its_demands in compared:
+        if left_out := _left_out(demands, its_demands, installed):
+            demands = [*demands, *left_out]
+            chosen.paths += other.paths
+    return chosen, demands
+
+
+def _left_out(demands: list[Demand], others: list[Demand], installed: Installed) -> list[Demand]:
+    """What the project cannot start without, and only another of its lists names."""
+    known = {projects.VARIANT.sub("", each.name) for each in demands}
+    absent = [each for each in others if not each.present and projects.VARIANT.sub("", each.name) not in known]
+    return list(filter(installed.is_imported_at_start, absent))
 
 
 def _distance(demands: list[Demand]) -> tuple[bool, float, int]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import InvalidSpecifier
 
 from ...gather import manifests
 from ...model.needs import MatchingBuild
 from ...model.packages import Binary, Package
+from ...model.pins import allows_release
 from ...model.report import Severity
-from ...model.units import dotted, numbers
+from ...model.units import numbers
 from ...tables.libraries import TOOLKIT_LIBRARY
 from ...tables.projects import CUDA_IN_NAME
 from ..binary_faults import all_faults, audited, first_fault, serious_failure, serious_failures
@@ -94,12 +95,10 @@ def same_cuda(e: Evidence) -> Iterator[Detection]:
 
 
 def _allows(specifier: str, torch: tuple[int, ...]) -> bool:
-    """Patch releases of torch share an ABI, so any of this minor version will do."""
     try:
-        wanted = SpecifierSet(specifier.partition("+")[0])
+        return allows_release(specifier, torch)
     except InvalidSpecifier:
         return True
-    return any(wanted.filter(f"{dotted(torch[:2])}.{patch}" for patch in range(4)))
 
 
 def _is_tied_to_one_torch(package: Package) -> bool:

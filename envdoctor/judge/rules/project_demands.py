@@ -7,6 +7,7 @@ from ...gather import manifests
 from ...model.machine import Card
 from ...model.needs import Advice, Install, InstallListed, Need, TorchForGpus
 from ...model.packages import canonical
+from ...model.pins import allows_release
 from ...model.project import Demand, Project
 from ...model.report import Severity
 from ...model.units import dotted, listing, numbers
@@ -157,7 +158,7 @@ def _torch_of(project: Project) -> Demand | None:
 def _pinned_builds(project: Project, torch: Demand) -> list[tuple[Version, Version]]:
     """Each a release and its CUDA. Empty where the tables cannot tell."""
     published = {**wheels.OLDER_TORCH, **{version: release.cuda for version, release in wheels.TORCH.items()}}
-    releases = [version for version in published if torch_wheels.allows(torch.versions, version)]
+    releases = [version for version in published if allows_release(torch.versions, version)]
     if project.cuda and (torch.origin != "conda" or numbers(project.cuda) < (12, 8)):
         return [(version, numbers(project.cuda)) for version in releases]
     if max(published) in releases:  # so a later release may do

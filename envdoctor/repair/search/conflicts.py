@@ -1,7 +1,6 @@
 """Says which demands could not be met together, and what comes nearest."""
 
-from packaging.specifiers import SpecifierSet
-
+from ...model.pins import allows, allows_release
 from ...model.units import dotted, numbers
 from ...tables import wheels
 from .. import torch_wheels
@@ -58,7 +57,7 @@ def _why_no_torch(context: Context, versions: str) -> str:
         here = "macOS" if context.facts.system.macos else context.facts.system.machine
         return f"envdoctor knows the wheels for Linux and Windows on x86-64 only, and this is {here}"
     by_reason: dict[str, list[str]] = {}
-    for version in filter(lambda each: torch_wheels.allows(versions, each), wheels.TORCH):
+    for version in filter(lambda each: allows_release(versions, each), wheels.TORCH):
         reasons = [context.planner.machine.why_not(version, build) for build in wheels.TORCH[version].cuda]
         reason = ", or ".join(dict.fromkeys(each or "is not on the index as it should be" for each in reasons))
         by_reason.setdefault(reason, []).append(dotted(version))
@@ -79,8 +78,7 @@ def pins_left(context: Context, versions: dict[str, str], reasons: dict[str, str
     left = []
     for demand in context.facts.project.demands if context.facts.project else ():
         version = versions.get(demand.name) or demand.version
-        allowed = SpecifierSet(torch_wheels.without_tags(demand.versions))
-        if not version or demand.necessity == "optional" or allowed.contains(dotted(numbers(version)) or "0", True):
+        if not version or demand.necessity == "optional" or allows(demand.versions, dotted(numbers(version))):
             continue
         reason = reasons.get(demand.name) or _why_left(context, demand.name, demand.versions, demand.name in versions)
         left.append(f"{demand.name}{demand.versions} ({demand.place}): {version} is used, since {reason}.")
@@ -94,7 +92,7 @@ def _why_left(context: Context, name: str, pin: str, is_planned: bool) -> str:
         return "it is installed, and no error calls for a change"
     if name != "torch":
         return "the pinned release has no build for this torch"
-    pinned = [each for each in (*wheels.OLDER_TORCH, *wheels.TORCH) if torch_wheels.allows(pin, each)]
+    pinned = [each for each in (*wheels.OLDER_TORCH, *wheels.TORCH) if allows_release(pin, each)]
     reason = _why_not(context, pinned[-1]) if pinned else None
     release = wheels.TORCH.get(pinned[-1]) if pinned else None
     if not reason and release and all(map(context.planner.machine.lacks_nvcc, release.cuda)):

@@ -10,6 +10,7 @@ from ...gather import distributions, manifests
 from ...gather.binaries import variants
 from ...gather.distributions import Distribution
 from ...model.packages import Package, canonical
+from ...model.pins import without_tags
 from ...model.units import dotted, numbers
 from ...tables.wheels import Version
 from ..actions import Build, CondaInstall, Index, InstallWheels
@@ -18,7 +19,7 @@ from ..installers.answers import NoSolution, Release, Unreachable
 from ..installers.conda import CondaPackage
 from ..installers.wheels import Question
 from ..offers import FromConda, Offer, Offers, Published, Wanted
-from ..torch_wheels import TorchBuild, without_tags
+from ..torch_wheels import TorchBuild
 from .auditing import Audit
 from .context import Context
 from .goals import CompiledGoal

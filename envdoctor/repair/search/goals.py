@@ -9,6 +9,7 @@ from ...judge import Evidence, relevance
 from ...judge.rules import backends, imports, project_demands, project_sources
 from ...model import needs
 from ...model.packages import canonical
+from ...model.pins import without_tags
 from ...model.plan import PlanStep
 from ...model.project import Demand
 from ...model.report import Finding
@@ -18,7 +19,6 @@ from .. import planner as wording
 from ..actions import Build
 from ..offers import Wanted
 from ..planner import Planner
-from ..torch_wheels import without_tags
 from . import guesses
 from .draft import Tried
 from .installed import Installed

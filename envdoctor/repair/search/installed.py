@@ -14,6 +14,7 @@ from ...gather.distributions import Distribution
 from ...gather.install import files
 from ...model.packages import canonical
 from ...probes.worker.results import Survey
+from .. import offers
 
 _DESCRIPTION = re.compile(
     r"^(?:Summary|Home-page|Author|Author-email|Maintainer-email|Project-URL): *(?:[^,\n]*, *(?=http))?(.+)",
@@ -25,9 +26,8 @@ class Installed:
     def __init__(self, survey: Survey) -> None:
         names_in.cache_clear()  # an earlier round may have changed the environment
         self.survey = survey
-        self.by_name: dict[str, Distribution] = {}
-        for each in distributions.installed(survey.path[1:]):  # the first is the current folder
-            self.by_name.setdefault(each.name, each)
+        copies = distributions.copies_by_name(survey.path[1:])  # the first is the current folder
+        self.by_name = {name: each[0] for name, each in copies.items()}
 
     def version(self, name: str) -> str | None:
         found = self.by_name.get(name)
@@ -77,7 +77,7 @@ class Installed:
 
     def is_from_an_index(self, name: str) -> bool:
         found = self.by_name.get(name)
-        return bool(found and found.installer in ("pip", "uv") and not found.source)
+        return bool(found and offers.is_from_an_index(found))
 
     def is_declared(self, name: str) -> bool:
         """Some installed distribution names it, if only in an extra."""

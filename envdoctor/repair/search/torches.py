@@ -7,9 +7,9 @@ from dataclasses import replace
 from ...gather import distributions
 from ...gather.project.lists import cuda_of_tag
 from ...model.packages import Torch
+from ...model.pins import allows_release, without_tags
 from ...model.units import dotted, numbers
 from ...tables import wheels
-from .. import torch_wheels
 from ..actions import CondaInstall
 from ..installers.answers import NoSolution, Release, Unreachable
 from ..installers.wheels import Question
@@ -52,7 +52,7 @@ class TorchFinder:
         demands = self.facts.project.demands if self.facts.project else ()
         pins = [each.versions for each in demands if each.name == "torch"]
         minor = numbers(build.torch.version)[:2]
-        pinned = [torch_wheels.without_tags(pin) for pin in pins if torch_wheels.allows(pin, minor)]
+        pinned = [without_tags(pin) for pin in pins if allows_release(pin, minor)]
         limits = [versions, *pinned] if versions or pinned else [build.requirement.removeprefix("torch")]
         limits += [f"=={dotted(minor)}.*", *(f"!={each}" for each in self.context.tried.versions.get("torch", ()))]
         tag = wheels.tag(numbers(build.torch.cuda))

@@ -20,7 +20,7 @@ def sections(plan: Plan | None) -> Iterator[Section]:
     everything = (
         Section("Done" if plan.outcome == "applied" else "Plan", tuple(each for each in plan.steps if each.automatic)),
         Section("For you to do", tuple(each for each in plan.steps if not each.automatic)),
-        Section("Pins left", lines=plan.pins_left),
+        Section("Pins not met", lines=plan.pins_left),
         Section("Conflicts", lines=plan.conflicts),
         Section("Not verified", lines=() if plan.verified else (unreachable, *plan.passed_over)),
         Section("What went wrong", lines=plan.problem),
