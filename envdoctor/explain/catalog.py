@@ -51,6 +51,9 @@ Place = Literal[
     "setup-script",
     "compiled-name",  # the name that is undefined, or failed to import, looks like a compiled module's
     "imported-on-torch",  # an installed package failed while it was imported, in torch or on something of torch's
+    "standard-name",  # the compiler does not know a name of the C++ library
+    "system-header",  # the header in the message is a system library's
+    "permuted-shape",  # the message has two shapes with the same sizes in another order
     "compiled-code",  # the frames look as if there were some
 ]
 #: In a phrase: the name of any extension.

@@ -4,7 +4,7 @@ import re
 
 from ..model.secrets import shorten
 from ..model.units import listing, numbers
-from . import changes
+from . import changes, headers, names, sizes
 from .catalog import Catalog, Change
 from .hits import MESSAGE_ROWS, Hit
 from .logs import Log
@@ -17,6 +17,11 @@ _ADVICE = re.compile(
 )
 _EXCEPTION_NAME = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b ?:? ?)+")
 _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
+_READERS = {
+    "standard-name": headers.forgotten,
+    "system-header": headers.of_the_system,
+    "permuted-shape": sizes.permutation,
+}
 
 
 def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
@@ -25,6 +30,8 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
     if missing := frames.missing:
         details |= {"owner": missing.owner or None, "name": missing.name or None, "missing": missing.spellings[0]}
     details |= _by_patterns(hit, log) if hit.signature else _of_an_unknown_error(hit, quote)
+    if hit.signature:
+        details |= _of_its_places(hit.signature.only_in, frames.message)
     provider = (details["module"] or "").partition(".")[0]  # a signature may have read another
     details |= {
         "provider": provider or None,
@@ -32,6 +39,8 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "removals_are_listed": "" if provider in changes.lists() or provider == "torch" else None,
         "caller_distribution": known.distribution(hit.frames.caller or ""),
         "compiled_name": frames.compiled_name,
+        "subject": names.subject(frames.message, hit.raised.statement if hit.raised else ""),
+        "importing_folder": frames.importing_folder,
         "own_line": frames.own_line,
         "asynchronous": "" if "CUDA error" in quote or "Assertion `" in quote else None,
     }
@@ -47,6 +56,11 @@ def of_library(name: str | None, log: Log, known: Catalog) -> dict[str, str]:
     patterns = known.libraries[name].reads if name in known.libraries else ()
     matches = filter(None, (re.search(pattern, without_examples(log.text)) for pattern in patterns))
     return {group: value for found in matches for group, value in found.groupdict().items()}
+
+
+def _of_its_places(only_in: tuple[str, ...], message: str) -> dict[str, str]:
+    """What made the message fit them."""
+    return {name: value for place in only_in if place in _READERS for name, value in _READERS[place](message).items()}
 
 
 def _by_patterns(hit: Hit, log: Log) -> dict[str, str | None]:

@@ -21,7 +21,11 @@ _PROGRAMMING_ERRORS = re.compile(
 #: What code raises when it goes on without a part that failed to load.
 _LACKS_SOMETHING = re.compile(
     r"NoneType|not (?:defined|available|found)|has no attribute|ImportError|ModuleNotFound|NotImplemented"
+    r"|takes no arguments"
 )
+_NOT_INSTALLED = ("package-missing", "extension-missing", "torch-missing")
+#: Every build of torch since 1.0 runs on the first, and every build of torch 2 on all from the first to the second.
+_TURING, _ADA = 75, 89
 
 
 class Diagnosis(NamedTuple):
@@ -86,7 +90,10 @@ def _best_reading(log: Log, shown: Setting, known: Catalog) -> tuple[Log, Hits, 
     if restored := pastes.restored(log, suspect_rows, catalog.phrasebook()):
         other_hits = Hits(restored, shown.building, known)
         other = other_hits.first_real()
-        is_another_error = first and other and log.rows[first.row].line != restored.rows[other.row].line
+        was_an_error = first and (first.raised or first.signature)
+        is_another_error = (
+            first and was_an_error and other and log.rows[first.row].line != restored.rows[other.row].line
+        )
         is_vague = other and other.signature and other.signature.catch_all
         if _how_well_known(other) > _how_well_known(first) and not (is_another_error and is_vague):
             return restored, other_hits, other
@@ -164,6 +171,9 @@ def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:
         is_about_the_machine = not about and layer != "extension"
         if is_symptom and about & failing:
             return hit
+        tells_of_some_extension = cause == "extension-not-built" and hit.signature.is_general
+        if tells_of_some_extension and not causes and _LACKS_SOMETHING.search(error.frames.message):
+            return hit
         if is_about_the_machine and (cause in causes or (is_symptom and layer in layers)):
             return hit
     return None
@@ -197,12 +207,25 @@ def _by_setting(causes: tuple[str, ...], shown: Setting) -> tuple[str, ...]:
     nvcc, torch_cuda = numbers(shown.nvcc), numbers(shown.torch_cuda)
     if "build-failed" in causes and nvcc and torch_cuda and nvcc[0] != torch_cuda[0]:
         return ("nvcc-torch-mismatch", *causes)
-    if not (shown.sm and shown.torch and shown.torch_cuda and causes and causes[0].endswith("-missing-arch")):
-        return causes
-    targets = wheels.torch_targets(numbers(shown.torch)[:2], numbers(shown.torch_cuda))
-    if any(machine_code_runs(target, shown.sm) for target in targets):
+    if shown.ran_from and causes and causes[0] in _NOT_INSTALLED:
+        return ("other-interpreter", *causes)
+    covers = _torch_covers_the_gpu(shown) if causes and causes[0].endswith("-missing-arch") else None
+    if covers:
         return tuple(sorted(causes, key=lambda cause: cause == "torch-missing-arch"))
-    return _first("torch-missing-arch", causes)
+    return causes if covers is None else _first("torch-missing-arch", causes)
+
+
+def _torch_covers_the_gpu(shown: Setting) -> bool | None:
+    """None where the log leaves it open."""
+    version, build = numbers(shown.torch)[:2], numbers(shown.torch_cuda)
+    if not shown.sm:
+        return None
+    if version and build:
+        return any(machine_code_runs(target, shown.sm) for target in wheels.torch_targets(version, build))
+    is_recent = shown.has_torch_two or version >= (2, 0)
+    if shown.sm == _TURING or (is_recent and _TURING <= shown.sm <= _ADA):
+        return True
+    return None
 
 
 def _singled_out_first(causes: tuple[str, ...], elsewhere: list[Hit]) -> tuple[str, ...]:

@@ -165,6 +165,14 @@ class Frames:
         return f"{own[-1].file}:{own[-1].line}" if own else None
 
     @property
+    def importing_folder(self) -> str | None:
+        """The project's folder that a missing module was looked for in, or whose file tried to import it."""
+        if self.missing and self.missing.kind == "member" and "." in self.missing.owner and not self.caller:
+            return self.missing.owner.replace(".", "/")
+        is_own_import = self.in_own_code and self.calling.is_import and len(self.frames) > 1
+        return "/".join(self.calling.folders[-2:]) if is_own_import and self.calling.folders else None
+
+    @property
     def innermost_text(self) -> str:
         """The last frames outside torch, and the message."""
         outside_torch = [frame for frame in self.frames if not re.search(r"[/\\]torch[/\\]", frame.path)]

@@ -47,7 +47,7 @@ _FAILURE = re.compile(
 )
 _COMPLAINT = re.compile(
     r"(?i)\bnot (?:a valid|available|found|supported|installed|defined|exist)"
-    r"|\b(?:cannot|can't|could not|unable to|invalid) |out of (?:bounds|range)"
+    r"|is not recognized|\b(?:cannot|can't|could not|unable to|invalid) |out of (?:bounds|range)"
 )
 _SUCCESS = re.compile(r"(?i)(?:\w+ ){0,2}(?:done|finished|completed?)\W{0,3}$|successfully |saving |saved |\d+ passed")
 _GOES_ON = re.compile(r":$|\.(?:cu|cc|cpp|h)[( :]\d+\)?$")

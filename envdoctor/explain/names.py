@@ -32,7 +32,7 @@ _UNDEFINED = re.compile(
 #: How compiled modules are named: by their ending, as a C library, or after a well-known kernel.
 _COMPILED = re.compile(
     r"(?!(?:use|is|has|no|with|to|check|get|set|init|load|args|num|file|img|image)_)"
-    r"(?:_(?:C|ext|backend)|[a-z_]\w+_(?:cuda|ext|cpp|C|kernels)(?:_[a-z\d]+)?|lib(?!rosa|rar)[a-z\d]{3,20}"
+    r"(?:_(?:C|ext|backend)|csrc|[a-z_]\w+_(?:cuda|ext|cpp|C|kernels)(?:_[a-z\d]+)?|lib(?!rosa|rar)[a-z\d]{3,20}"
     r"|(?:corr|iou3d|chamfer|emd|deform|dcn)_(?:sampler|op|ops|backend|3D))"
 )
 
@@ -77,6 +77,19 @@ def compiled(message: str, code: str) -> str | None:
     calls_a_kernel = re.search(rf"(?<![\w.]){name}\.(?:\w+_(?:for|back)ward|\w*(?:fwd|bwd|_cuda))\w*\(", code)
     in_a_function = "ctx" in code and re.search(rf"(?<![\w.]){name}\.(?:for|back)ward\(", code)
     return name if _COMPILED.fullmatch(name) or calls_a_kernel or in_a_function else None
+
+
+def subject(message: str, code: str) -> str | None:
+    """The expression in `code` that lacks the attribute or cannot be indexed, if only one could be meant."""
+    if lacking := re.search(r"object has no attribute '(\w{1,80})'", message):
+        use = rf"\.{lacking[1]}\b"
+    elif "not subscriptable" in message or "item assignment" in message:
+        use = r"\["
+    else:
+        return None
+    candidates = set(re.findall(rf"(?<![\w.\])])([A-Za-z_][\w.]{{0,60}}){use}", code[:200]))
+    is_chained = re.search(rf"[\])]{use}", code[:200])
+    return candidates.pop() if len(candidates) == 1 and not is_chained else None
 
 
 def _module(name: str, statement: str) -> str:

@@ -1,6 +1,7 @@
 """Restores a message that a person has pasted to the form in which the program printed it.
 
 People put it in quotes or in a sentence, leave out its exception, join its lines, cut off its end, or mistype a letter.
+Their system may also have printed it in another language.
 """
 
 import re
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from . import lines
 from .logs import Log
 from .phrases import Phrase, Phrasebook
+from .translations import in_english
 
 #: A longer text is a program's own output.
 LONGEST = 20_000
@@ -24,6 +26,8 @@ _LOST_LINE_END = re.compile(
 )
 _FRAME_AND_CODE = re.compile(r"""(File "[^"]{1,400}", line \d+, in \S+) +(?=\S)""")
 _QUOTED = re.compile(r"""(?:^|(?<=[\s:]))(["'`])`{0,2}(?=\S)(.{8,})\1(?=[\s.,]|$)""")
+#: As an editor copies a notebook's error.
+_MESSAGE_FIELD = re.compile(r'\s*"(?:message|evalue)": "(.*)",?')
 #: The exceptions that Python's own messages come with.
 _EXCEPTIONS = {
     "NameError": r"name '?\w+'? is not defined",
@@ -56,13 +60,16 @@ def restored(log: Log, suspect_rows: list[int], book: Phrasebook) -> Log | None:
     rows = []
     for number, row in enumerate(log.rows):
         is_suspect = number in suspect_rows
-        for text in _printed_lines(row.raw):
+        for text in _printed_lines(in_english(row.raw)):
             rows.append(row._replace(raw=_with_its_exception(_respelt(text, book) if is_suspect else text)))
     return Log(rows) if rows != log.rows else None
 
 
 def _printed_lines(pasted: str) -> Iterator[str]:
     """Quotes in an indented line, in source code or after an exception's name are the program's own."""
+    if field := _MESSAGE_FIELD.fullmatch(pasted):
+        yield field[1]
+        return
     quoted = _QUOTED.search(pasted)
     if quoted and not pasted[0].isspace() and lines.introduces_a_quotation(pasted[: quoted.start()]):
         yield from _LOST_LINE_END.split(quoted[2].rstrip("`"))

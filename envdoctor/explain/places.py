@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable
 
+from . import headers, sizes
 from .catalog import Place
 from .frames import NAMED_BY_THE_USER, Frames
 from .tracebacks import installed_package
@@ -114,6 +115,9 @@ _PLACES: dict[Place, Callable[[Frames], object]] = {
     "extension-being-imported": _is_extension_being_imported,
     "compiled-name": lambda frames: frames.compiled_name,
     "imported-on-torch": _is_imported_on_torch,
+    "standard-name": lambda frames: headers.forgotten(frames.message),
+    "system-header": lambda frames: headers.of_the_system(frames.message),
+    "permuted-shape": lambda frames: sizes.permutation(frames.message),
     "another-home": _is_another_home,
     "own-class": _is_own_class,
     "deep-in-a-package": _is_deep_in_a_package,

@@ -55,6 +55,7 @@ _PATTERNS = {
         r"GPU has (?:compute )?capability \(?(\d{1,2}[.,] ?\d)",
         r"for compute capability (\d{2,3})\b",
         r"ompute [Cc]apability(?: is|:)? (\d{1,2}\.\d)(?![\d+]|\.\d| (?:or|and|to) )",
+        r"(?:uses|is|has) sm_?(\d{2,3})\b(?! (?:or|and|to) |\+)",
         r"Unsupported gpu architecture .compute_(8[069]|90|1\d\d)",
     ),
     "msvc": (r"MSVC[/\\]{1,2}(14\.\d\d)",),
@@ -80,7 +81,14 @@ _PLATFORMS = {
 }
 THIS_PLATFORM = {"win32": "Windows", "darwin": "macOS"}.get(sys.platform, "Linux")
 _CARD = re.compile(
-    r"(?:RTX|GTX|Tesla|NVIDIA|TITAN|Quadro)(?:[ -]?[A-Z\d]\w{0,8}){1,4}|\b(?:[AHVB][128]00|GB10|G[BH]200)\b"
+    r"(?:RTX|GTX|rtx|gtx|Tesla|NVIDIA|TITAN|Quadro)(?:[ -]?(?:[A-Z\d]|pro|a\d)\w{0,8}){1,4}"
+    r"|\b(?:[AHVB][128]00|GB10|G[BH]200)\b"
+)
+_PROMPT = re.compile(r"\((?!base\))([\w.-]{2,40})\) (?:\[?[\w.-]{1,40}@|(?:PS )?[A-Z]:\\)")
+#: Files that belong to one interpreter. The user's site-packages is left out, since an environment reads it too.
+_OF_AN_INTERPRETER = re.compile(
+    r"""File "((?:/usr(?:/local)?|[^"\n]{0,200}/\.local(?=/bin)|[^"\n]{0,200}conda3?(?:[/\\]envs[/\\][\w.-]+)?)"""
+    r"[/\\](?:bin|[Ll]ib))[/\\]"
 )
 #: What an issue template or a message gives as an example.
 _EXAMPLE = re.compile(r"(?:\be\.g\.|[Ff]or example|例如)[,:]?(?:(?!: )[^)\]\n]){0,200}|<!--[^<>]{0,2000}-->")
@@ -100,6 +108,9 @@ class Setting:
     capability: str | None = None
     msvc: str | None = None  # the toolset, such as 14.29
     building: str | None = None  # the package whose build failed
+    environment: str | None = None  # the one in the shell's prompt
+    ran_from: str | None = None  # the folder of the interpreter that ran, if that is not this environment's
+    has_torch_two: bool = False  # a message is worded as only torch 2 words it
     conda: bool = False
     arm: bool = False
     uv: bool = False
@@ -156,6 +167,7 @@ def read(text: str) -> Setting:
     found = {fact: _first(patterns, text) for fact, patterns in _PATTERNS.items()}
     card = _card(text)
     capability = _with_dot(found["capability"], -1) or (gpus.capability(gpus.CARDS[card]) if card else None)
+    prompt = _PROMPT.search(text)
     return Setting(
         platform=next((name for name, pattern in _PLATFORMS.items() if pattern.search(text)), None),
         python=_with_dot(found["python"], 1),
@@ -167,6 +179,9 @@ def read(text: str) -> Setting:
         capability=capability,
         msvc=found["msvc"],
         building=found["building"] or _last_collected(text),
+        environment=prompt[1] if prompt else None,
+        ran_from=_outside(prompt[1], text) if prompt else None,
+        has_torch_two="TORCH_USE_CUDA_DSA" in text or "_wrapped_call_impl" in text,
         conda="conda" in text or "/envs/" in text or "miniforge" in text,
         arm="aarch64" in text,
         uv="uv pip " in text or "/uv/builds" in text,
@@ -182,6 +197,16 @@ def _with_dot(version: str | None, at: int) -> str | None:
     if not version:
         return None
     return f"{version[:at]}.{version[at:]}" if version.isdecimal() else version.replace(" ", "").replace(",", ".")
+
+
+def _outside(environment: str, text: str) -> str | None:
+    """A virtual environment borrows the standard library, so only a script or an installed package shows it."""
+    if re.search(rf"[/\\]{re.escape(environment)}[/\\](?:bin|[Ll]ib|Scripts)", text):
+        return None
+    for found in _OF_AN_INTERPRETER.finditer(text):
+        if found[1].endswith("bin") or "-packages" in text[found.end() : found.end() + 30]:
+            return found[1]
+    return None
 
 
 def _card(text: str) -> str | None:
