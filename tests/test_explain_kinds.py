@@ -2,7 +2,7 @@
 
 import pytest
 
-from envdoctor.explain import headers, names, sizes
+from envdoctor.explain import headers, names, shapes
 from envdoctor.explain.weighing import weigh
 
 from .explain_logs import diagnosed, trace
@@ -33,7 +33,7 @@ def test_a_system_header_gives_its_package():
 
 
 @pytest.mark.parametrize(
-    ("shapes", "order"),
+    ("message", "order"),
     [
         ("[3, 3, 3, 64, 64] and [64, 3, 3, 3, 64]", "4, 0, 1, 2, 3"),
         ("(480,640,3) into (3,480,640)", "2, 0, 1"),
@@ -42,8 +42,8 @@ def test_a_system_header_gives_its_package():
         ("[10, 64] and [10, 64]", None),
     ],
 )
-def test_a_permuted_shape_gives_the_order(shapes, order):
-    assert sizes.permutation(shapes).get("order") == order
+def test_a_permuted_shape_gives_the_order(message, order):
+    assert shapes.permutation(message).get("order") == order
 
 
 @pytest.mark.parametrize(
@@ -142,3 +142,20 @@ def test_a_warning_of_a_missing_extension_explains_only_what_could_follow_from_i
 def test_the_folder_of_an_unbuilt_extension_is_named():
     fix = weigh(diagnosed("ImportError: cannot import name '_ext' from 'lib.csrc.warp'"), None).causes[0].fix
     assert "near lib/csrc/warp" in fix
+
+
+@pytest.mark.parametrize(("unexpected", "has_prefix"), [("model.stem.scale", True), ("model.tail.shift", False)])
+def test_a_wrappers_prefix_is_read_from_the_keys(unexpected, has_prefix):
+    log = (
+        "RuntimeError: Error(s) in loading state_dict for Net:\n"
+        f'  Missing key(s) in state_dict: "stem.scale".\n  Unexpected key(s) in state_dict: "{unexpected}".'
+    )
+    assert ("start with `model.`" in weigh(diagnosed(log), None).headline) == has_prefix
+
+
+def test_a_circular_import_of_a_plain_module_is_no_unbuilt_extension():
+    log = (
+        'File "/srv/clone/a.py", line 1, in <module>\n    from .b import Net\n'
+        "ImportError: cannot import name 'Net' from partially initialized module 'clone.b' (/srv/clone/b.py)"
+    )
+    assert "extension-not-built" not in diagnosed(log).causes

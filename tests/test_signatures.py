@@ -33,8 +33,9 @@ OWN_SCRIPTS = {
     "unknown-module": "/srv/train.py",
     "another-home": "/home/me/train.py",
 }
-SHOWN_BY_THE_EXAMPLE = ("compiled-name", "imported-on-torch", "being-imported")
+SHOWN_BY_THE_EXAMPLE = ("project-file", "compiled-name", "imported-on-torch", "being-imported")
 SHOWN_BY_THE_MESSAGE = (
+    "project-file",
     "standard-module",
     "unknown-module",
     "compiled-name",

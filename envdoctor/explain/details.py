@@ -4,7 +4,7 @@ import re
 
 from ..model.secrets import shorten
 from ..model.units import listing, numbers
-from . import changes, headers, names, sizes
+from . import changes, headers, names, shapes
 from .catalog import Catalog, Change
 from .hits import MESSAGE_ROWS, Hit
 from .logs import Log
@@ -20,7 +20,7 @@ _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\
 _READERS = {
     "standard-name": headers.forgotten,
     "system-header": headers.of_the_system,
-    "permuted-shape": sizes.permutation,
+    "permuted-shape": shapes.permutation,
 }
 
 

@@ -24,8 +24,8 @@ _LACKS_SOMETHING = re.compile(
     r"|takes no arguments"
 )
 _NOT_INSTALLED = ("package-missing", "extension-missing", "torch-missing")
-#: Every build of torch since 1.0 runs on the first, and every build of torch 2 on all from the first to the second.
-_TURING, _ADA = 75, 89
+#: The capabilities that every published CUDA build of torch runs on, since 1.0 and since 2.0.
+_ALWAYS_COVERED, _COVERED_BY_TORCH_TWO = (75,), (75, 80, 86, 89)
 
 
 class Diagnosis(NamedTuple):
@@ -90,10 +90,8 @@ def _best_reading(log: Log, shown: Setting, known: Catalog) -> tuple[Log, Hits, 
     if restored := pastes.restored(log, suspect_rows, catalog.phrasebook()):
         other_hits = Hits(restored, shown.building, known)
         other = other_hits.first_real()
-        was_an_error = first and (first.raised or first.signature)
-        is_another_error = (
-            first and was_an_error and other and log.rows[first.row].line != restored.rows[other.row].line
-        )
+        error = first if first and (first.raised or first.signature) else None
+        is_another_error = error and other and log.rows[error.row].line != restored.rows[other.row].line
         is_vague = other and other.signature and other.signature.catch_all
         if _how_well_known(other) > _how_well_known(first) and not (is_another_error and is_vague):
             return restored, other_hits, other
@@ -222,10 +220,8 @@ def _torch_covers_the_gpu(shown: Setting) -> bool | None:
         return None
     if version and build:
         return any(machine_code_runs(target, shown.sm) for target in wheels.torch_targets(version, build))
-    is_recent = shown.has_torch_two or version >= (2, 0)
-    if shown.sm == _TURING or (is_recent and _TURING <= shown.sm <= _ADA):
-        return True
-    return None
+    covered = _COVERED_BY_TORCH_TWO if shown.has_torch_two or version >= (2, 0) else _ALWAYS_COVERED
+    return True if shown.sm in covered else None
 
 
 def _singled_out_first(causes: tuple[str, ...], elsewhere: list[Hit]) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ _OWN_KERNEL = re.compile(
 )
 #: Where a framework keeps its kernels.
 _KERNEL_FOLDER = re.compile(r"[/\\](?:ops|layers|extension|_extension|ext_loader|_custom_ops)\b|\.so\b")
+#: Where a project keeps an extension beside its setup.py.
+_EXTENSION_FOLDER = re.compile(r"(?i)(?<![a-z])(?:ops|extensions?|csrc|cuda|package|wrappers|pointnet|knn|dcn|nms|iou)")
 #: A package in a list of versions.
 _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
 #: Below a frame, what is neither another frame nor the exception or its raising.
@@ -167,10 +169,12 @@ class Frames:
     @property
     def importing_folder(self) -> str | None:
         """The project's folder that a missing module was looked for in, or whose file tried to import it."""
-        if self.missing and self.missing.kind == "member" and "." in self.missing.owner and not self.caller:
+        if self.caller:
+            return None
+        if self.missing and "." in self.missing.owner and "cannot import name" in self.message:
             return self.missing.owner.replace(".", "/")
-        is_own_import = self.in_own_code and self.calling.is_import and len(self.frames) > 1
-        return "/".join(self.calling.folders[-2:]) if is_own_import and self.calling.folders else None
+        folder = "/".join(self.calling.folders[-2:])
+        return folder if self.calling.is_import and _EXTENSION_FOLDER.search(folder) else None
 
     @property
     def innermost_text(self) -> str:

@@ -9,7 +9,7 @@ from ..tables import toml
 from .catalog import FOLDER
 
 _NAME = r"""['"]?(?P<name>(?:std::)?\w{1,60})['"]?"""
-#: How gcc, nvcc, clang and MSVC say that a name is unknown. The first few look for it in std.
+#: How gcc, nvcc, clang and MSVC say that a name is not in std, and that it is unknown altogether.
 _NOT_IN_STD = (
     rf"""(?<![\w:]){_NAME}:? (?:is not a member of|in namespace) ['"]?std\b(?!::)""",
     rf"""namespace ['"]?std['"]? has no member {_NAME}""",

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable
 
-from . import headers, sizes
+from . import headers, shapes
 from .catalog import Place
 from .frames import NAMED_BY_THE_USER, Frames
 from .tracebacks import installed_package
@@ -106,6 +106,7 @@ _PLACES: dict[Place, Callable[[Frames], object]] = {
     "unknown-module": _is_unknown_module,
     "standard-module": _is_standard_module,
     "project-folder": _is_project_folder,
+    "project-file": lambda frames: frames.frames and not frames.raised_in,
     "package-itself": lambda frames: frames.module and frames.raised_in == frames.provider,
     "own-checkout": _is_own_checkout,
     "missing-submodule": lambda frames: "." in (frames.module or ""),
@@ -117,7 +118,7 @@ _PLACES: dict[Place, Callable[[Frames], object]] = {
     "imported-on-torch": _is_imported_on_torch,
     "standard-name": lambda frames: headers.forgotten(frames.message),
     "system-header": lambda frames: headers.of_the_system(frames.message),
-    "permuted-shape": lambda frames: sizes.permutation(frames.message),
+    "permuted-shape": lambda frames: shapes.permutation(frames.message),
     "another-home": _is_another_home,
     "own-class": _is_own_class,
     "deep-in-a-package": _is_deep_in_a_package,

@@ -1,10 +1,9 @@
-"""Reads the sizes in a message: they may show that memory was not merely full, or that a shape is only permuted."""
+"""Reads the sizes in an out-of-memory message, which may show that memory was not merely full."""
 
 import re
 
 _SIZE = r"(?<![\d.])(\d+(?:\.\d+)?) ?([KMGTPE]i?B|bytes)"
 _GIB_IN = {"b": 2**-30, "K": 2**-20, "M": 2**-10, "G": 1, "T": 2**10, "P": 2**20, "E": 2**30}
-_SHAPE = re.compile(r"[\[(](\d{1,9}(?:, ?\d{1,9}){1,7})[\])]")
 #: No GPU has this many GiB, and no honest batch asks for them.
 ABSURD_GIB = 1000
 #: For a message that does not give the GPU's size.
@@ -35,21 +34,3 @@ def causes_by_size(message: str, causes: tuple[str, ...], in_extension: bool) ->
     if total and free is not None and ours + free + asked < total / 2:
         return ("gpu-shared", "out-of-memory")
     return causes
-
-
-def permutation(message: str) -> dict[str, str]:
-    """If its first two shapes differ only in order: `one_shape`, `other_shape` and the `order` that leads there."""
-    shapes = [re.split(", ?", shape) for shape in _SHAPE.findall(message)[:2]]
-    if len(shapes) < 2 or shapes[0] == shapes[1] or sorted(shapes[0]) != sorted(shapes[1]):
-        return {}
-    one, other = shapes
-    found = {"one_shape": ", ".join(one), "other_shape": ", ".join(other)}
-    axes = list(range(len(one)))
-    # Equal sizes leave the order open. Moving a single axis is the usual change, and the last axis the usual one.
-    for moved in reversed(axes):
-        rest = [axis for axis in axes if axis != moved]
-        for place in axes:
-            order = [*rest[:place], moved, *rest[place:]]
-            if [one[axis] for axis in order] == other:
-                return found | {"order": ", ".join(map(str, order))}
-    return found
