@@ -37,6 +37,7 @@ Place = Literal[
     "installed-module",  # the module that the message names is an installed one, and not the user's own
     "unknown-module",  # it is neither installed, nor a part of Python, nor known to be published
     "project-folder",  # the missing module has the name of a folder that the user's own frames are in
+    "project-file",  # the innermost frame is in no installed package
     "standard-module",  # the module that the message names is a part of Python
     "package-itself",  # the module that the message names is a part of the installed package that failed
     "own-checkout",  # the same, where that package runs from its source folder
@@ -51,6 +52,9 @@ Place = Literal[
     "setup-script",
     "compiled-name",  # the name that is undefined, or failed to import, looks like a compiled module's
     "imported-on-torch",  # an installed package failed while it was imported, in torch or on something of torch's
+    "standard-name",  # the compiler does not know a name of the C++ library
+    "system-header",  # the header in the message is a system library's
+    "permuted-shape",  # the message has two shapes with the same sizes in another order
     "compiled-code",  # the frames look as if there were some
 ]
 #: In a phrase: the name of any extension.

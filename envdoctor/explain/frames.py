@@ -16,6 +16,8 @@ _OWN_KERNEL = re.compile(
 )
 #: Where a framework keeps its kernels.
 _KERNEL_FOLDER = re.compile(r"[/\\](?:ops|layers|extension|_extension|ext_loader|_custom_ops)\b|\.so\b")
+#: Where a project keeps an extension beside its setup.py.
+_EXTENSION_FOLDER = re.compile(r"(?i)(?<![a-z])(?:ops|extensions?|csrc|cuda|package|wrappers|pointnet|knn|dcn|nms|iou)")
 #: A package in a list of versions.
 _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
 #: Below a frame, what is neither another frame nor the exception or its raising.
@@ -163,6 +165,16 @@ class Frames:
         """The last place in the user's own code, as train.py:8."""
         own = [frame for frame in self.frames if frame.line and not frame.package]
         return f"{own[-1].file}:{own[-1].line}" if own else None
+
+    @property
+    def importing_folder(self) -> str | None:
+        """The project's folder that a missing module was looked for in, or whose file tried to import it."""
+        if self.caller:
+            return None
+        if self.missing and "." in self.missing.owner and "cannot import name" in self.message:
+            return self.missing.owner.replace(".", "/")
+        folder = "/".join(self.calling.folders[-2:])
+        return folder if self.calling.is_import and _EXTENSION_FOLDER.search(folder) else None
 
     @property
     def innermost_text(self) -> str:
