@@ -1,7 +1,11 @@
 """The libraries' own signatures: the commands that they fill in, and the look-alikes that they leave alone."""
 
-import pytest
+import pkgutil
 
+import pytest
+from packaging.specifiers import SpecifierSet
+
+from envdoctor.explain import changes
 from envdoctor.explain.weighing import weigh
 
 from .explain_logs import diagnosed, trace
@@ -12,6 +16,15 @@ STATE_DICT = (
     "RuntimeError: Error(s) in loading state_dict for Net:\n"
     '\tMissing key(s) in state_dict: "conv1.bias", "conv1.lin.weight". \n'
     '\tUnexpected key(s) in state_dict: "module.conv1.bias", "module.conv1.lin.weight". '
+)
+SIZES = (
+    "RuntimeError: Error(s) in loading state_dict for Net:\n"
+    "\tsize mismatch for conv.weight: copying a param with shape torch.Size([{}]) from checkpoint,"
+    " the shape in current model is torch.Size([{}])."
+)
+POINTNET2_NOT_BUILT = (
+    'Traceback (most recent call last):\n  File "/srv/lib/pointnet2/pointnet2_utils.py", line 30, in <module>\n'
+    "    raise ImportError(\nImportError: Could not import _ext module."
 )
 
 
@@ -31,6 +44,19 @@ STATE_DICT = (
         (trace("ModuleNotFoundError: No module named 'torch_geometric.utils.scatter'"), '"torch-geometric<2.5"'),
         (trace("ModuleNotFoundError: No module named 'torch_geometric.nn.acts'"), '"torch-geometric<2.1"'),
         (trace("ModuleNotFoundError: No module named 'dgl.data.chem'"), '"dgl<0.5"'),
+        (trace("ImportError: cannot import name 'segment' from 'torch_geometric.utils'"), '"torch-geometric>=2.3"'),
+        (trace("AttributeError: 'HGTConv' object has no attribute 'a_rel'"), '"torch-geometric<2.4"'),
+        (trace("TypeError: knn() got an unexpected keyword argument 'batch_size'"), '"torch-cluster>=1.6.2"'),
+        (trace("TypeError: sparse_quantize() got an unexpected keyword argument 'return_invs'"), "torchsparse <1.4"),
+        (trace("TypeError: sparse_quantize() got an unexpected keyword argument 'features'"), "MinkowskiEngine>=0.5"),
+        (trace("AttributeError: 'DGLGraph' object has no attribute 'in_degree'"), '"dgl<1"'),
+        (trace("ImportError: cannot import name 'sync_random_seed' from 'mmdet.core'"), '"mmdet>=2.24.1,<3"'),
+        (trace("ModuleNotFoundError: No module named 'mmdet3d.core'"), '"mmcv-full<1.8" "mmdet3d<=1.0.0rc6"'),
+        (trace("ImportError: cannot import name 'cached_path' from 'transformers'"), '"transformers<=4.20.0"'),
+        (trace("ImportError: cannot import name 'read_file' from 'torchvision.io'"), '"torchvision>=0.9"'),
+        (SIZES.format("3, 3, 3, 16, 32", "32, 3, 3, 3, 16"), "permute(4, 0, 1, 2, 3)"),
+        (SIZES.format("32, 3, 3, 3, 16", "3, 3, 3, 16, 32"), "permute(1, 2, 3, 4, 0)"),
+        (POINTNET2_NOT_BUILT, "In /srv/lib/pointnet2,"),
     ],
 )
 def test_the_first_fix_names_the_right_release_or_part(log, advice):
@@ -53,8 +79,45 @@ def test_the_first_fix_names_the_right_release_or_part(log, advice):
         (trace("MissingConfigException: Cannot find primary config 'train.yaml'."), "sam2-config-not-found"),
         (trace("RuntimeError: both inputs should have same dtype"), "mace-precision-differs"),
         ("Segmentation fault (core dumped)", "open3d-with-numpy-2"),
+        (SIZES.format("64, 3, 3, 3, 3", "64, 1, 3, 3, 3"), "spconv-weight-axes-of-2"),
+        (SIZES.format("3, 3, 3, 16, 32", "3, 3, 3, 16, 20"), "spconv-weight-axes"),
+        (trace("TypeError: __init__() got an unexpected keyword argument 'bias'"), "minkowski-0-5-code"),
+        (
+            trace("TypeError: __init__() missing 1 required positional argument: 'x'"),
+            "spconv-voxel-generator-arguments",
+        ),
+        (trace("AttributeError: 'DepthwiseConv' object has no attribute 'weight'"), "pyg-subclass-reads-1-x-weights"),
+        (trace("AttributeError: 'Trainer' object has no attribute 'load'"), "pyg-data-set-load-too-new"),
+        (trace("TypeError: 'tuple' object is not callable"), "stylegan-gradfix-too-old"),
+        (trace("KeyError: 'model_state'"), "pcdet-not-its-checkpoint"),
+        (trace("TypeError: resample() takes 2 positional arguments but 3 were given"), "librosa-takes-keywords"),
+        (
+            trace("ModuleNotFoundError: No module named 'torch_cluster.knn_cuda'", "torch_cluster/knn.py"),
+            "cluster-1-4-modules",
+        ),
+        (trace("ModuleNotFoundError: No module named 'torchvision.tv_tensors.widgets'"), "known-change"),
     ],
 )
 def test_a_look_alike_from_elsewhere_is_not_taken_for_the_librarys_error(log, signature):
     found = diagnosed(log)
     assert found.error and found.signature != signature
+
+
+@pytest.mark.slow
+def test_the_list_of_releases_agrees_with_the_installed_pyg():
+    import torch_geometric
+
+    def is_there(name):
+        try:
+            pkgutil.resolve_name(name)
+        except (ImportError, AttributeError):
+            return False
+        return True
+
+    added = [
+        name
+        for change in changes.listed_for("torch_geometric")
+        for name in change.names
+        if name.startswith("torch_geometric.") and torch_geometric.__version__ in SpecifierSet(change.versions)
+    ]
+    assert len(added) > 300 and [name for name in added if not is_there(name)] == []
