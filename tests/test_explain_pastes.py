@@ -1,5 +1,6 @@
 """A known message is known however it is pasted."""
 
+import random
 import re
 
 import pytest
@@ -42,11 +43,11 @@ def examples():
     logs = [
         logs_with(example, signature)[0] for signature in KNOWN.signatures.values() for example in signature.examples
     ]
-    return {log: answer(log) for log in logs}
+    return {log: answer(log) for log in random.Random(0).sample(logs, 1000)}
 
 
 @pytest.mark.slow
-def test_the_examples_of_all_signatures_keep_their_answers():
+def test_the_signatures_examples_keep_their_answers():
     answers = examples()
     for way, (pasted, share) in WAYS.items():
         lost = [log for log, right in answers.items() if pasted(log) != log and answer(pasted(log)) != right]

@@ -90,7 +90,8 @@ def test_a_gpu_older_than_the_library_is_not_sent_to_rebuild_it(name, version, t
         ("tinycudann", "1.7", "tiny-cuda-nn.git#subdirectory=bindings/torch"),
     ],
 )
-def test_a_fix_says_where_builds_come_from(name, version, said):
+def test_a_fix_says_where_builds_come_from(name, version, said, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # build tools that are downloaded already get no command
     assert said in fix(**for_another_torch(name, version))
 
 
