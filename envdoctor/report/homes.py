@@ -111,9 +111,10 @@ def _under_roots(text: str, users: Collection[str]) -> Iterator[Span]:
             continue
         folders = _folders(text, root.end())
         depth = _depth_of_home([folder["name"] for folder in folders], users)
-        for folder in folders[:depth]:
+        for level, folder in enumerate(folders[:depth], 1):
             name = folder["name"]
-            is_group = folder["more"] and _PLAIN_GROUP.fullmatch(name)
+            is_numbered_account = level == depth and name.isdigit()
+            is_group = folder["more"] and _PLAIN_GROUP.fullmatch(name) and not is_numbered_account
             if name == "conda" or name.startswith("."):
                 break
             if not is_group:
@@ -130,7 +131,10 @@ def _with_settings(text: str, users: Collection[str]) -> Iterator[Span]:
 
 @functools.cache
 def _is_an_accounts_home(path: str) -> bool:
-    return os.path.expanduser(f"~{os.path.basename(path)}") == path
+    try:
+        return os.path.expanduser(f"~{os.path.basename(path)}") == path
+    except UnicodeEncodeError:  # no account here has a name that the locale cannot spell
+        return False
 
 
 def _beside(text: str, own_home: str) -> Iterator[Span]:
