@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 _PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 #: Text from a log goes into a command only if no shell could make anything else of it. < and > need quotes around them.
-_PLAIN = re.compile(r"(?!-)[\w.+=,/:@#*<>!-]*", re.ASCII)
+#: Even in double quotes, bash replaces a ! from its history, unless = follows.
+_PLAIN = re.compile(r"(?!-)(?:[\w.+=,/:@#*<>-]|!=)*", re.ASCII)
 _ASSIGNMENT = re.compile(r"""([A-Z][A-Z_\d]*)=("[^"]*"|\S*)\s*""")
 #: The first generation that torch's oldest current CUDA has no code for. An older driver rules it out.
 _BLACKWELL = 100
