@@ -13,6 +13,7 @@ MOST_ENTRIES, DEEPEST = 200_000, 100
 #: A folder with more entries than this holds data.
 WIDEST_FOLDER = 5_000
 #: So does one whose subfolders, several in a row, have this many entries between them and no code.
+#: The largest is not counted, since a single folder of data often lies among folders of code.
 ENOUGH_DATA = 2_000
 #: How many in a row: in a folder that has no code of its own, and in one that has.
 _IN_A_ROW, _IN_A_ROW_BESIDE_CODE = 3, 20
@@ -55,17 +56,18 @@ class Walk:
 
     def _visit_each(self, subfolders: list[str], depth: int, in_a_row: int) -> None:
         """Those at the top of the project are all entered."""
-        without_code, entries_before = 0, self._entries
+        without_code = entries = largest = 0
         for done, subfolder in enumerate(subfolders):
-            if depth > 1 and without_code >= in_a_row and self._entries - entries_before >= ENOUGH_DATA:
+            if depth > 1 and without_code >= in_a_row and entries - largest >= ENOUGH_DATA:
                 for package in filter(_is_package, subfolders[done : done + _MOST_ASKED]):
                     self._visit(package, depth)
                 return
-            code_before = self._code_found
+            code_before, entries_before = self._code_found, self._entries
             self._visit(subfolder, depth)
-            without_code += 1
+            size = self._entries - entries_before
+            without_code, entries, largest = without_code + 1, entries + size, max(largest, size)
             if self._code_found > code_before:
-                without_code, entries_before = 0, self._entries
+                without_code = entries = largest = 0
 
 
 def _entries_of(folder: str) -> list[os.DirEntry[str]]:
