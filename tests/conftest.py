@@ -6,7 +6,7 @@ import pytest
 
 from . import standin
 from .support import command
-from .support.patients import Patient
+from .support.patients import Patient, borrow_packages
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -48,6 +48,14 @@ def patient(tmp_path):
     return Patient(tmp_path / "env")
 
 
+@pytest.fixture
+def overlay(patient):
+    """An environment that borrows this one's torch and pip."""
+    patient.remove_pip()
+    borrow_packages(patient.site)
+    return patient
+
+
 @pytest.fixture(scope="session")
 def still_patient(tmp_path_factory):
     """Has the files of a healthy CUDA torch, for --quick. Tests must not change it."""
@@ -80,6 +88,16 @@ def full(machine, live_patient):
 
     def run(scenario="", *arguments, **variables):
         return command.check("--python", live_patient.python, *arguments, env=machine(scenario, **variables))
+
+    return run
+
+
+@pytest.fixture
+def check(machine):
+    """check(environment, "--quick") examines it on a machine that has no GPU."""
+
+    def run(environment, *arguments, **variables):
+        return command.check("--python", environment, *arguments, env=machine("gpus=0 nvml=9", **variables))
 
     return run
 

@@ -7,8 +7,9 @@ import pytest
 from envdoctor.gather import packages
 from envdoctor.probes.worker import calls
 
-from .support import command, real
+from .support import real
 from .support.evidence import also, judged
+from .support.files import write
 
 NAMED = """
 low, unused = 1, 2
@@ -22,13 +23,8 @@ CHAINED = "assert parse('1.3') <= parse(mmcv.__version__) <= parse('1.8.0')"
 
 @pytest.fixture
 def scan(tmp_path):
-    def write(name, text=""):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text)
-
     def listed(files):
-        for name, text in files.items():
-            write(name, text)
+        write(tmp_path, files)
         return packages.read(calls.describe_python()._replace(path=[str(tmp_path)], editable={}), []).packages
 
     return listed
@@ -85,9 +81,9 @@ def test_minkowski_engines_binary_is_found_with_no_list_of_files(scan):
 
 @pytest.mark.conda
 @pytest.mark.parametrize(("version", "errors"), [("3.0.0", [("companion-mismatch", "mmdet")]), ("3.3.0", [])])
-def test_the_real_mmdet_beside_mmcv_2_1(machine, tmp_path, version, errors):
+def test_the_real_mmdet_beside_mmcv_2_1(check, tmp_path, version, errors):
     prefix = real.mix(tmp_path / "mix", "mmcv")
     install = ["pip", "install", "-q", "--no-deps", "--no-compile", "--target", real.site(prefix), f"mmdet=={version}"]
     subprocess.run([real.environment("mmcv") / "bin/python", "-m", *install], check=True)
     for arguments in (["--quick"], ["--require", "mmdet"]):
-        assert command.check("--python", prefix, *arguments, env=machine("gpus=0 nvml=9")).errors == errors
+        assert check(prefix, *arguments).errors == errors

@@ -149,7 +149,7 @@ def test_the_wrong_torch_for_a_target(patient, audit, torch, target, kind, wheel
 
 
 def test_the_recipe_for_an_image_build(patient, machine):
-    line = command.recipe("RUN ").partition("RUN CUDA_VISIBLE_DEVICES= envdoctor")[2].strip()
+    line = command.documented("clusters.md", "RUN ").partition("RUN CUDA_VISIBLE_DEVICES= envdoctor")[2].strip()
     patient.add_torch().add_extension("torch-cluster", targets=("sm_80", "sm_90"))
     assert (
         command.check(*line.split()[1:], "--python", patient.python, env=machine(CUDA_VISIBLE_DEVICES="")).errors == []

@@ -10,9 +10,8 @@ from envdoctor.model.packages import Binary, LoadFault, Package, Torch
 from envdoctor.model.report import Probe
 from envdoctor.model.steps import Step
 
-from .support.evidence import GPU, HEALTHY, PASSED, TORCH, WRONG, also, extension, judged, nvcc
+from .support.evidence import CLUSTER, GPU, HEALTHY, PASSED, TORCH, WRONG, also, extension, judged, nvcc
 
-CLUSTER = extension("torch-cluster", "1.6.3", module="torch_cluster")
 PYG = Package("torch-geometric", "2.6.1", "torch_geometric", "/env")
 WRONG_FPS = (*PASSED, Probe("fps", "torch_cluster", "cuda:0", "mismatch", mismatch=WRONG))
 OLD_TORCH = {"torch": replace(HEALTHY.torch, version="2.2.2"), "packages": (replace(TORCH, version="2.2.2"), CLUSTER, Package("numpy", "2.1.0"))}  # fmt: skip

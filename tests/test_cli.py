@@ -20,11 +20,11 @@ from envdoctor.model.options import Options
 from envdoctor.report.delivery import ReportOptions
 from envdoctor.tables import gpus
 
-from .support import command
+from .support import command, reports
 from .support.command import ROOT
 
-SAVED = str(ROOT / "tests/reports/format-1.json")
-COMMANDS = ["check", "explain", "data", "run", "show", "compare"]
+SAVED = str(reports.SAVED)
+COMMANDS = ["check", "fix", "explain", "data", "run", "show", "compare"]
 
 
 @pytest.fixture
@@ -144,6 +144,15 @@ def test_a_dash_is_standard_input():
         ("check --require --strict", "--require"),
         ("check --format json -o --no-redact", "--output"),
         ("check --quick --deep", "--quick"),
+        ("check --timeout 0", "--timeout"),
+        ("check --python /no/python", "--python"),
+        ("check --target 6000", "6000"),
+        ("check --min-free-memory 20", "20"),
+        ("check --target-driver 12.4", "12.4"),
+        ("check --ignore nonsense", "nonsense"),
+        ("check --distributed", "--distributed"),
+        ("check -o {node}.json", "{node}"),
+        ("check -o report", "report"),
         ("show", "REPORT"),
         ("compare", "REPORT"),
         ("data", "PATH"),
@@ -267,11 +276,11 @@ def test_a_full_or_closed_stream(line, code, words):
     assert words in done.stderr and len(done.stderr.splitlines()) == (1 if words else 0)
 
 
-@pytest.mark.parametrize("option", ["--help", "--version"])
-def test_a_reader_that_has_left(option):
+@pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["show", SAVED]])
+def test_a_reader_that_has_left(arguments):
     reader, writer = os.pipe()
     os.close(reader)
-    done = command.run(option, capture_output=False, stdout=writer, stderr=subprocess.PIPE)
+    done = command.run(*arguments, capture_output=False, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -10,15 +10,9 @@ import pytest
 import torch
 
 from .support import command, real
+from .support.patients import borrow_packages
 
 pytestmark = pytest.mark.conda
-
-
-@pytest.fixture
-def check(machine):
-    return lambda prefix, *arguments, **variables: command.check(
-        "--python", prefix, *arguments, env=machine("gpus=0 nvml=9", **variables)
-    )
 
 
 @pytest.mark.parametrize(
@@ -78,7 +72,7 @@ def test_a_broken_mix(check, tmp_path, base, donor, module, kind, depth):
 def test_an_extension_that_kills_the_process_and_takes_pyg_with_it(check, patient):
     """Built for torch 2.7, under a much newer one."""
     donor = real.site(real.environment("pyg"))
-    patient.write("borrowed.pth", f"{Path(torch.__file__).parents[1]}\n")
+    borrow_packages(patient.site)
     for source in (donor / "torch_scatter", *donor.glob("torch_scatter-*")):
         shutil.copytree(source, patient.site / source.name)
     (patient.folder / "conda-meta").mkdir()

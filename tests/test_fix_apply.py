@@ -5,7 +5,6 @@ import pty
 import shutil
 import subprocess
 import sys
-import sysconfig
 
 import pytest
 
@@ -20,7 +19,9 @@ from envdoctor.repair.executing import Executor
 from envdoctor.repair.tools import ToolFailed
 
 from .support import command, real
-from .support.repairs import FITS, HOME_PAGE, STALE, UV, Workshop, contents, summaries, write
+from .support.files import write
+from .support.patients import borrow_packages
+from .support.repairs import FITS, HOME_PAGE, STALE, UV, contents, summaries
 
 
 @pytest.fixture
@@ -170,7 +171,7 @@ def test_a_real_stale_torchaudio(tmp_path, installer):
     make = [UV, "venv", "--python", sys.executable] if installer == "uv" else [sys.executable, "-m", "venv"]
     subprocess.run([*make, prefix], check=True)
     subprocess.run([UV, "pip", "install", "--python", prefix, "--no-deps", "torchaudio==2.8.0"], check=True)
-    (real.site(prefix) / "tests.pth").write_text(sysconfig.get_path("purelib"))
+    borrow_packages(real.site(prefix))
     apply_then_undo(prefix, "import torchaudio")
 
 
@@ -187,9 +188,8 @@ def test_a_real_conda_environment_with_numpy_2_under_an_old_torch(tmp_path, monk
 
 
 @pytest.mark.slow
-def test_a_failing_import_takes_the_nearest_release_that_works_and_all_that_it_declares(tmp_path, indexes):
-    shop = Workshop(tmp_path / "env", indexes, "uv")
-    (shop.site / "tests.pth").write_text(sysconfig.get_path("purelib"))
+def test_a_failing_import_takes_the_nearest_release_that_works_and_all_that_it_declares(shop, indexes):
+    borrow_packages(shop.site)
     for version, code in (("1.0", "1 / 0"), ("1.5", "import trainer_core"), ("2.0", "")):
         trainer = indexes.wheel()
         trainer.write("trainer/__init__.py", code)
@@ -204,9 +204,8 @@ def test_a_failing_import_takes_the_nearest_release_that_works_and_all_that_it_d
 
 
 @pytest.mark.slow
-def test_a_plain_package_that_uses_torch_is_imported_and_gets_what_it_declares(tmp_path, indexes):
-    shop = Workshop(tmp_path / "env", indexes, "uv")
-    (shop.site / "tests.pth").write_text(sysconfig.get_path("purelib"))
+def test_a_plain_package_that_uses_torch_is_imported_and_gets_what_it_declares(shop, indexes):
+    borrow_packages(shop.site)
     trainer = indexes.wheel()
     trainer.write("trainer/__init__.py", "import cv2")
     trainer.register("trainer", "1.0", metadata="Requires-Dist: torch\nRequires-Dist: opencv-python\n")

@@ -421,7 +421,7 @@ def test_real_nvidia_wheels_are_named_and_their_fixes_work(patient, machine):
     def check():
         return command.check("--quick", "--python", patient.python, env=machine())
 
-    (patient.site / "pip/__init__.py").unlink()
+    patient.remove_pip()
     subprocess.run([patient.python, "-m", "ensurepip"], check=True, capture_output=True)
     pins = ["nvidia-nvjitlink-cu12==12.8.93", "nvidia-nvtx-cu12==12.8.90"]
     add_torch(patient, shared("libnvJitLink.so.12"), "nvidia/nvjitlink/lib", "__nvJitLinkCreate_12_8", *pins)
@@ -436,14 +436,14 @@ def test_real_nvidia_wheels_are_named_and_their_fixes_work(patient, machine):
 
 
 @pytest.mark.conda
-def test_the_fix_for_setuptools_lets_an_old_torch_import_cpp_extension(tmp_path, machine):
+def test_the_fix_for_setuptools_lets_an_old_torch_import_cpp_extension(tmp_path, check):
     python = real.mix(tmp_path / "mix", "old") / "bin/python"
     importing = [python, "-c", "import torch.utils.cpp_extension"]
     assert subprocess.run(importing, capture_output=True, check=False).returncode == 1
-    result = command.check("--quick", "--python", python, env=machine("gpus=0 nvml=9"))
+    result = check(python, "--quick")
     real.follow(result.finding("setuptools-unusable")["fix"], command.environment())
     subprocess.run(importing, check=True)
-    assert command.check("--quick", "--python", python, env=machine("gpus=0 nvml=9")).ids == []
+    assert check(python, "--quick").ids == []
 
 
 @pytest.mark.parametrize(("waiting_in", "findings"), [("torch/utils/file_baton.py", 1), ("lab/download.py", 2)])

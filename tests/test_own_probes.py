@@ -18,8 +18,7 @@ HEAD = "import torch\nfrom envdoctor.probes.api import compared\nrandom = lambda
 
 
 def example(name):
-    blocks = (command.ROOT / "docs/own-probes.md").read_text().split("```")[1::2]
-    return next(block.partition("\n")[2] for block in blocks if f"\n# {name}\n" in block)
+    return command.documented("own-probes.md", f"\n# {name}\n")
 
 
 def ship(patient, name, manifest, probe):

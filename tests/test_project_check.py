@@ -17,7 +17,7 @@ from envdoctor.model.project import Demand, EmptySubmodule, LocalPackage, OtherC
 from envdoctor.probes.worker.results import Survey
 
 from .support import command
-from .support.evidence import HEALTHY, TORCH, also, extension, judged
+from .support.evidence import HEALTHY, TORCH, also, assert_fires_and_stays_quiet, extension, judged
 from .support.files import write
 from .support.patients import SUFFIX, fatbin, shared
 
@@ -42,10 +42,7 @@ ROWS = [
 
 @pytest.mark.parametrize(("kind", "fires", "quiet"), ROWS, ids=[row[0] for row in ROWS])
 def test_fires_and_stays_quiet(kind, fires, quiet):
-    findings = judged(**fires).findings
-    assert [finding.id for finding in findings] == [kind]
-    assert findings[0].fix
-    assert judged(**quiet).findings == ()
+    assert_fires_and_stays_quiet(kind, fires, quiet)
 
 
 class Checkout:
@@ -108,7 +105,7 @@ LISTED = {"requirements.txt": "einops", "data/sets.py": "import einops", **MUCH_
         ({"requirements.txt": "torch==2.1.0"}, [("warning", "version-differs")]),
         ({"requirements.txt": "torch==2.5.1+cu121 -f https://download.pytorch.org/whl/torch_stable.html"}, []),
         ({"requirements.txt": "numpy @ file:///croot/numpy_1/work"}, []),
-        ({"requirements.txt": "einops", **MUCH_CODE}, [("warning", "package-missing")]),
+        ({"requirements.txt": "einops", **MUCH_CODE}, MAY_BE_MISSING),
         ({"requirements.txt": "einops", "train.py": "from einops import rearrange", **MUCH_CODE}, MISSING),
         ({"environment.yml": "dependencies:\n- python>=3.8\n- pytorch::pytorch=2.5\n- numpy >=1.2, <2\n- gxx=13\n- pytorch-cuda=12.4"}, []),
         ({"environment.yml": "dependencies:\n- pip:\n  - einops"}, MISSING),
@@ -116,12 +113,12 @@ LISTED = {"requirements.txt": "einops", "data/sets.py": "import einops", **MUCH_
         ({"pyproject.toml": "[project]\nname='a'\ndependencies=['numpy']\noptional-dependencies={x=['einops']}"}, []),
         ({"pyproject.toml": "[tool.poetry.dependencies]\npython='^3.9'\neinops='^0.7'"}, MISSING),
         ({"setup.py": "setup(name='a', install_requires=['einops'])"}, MISSING),
-        ({"setup.py": setup_py("a", "a._C")}, [("error", "extension-unbuilt")]),
+        ({"setup.py": setup_py("a", "a._C")}, UNBUILT),
         ({"setup.py": setup_py("a", "a._C"), f"a/_C{SUFFIX}": ""}, []),
-        ({"setup.py": setup_py("a", "a._C"), "a/_C.cpython-37m-x86_64-linux-gnu.so": ""}, [("error", "extension-unbuilt")]),
+        ({"setup.py": setup_py("a", "a._C"), "a/_C.cpython-37m-x86_64-linux-gnu.so": ""}, UNBUILT),
         ({"setup.py": "if CUDA:\n  more = [CUDAExtension('a.fast', [])]"}, [("warning", "extension-unbuilt")]),
-        ({**NESTED, "train.py": "import ops"}, [("error", "extension-unbuilt")]),
-        ({**NESTED, "requirements.txt": "-e ./libs/ops"}, [("error", "extension-unbuilt")]),
+        ({**NESTED, "train.py": "import ops"}, UNBUILT),
+        ({**NESTED, "requirements.txt": "-e ./libs/ops"}, UNBUILT),
         ({**NESTED, "train.py": "try:\n  import ops\nexcept ImportError: pass"}, [("warning", "extension-unbuilt")]),
         ({**NESTED, "train.py": "import ops", "libs/ops/jit.py": "from torch.utils.cpp_extension import load"}, []),
         ({**NESTED, **MUCH_CODE}, []),
@@ -132,7 +129,7 @@ LISTED = {"requirements.txt": "einops", "data/sets.py": "import einops", **MUCH_
         ({**SUBMODULE, "setup.py": setup_py("a", "a._C") + "\nINCLUDE = 'sub/knn/include'"}, [("error", "submodule-empty")]),
         ({**SUBMODULE, "sub/__init__.py": "", "setup.py": setup_py("a", "a._C") + "\nEXTRA = 'sub/knn'"}, [("error", "extension-unbuilt"), ("info", "submodule-empty")]),
         ({"requirements.txt": b"numpy  # caf\xe9"}, []),
-        ({"requirements.txt": "numpy-quaternion", "train.py": "import numpy", "../env/lib/python3.11/site-packages/numpy.py": "", **MUCH_CODE}, [("warning", "package-missing")]),
+        ({"requirements.txt": "numpy-quaternion", "train.py": "import numpy", "../env/lib/python3.11/site-packages/numpy.py": "", **MUCH_CODE}, MAY_BE_MISSING),
         ({**SUBMODULE, "requirements.txt": "numpy"}, [("info", "submodule-empty")]),
         ({**LISTED, "main.py": "from data import (\n  a,  # (first)\n  sets,\n)"}, MISSING),
         ({**LISTED, "main.py": "import data.a", "data/__init__.py": "from . import sets"}, MISSING),

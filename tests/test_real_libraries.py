@@ -2,7 +2,7 @@
 
 import pytest
 
-from .support import command, real
+from .support import real
 
 pytestmark = pytest.mark.conda
 
@@ -20,18 +20,18 @@ spoil(bitsandbytes.functional, "dequantize_4bit")
 """
 
 
-def test_they_give_the_known_answers_and_write_nothing(machine, tmp_path):
+def test_they_give_the_known_answers_and_write_nothing(check, tmp_path):
     home = tmp_path / "empty home"
     home.mkdir()
-    result = command.check("--python", real.environment("dgl"), env=machine("gpus=0 nvml=9", HOME=home))
+    result = check(real.environment("dgl"), HOME=home)
     for route, operations in {"dgl": 3, "detectron2": 3, "bitsandbytes": 2}.items():
         assert [probe["status"] for probe in result.probes(route=route)] == ["passed"] * operations
     assert list(home.iterdir()) == []
     assert (result.code, result.errors) == (0, [])
 
 
-def test_a_wrong_answer_names_the_library(machine, tmp_path):
+def test_a_wrong_answer_names_the_library(check, tmp_path):
     prefix = real.mix(tmp_path / "mix", "dgl")
     (real.site(prefix) / "sitecustomize.py").write_text(SABOTAGE)
-    result = command.check("--python", prefix, env=machine("gpus=0 nvml=9", DGLBACKEND="pytorch"))
+    result = check(prefix, DGLBACKEND="pytorch")
     assert sorted(result.errors) == [("extension-probe-failed", name) for name in ("bitsandbytes", "detectron2", "dgl")]

@@ -2,23 +2,18 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
 
-from .support import command, real
+from .support import real
+from .support.patients import borrow_packages
 
 pytestmark = pytest.mark.conda
 
 
 def install(site, *wheels):
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, *wheels], check=True)
-
-
-@pytest.fixture
-def check(machine):
-    return lambda prefix, *arguments: command.check("--python", prefix, *arguments, env=machine("gpus=0 nvml=9"))
 
 
 def about(result, package):
@@ -37,7 +32,7 @@ def test_wheels_with_a_binary_for_each_torch(check, tmp_path):
 
 def test_optional_files_and_cuda_code_that_does_not_link_to_torch(check, patient):
     assert torch.version.cuda.startswith("13."), "this test needs a torch for CUDA 13"
-    patient.write("borrowed.pth", f"{Path(torch.__file__).parents[1]}\n")
+    borrow_packages(patient.site)
     install(patient.site, "torchcodec==1.0.0", "torchao==0.18.0", "torch-c-dlpack-ext==0.1.5", "bitsandbytes==0.45.5")
     result = check(patient.folder, "--quick", "--target", "a100")
     assert result.errors == [("extension-cuda-mismatch", "bitsandbytes")]

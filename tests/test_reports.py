@@ -154,27 +154,6 @@ def test_what_is_no_report(content, words):
     assert (done.returncode, words in done.stderr, "Traceback" in done.stderr) == (2, True, False)
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        "--quick --deep",
-        "--python /no/python",
-        "--target 6000",
-        "--min-free-memory 20",
-        "--target-driver 12.4",
-        "--ignore nonsense",
-        "--timeout 0",
-        "--distributed",
-        "-o {node}.json",
-        "-o report",
-        "--format yaml",
-    ],
-)
-def test_wrong_usage_exits_2(arguments):
-    done = command.run("check", *arguments.split())
-    assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (2, "", False)
-
-
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_progress_and_colour_are_for_a_terminal(machine, still_patient, no_color):
     arguments = [*command.ENVDOCTOR, "check", "--quick", "--python", still_patient.python]
@@ -189,13 +168,6 @@ def test_progress_and_colour_are_for_a_terminal(machine, still_patient, no_color
     assert (process.wait(), b"start CUDA" in seen, b"\x1b[32m" in seen) == (0, True, not no_color)
     piped = subprocess.run(arguments, env=variables, capture_output=True, check=True)
     assert (piped.stderr, b"\x1b" in piped.stdout) == (b"", False)
-
-
-def test_a_closed_pipe_is_no_error():
-    reader, writer = os.pipe()
-    os.close(reader)
-    done = subprocess.run([*command.ENVDOCTOR, "show", SAVED], stdout=writer, stderr=subprocess.PIPE, check=False)
-    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_the_python_call_starts_nothing_in_its_caller(machine, still_patient):

@@ -17,6 +17,7 @@ from envdoctor.model.steps import Step
 from envdoctor.model.toolkit import Compiler, Toolkit
 
 from .support.evidence import (
+    CLUSTER,
     GCC,
     GIB,
     GPU,
@@ -38,7 +39,6 @@ VOLTA = {"gpus": (replace(GPU, capability="7.0"),)}
 SPARSE = extension("torch-sparse", "0.6.18", module="torch_sparse")
 PYG = Package("torch-geometric", "2.6.1", "torch_geometric", disabled=("torch_scatter", "pyg_lib"))
 
-CLUSTER = extension("torch-cluster", "1.6.3", module="torch_cluster")
 LOST = Gpu(lost=True, index=1)
 
 
@@ -71,9 +71,9 @@ def options(**values):
     return {"options": Options(**values)}
 
 
-# Each row: the id, what makes it fire, and a look-alike that must stay quiet.
 OPS = extension("my-ops", "1.0", import_name="my_ops")
 IMPORTED = step("import my_ops", "passed")
+# Each row: the id, what makes it fire, and a look-alike that must stay quiet.
 ROWS = [
     (
         "extension-not-loaded",

@@ -93,7 +93,9 @@ def srun(inside, options, *arguments, env):
 
 @pytest.mark.parametrize("fault", ["", "fault@3=flip driver=615.10"])
 def test_the_sbatch_recipe(inside, machine, still_patient, fault):
-    Path("job.sh").write_text(command.recipe("#SBATCH").replace("--quick", f"--quick --python {still_patient.python}"))
+    Path("job.sh").write_text(
+        command.documented("clusters.md", "#SBATCH").replace("--quick", f"--quick --python {still_patient.python}")
+    )
     Path("train.py").write_text("print('training')")
     done = command.run(
         "--wait", "--output=job.log", "job.sh", command=[*inside, "sbatch"], env=machine("gpus=8", ON_GPU2=fault)

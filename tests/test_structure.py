@@ -20,18 +20,12 @@ from .support.command import ROOT
 from .support.evidence import HEALTHY, also, extension
 
 
-def documented(file):
-    """The example of this file in docs/architecture.md."""
-    blocks = (ROOT / "docs/architecture.md").read_text().split("```")[1::2]
-    return next(block for block in blocks if f"# probes/libraries/my_ops/{file}" in block).partition("\n")[2]
-
-
 def test_the_documented_library_needs_its_folder_and_no_other_edit(patient, machine, tmp_path):
     shutil.copytree(ROOT / "envdoctor", tmp_path / "copy/envdoctor")  # follows the link to probes/
     folder = tmp_path / "copy/envdoctor/probes/libraries/my_ops"
     folder.mkdir()
     for file in ("manifest.toml", "probe.py"):
-        (folder / file).write_text(documented(file))
+        (folder / file).write_text(command.documented("architecture.md", f"# probes/libraries/my_ops/{file}"))
     wrong_on_a_gpu = "import torch\ndef double(x): return x * (2 if torch.pretended_gpu is None else 3)"
     patient.add_working_torch().add_extension("my-ops", "1.2", source="", init=wrong_on_a_gpu)
     variables = machine(PYTHONPATH=tmp_path / "copy")

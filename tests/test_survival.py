@@ -33,8 +33,7 @@ def marked(tmp_path):
 
 
 def test_no_torch_no_pip_no_driver_no_compiler_and_no_home(patient, machine, scratch):
-    (patient.site / "pip/__init__.py").unlink()
-    (patient.site / "pip").rmdir()
+    patient.remove_pip()
     result = command.check(
         "--python",
         patient.folder,

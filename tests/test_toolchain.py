@@ -23,15 +23,6 @@ def toolkit(machine):
     return machine("gpus=0 nvml=9", CUDA_HOME=real.cuda_home())
 
 
-@pytest.fixture
-def overlay(patient):
-    """An environment that borrows this one's torch and pip."""
-    (patient.site / "pip/__init__.py").unlink()
-    (patient.site / "pip").rmdir()
-    patient.write("borrowed.pth", str(Path(torch.__file__).parents[1]))
-    return patient
-
-
 @pytest.mark.parametrize("compression", [[], ["-Xfatbin", "-compress-all"]])
 def test_the_reader_agrees_with_cuobjdump(compression):
     Path("kernels.cu").write_text(sources.kernels())

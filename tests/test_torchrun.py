@@ -68,7 +68,7 @@ def test_tasks_on_one_gpu_do_not_count_each_other(machine, still_patient):
 @pytest.mark.slow
 def test_the_recipe_prints_one_summary_for_a_healthy_job(machine):
     line = (
-        command.recipe("torchrun --")
+        command.documented("clusters.md", "torchrun --")
         .partition("||")[0]
         .replace("8", f"2 --master-addr 127.0.0.1 --master-port {free_port()}")
     )

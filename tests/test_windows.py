@@ -22,6 +22,7 @@ from envdoctor.probes.worker.results import Survey
 
 from . import standin
 from .support import command
+from .support.files import write
 from .support.indexes import CONFIGURED, Indexes
 from .support.wine import HOME, POWERSHELL, Environment, Wine, linux_path, wheel, windows_path
 
@@ -74,6 +75,11 @@ def build(path, source, *flags):
         [standin.MINGW[0], "-x", "c", "-", "-x", "none", *flags, "-o", path], input=source, text=True, check=True
     )
     return path
+
+
+def program(path, text):
+    """It only prints this text."""
+    build(path, f"int puts(const char*); int main() {{ puts({json.dumps(text)}); return 0; }}")
 
 
 def eventually(condition):
@@ -269,10 +275,6 @@ def test_ctrl_c_ends_a_wait(wine, gpus, bare_venv, words, expected):
 
 def test_a_toolkit_and_msvc_are_found_where_their_installers_put_them(wine, env, tmp_path):
     """Neither installs under Wine. These programs only print what the real ones do."""
-
-    def program(path, text):
-        build(path, f"int puts(const char*); int main() {{ puts({json.dumps(text)}); return 0; }}")
-
     for version in ("12.1", "11.8"):
         program(tmp_path / f"CUDA v{version}/bin/nvcc.exe", f"Cuda compilation tools, release {version}, V{version}.1")
     include = tmp_path / "CUDA v12.1/include"
@@ -302,6 +304,26 @@ def test_a_toolkit_and_msvc_are_found_where_their_installers_put_them(wine, env,
         in result.finding("compiler-unsupported")["evidence"]
     )
     assert "CUDA_PATH has nvcc 12.1\nPATH has nvcc 11.8" in result.finding("cuda-home-conflict")["evidence"]
+
+
+def test_a_compiler_in_the_current_folder_is_never_run(wine, tmp_path):
+    """Windows itself looks there first, and a clone may hold any file. On PATH the same programs are found."""
+    clone = tmp_path / "clone"
+    source = 'int puts(const char*), creat(const char*, int); int main() { creat("ran", 0600); puts("19.44.35211"); }'
+    compiler = build(clone / "bin/cl.exe", source)
+    studio = "VC/Auxiliary/Build/Microsoft.VCToolsVersion.default.txt"
+    copies = ["cl.exe", "nvcc.exe", "bin/nvcc.exe", "VC/Tools/MSVC/14.44/bin/Hostx64/x64/cl.exe"]
+    write(clone, {studio: "14.44", **dict.fromkeys(copies, compiler.read_bytes())})
+    script = """
+import sys
+from envdoctor.gather import toolkit
+found = toolkit.read(sys.prefix)
+print(found.selected and found.selected.origin, found.compiler and found.compiler.version)
+"""
+    done = wine.python("-c", script, cwd=clone)
+    assert (done.stdout.split(), (clone / "ran").exists()) == (["None", "None"], False), done.stderr
+    done = wine.python("-c", script, cwd=clone, env={"WINEPATH": windows_path(clone / "bin")})
+    assert (done.stdout.split(), (clone / "ran").exists()) == (["PATH", "19.44.35211"], True), done.stderr
 
 
 def files_of(folder):

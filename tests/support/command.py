@@ -91,7 +91,7 @@ def check(*arguments, **options):
     return report("check", *arguments, **options)
 
 
-def recipe(mark):
-    """The code block of docs/clusters.md that holds this text."""
-    blocks = (ROOT / "docs/clusters.md").read_text().split("```")[1::2]
+def documented(page, mark):
+    """The code block on this page of the manual that holds the text `mark`."""
+    blocks = (ROOT / "docs" / page).read_text().split("```")[1::2]
     return next(block for block in blocks if mark in block).partition("\n")[2]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from envdoctor.judge import Evidence, judge
+from envdoctor.judge import Evidence, judge, torch_parts
 from envdoctor.model.facts import Facts, Python
 from envdoctor.model.machine import Driver, Gpu, System
 from envdoctor.model.options import Options
@@ -32,6 +32,7 @@ HEALTHY = Facts(
     Torch("2.5.1+cu124", "12.4", archs=("sm_70", "sm_80", "sm_90")),
     (TORCH,),
 )
+DEFAULT_OPS = [name for name, op in torch_parts.operations().items() if not op.deep_only]
 PASSED = (Probe("fps", "nvrtc", "cuda:0", "passed"), Probe("fps", "host", "cpu", "passed"))
 STEPS = (Step("scan packages", "passed"), Step("find toolkits", "passed"))
 WRONG = Mismatch("wrong values", "ties", "picked", 1, 7)
@@ -56,6 +57,9 @@ def also(*packages):
 
 def extension(name, version, *faults, module=None, targets=("sm_70", "sm_90"), **more):
     return Package(name, version, module, "/env", "pip", binaries=(Binary("_C.so", targets, faults=faults),), **more)
+
+
+CLUSTER = extension("torch-cluster", "1.6.3", module="torch_cluster")
 
 
 def judged(options=None, probes=PASSED, steps=(), ranks=(), interrupted=False, **changes):

@@ -1,4 +1,4 @@
-"""Writes a folder of small files."""
+"""Writes and reads a folder of small files."""
 
 
 def write(folder, files):
@@ -10,4 +10,9 @@ def write(folder, files):
             path.mkdir()
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return str(folder)
+    return folder
+
+
+def read(folder):
+    """By name, the bytes of each file."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -72,8 +72,13 @@ def c10(abi=1):
     return shared("libc10.so", source, f"-D_GLIBCXX_USE_CXX11_ABI={abi}")
 
 
+def borrow_packages(site):
+    """Let the environment of this site-packages folder import the tests' own torch, pip and all else."""
+    (site / "borrowed.pth").write_text("\n".join(path for path in sys.path if path.endswith("site-packages")))
+
+
 class Patient:
-    """A virtual environment with nothing in it."""
+    """A virtual environment for envdoctor to examine. It starts with only an empty folder of pip's."""
 
     def __init__(self, folder):
         venv.EnvBuilder(symlinks=True).create(folder)
@@ -86,6 +91,9 @@ class Patient:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         return path
+
+    def remove_pip(self):
+        shutil.rmtree(self.site / "pip")
 
     def place(self, name, built):
         (self.site / name).parent.mkdir(parents=True, exist_ok=True)

@@ -64,13 +64,6 @@ class Workshop:
         return dict(each.stem.replace("_", "-").rsplit("-", 1) for each in self.site.glob("*.dist-info"))
 
 
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
-
-
 def contents(folder, read=Path.read_bytes):
     """Every file and link in an environment, less envdoctor's own records and Python's caches."""
     found = {}
