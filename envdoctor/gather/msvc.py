@@ -26,9 +26,8 @@ def _output(*command: str) -> str:
 
 
 def _in_visual_studio() -> str | None:
-    finder = os.path.join(
-        os.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio", "Installer", "vswhere.exe"
-    )
+    programs = os.environ.get("PROGRAMFILES(X86)") or r"C:\Program Files (x86)"
+    finder = os.path.join(programs, "Microsoft Visual Studio", "Installer", "vswhere.exe")
     home = _output(finder, *_NEWEST_WITH_CXX, "-property", "installationPath", "-utf8").strip()
     if not os.path.isabs(home):  # the paths below would lead into the current folder
         return None

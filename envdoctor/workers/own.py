@@ -25,7 +25,7 @@ class OwnParent:
 
     def __init__(self, supervisor: "Supervisor", may_fork: bool) -> None:
         """With `may_fork`, the doctor is a command that has only just begun, and not part of somebody's program."""
-        if may_fork and os.path.isdir(_DESCRIPTORS) and threading.active_count() == 1:
+        if may_fork and system.CAN_FORK and os.path.isdir(_DESCRIPTORS) and threading.active_count() == 1:
             self._worker = _fork_of_the_doctor(supervisor)
         else:  # the doctor's site folders are already known, so its worker skips `site`
             self._worker = supervisor.start(sys.executable, "-S")
