@@ -421,7 +421,8 @@ def test_data_takes_a_pattern_and_reads_under_its_limits(wine, tmp_path):
     numpy.savez_compressed(tmp_path / "bad.npz", x=features)
     done = wine.run("data", windows_path(tmp_path / "*.npz"))
     assert done.returncode == 1
-    assert "bad.npz: x[7, 2] is nan" in done.stdout and "All 2 files were checked" in done.stdout
+    said = " ".join(done.stdout.split())  # where a line wraps depends on the length of the path
+    assert "bad.npz: x[7, 2] is nan" in said and "All 2 files were checked" in said
 
 
 def test_run_stops_at_an_invalid_input_in_a_child_and_leaves_no_process(wine, tmp_path):
