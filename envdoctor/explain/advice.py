@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 
 from ..model.units import dotted, numbers
 from ..probes import libraries
-from ..probes.cuda.architectures import machine_code_runs
 from ..tables import cuda, wheels
 from .catalog import Catalog, Template
 from .diagnosis import Diagnosis
@@ -165,8 +164,7 @@ def _build_for_gpu(shown: Setting) -> tuple[int, ...] | None:
 
 
 def _runs_on(sm: int, version: tuple[int, ...], build: tuple[int, ...]) -> bool:
-    has_code = any(machine_code_runs(target, sm) for target in wheels.torch_targets(version, build))
-    return has_code and build >= cuda.FIRST_RELEASE.get(sm, ())
+    return wheels.has_code_for(sm, version, build) and build >= cuda.FIRST_RELEASE.get(sm, ())
 
 
 def _older_toolset(shown: Setting, cuda_needed: str | None) -> str | None:

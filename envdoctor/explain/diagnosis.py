@@ -6,7 +6,6 @@ from typing import NamedTuple
 from ..model.report import LogError
 from ..model.secrets import shorten
 from ..model.units import numbers
-from ..probes.cuda.architectures import machine_code_runs
 from ..tables import wheels
 from . import catalog, checkouts, details, lines, pastes, places, setting, sizes
 from .catalog import Catalog, Guess, Signature
@@ -219,7 +218,7 @@ def _torch_covers_the_gpu(shown: Setting) -> bool | None:
     if not shown.sm:
         return None
     if version and build:
-        return any(machine_code_runs(target, shown.sm) for target in wheels.torch_targets(version, build))
+        return wheels.has_code_for(shown.sm, version, build)
     covered = _COVERED_BY_TORCH_TWO if shown.has_torch_two or version >= (2, 0) else _ALWAYS_COVERED
     return True if shown.sm in covered else None
 

@@ -9,7 +9,7 @@ from ..model.manifest import Manifest
 from ..model.packages import Torch
 from ..model.pins import allows_release
 from ..model.units import dotted, numbers
-from ..probes.cuda.architectures import TEGRA, machine_code_runs
+from ..probes.cuda.architectures import TEGRA
 from ..tables import cuda, wheels
 from ..tables.wheels import Version
 from .actions import CondaInstall, Index
@@ -88,9 +88,8 @@ class Machine:
             return f"has no wheel for Python {dotted(python[:2])}"
         if glibc and glibc < wheels.oldest_glibc(version[:2], build):
             return f"needs a newer glibc than {dotted(glibc)}"
-        targets = wheels.torch_targets(version[:2], build) if build else ()
         for card in self.cards:
-            if not any(machine_code_runs(sm, card.sm) for sm in targets):
+            if not build or not wheels.has_code_for(card.sm, version[:2], build):
                 return f"has no code for {card.name}"
         if build[:1] > self.driver[:1]:
             return f"needs a driver for CUDA {build[0]}"

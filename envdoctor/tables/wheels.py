@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from ..probes.cuda.architectures import machine_code_runs
+
 Version = tuple[int, ...]
 
 
@@ -41,6 +43,11 @@ OLDER_TORCH: dict[Version, tuple[Version, ...]] = {
     (1, 8): ((10, 2), (11, 1)), (1, 9): ((10, 2), (11, 1)), (1, 10): ((10, 2), (11, 3)),
     (1, 11): ((10, 2), (11, 5)), (1, 12): ((10, 2), (11, 6)),
 }  # fmt: skip
+
+
+def has_code_for(sm: int, torch: Version, cuda: Version) -> bool:
+    """Whether that wheel of torch has machine code that runs on such a GPU."""
+    return any(machine_code_runs(target, sm) for target in torch_targets(torch, cuda))
 
 
 def torch_targets(torch: Version, cuda: Version) -> tuple[int, ...]:

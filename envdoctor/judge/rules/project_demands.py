@@ -11,7 +11,7 @@ from ...model.pins import allows_release
 from ...model.project import Demand, Project
 from ...model.report import Severity
 from ...model.units import dotted, listing, numbers
-from ...probes.cuda.architectures import TEGRA, machine_code_runs, runs
+from ...probes.cuda.architectures import TEGRA, runs
 from ...probes.plurals import count
 from ...repair import torch_wheels
 from ...tables import wheels
@@ -176,11 +176,7 @@ def _why_not(e: Evidence, project: Project, card: Card) -> str | None:
     builds = _pinned_builds(project, torch)
     if not builds:
         return None
-    with_code = [
-        cuda
-        for version, cuda in builds
-        if any(machine_code_runs(sm, card.sm) for sm in wheels.torch_targets(version, cuda))
-    ]
+    with_code = [cuda for version, cuda in builds if wheels.has_code_for(card.sm, version, cuda)]
     if not with_code:
         targets = {sm for build in builds for sm in wheels.torch_targets(*build)}
         if card.sm < 50 and min(cuda for _, cuda in builds) < (12,):  # the table leaves out Kepler
