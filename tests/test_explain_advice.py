@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from envdoctor.explain import catalog, setting
+from envdoctor.explain import catalog, pythons, setting
 from envdoctor.explain.weighing import weigh
 
 from .explain_logs import diagnosed, trace
@@ -111,3 +111,33 @@ def test_the_answer_fits_the_kind_of_failure(log, cause, said, not_said):
     text = answer(log)
     assert weigh(diagnosed(log), None).causes[0].id == cause
     assert said in text and not_said not in text
+
+
+@pytest.mark.parametrize(
+    ("pins", "python", "needed"),
+    [
+        ('"scikit-learn<0.23"', "3.11", "3.8 or older"),
+        ('"scikit-learn<0.23"', "3.8", None),
+        ('"scikit-learn<0.23"', None, "3.8 or older"),
+        ('"numpy<1.24"', "3.11", None),
+        ('"numpy<1.24"', "3.12", "3.11 or older"),
+        ('"numpy<1.24"', None, None),
+        ('"numpy>=1.22,<2"', "3.12", None),
+        ('"numpy>=1.22,<2"', "3.7", "3.8 or later"),
+        ('"numpy<2"', "3.19", "3.12 or older"),
+        ("numpy==1.23.*", "3.11", None),
+        ('"transformers>=4.47"', "3.8", "3.9 or later"),
+        ('"transformers>=4.46"', "3.8", None),
+        ('"transformers>=4.47" numpy==1.19.5', "3.12", "3.9 or older"),
+        ('"widgets<0.1"', "3.13", None),
+    ],
+)
+def test_a_version_that_this_python_cannot_install_comes_with_the_python_that_can(pins, python, needed):
+    said = pythons.obstacle(f"pip install {pins}", python)
+    assert said.endswith(f"Python {needed}:") if needed else said is None
+
+
+@pytest.mark.parametrize(("python", "first"), [("3.12", "write the built-in float"), ("3.10", '"numpy<1.24"')])
+def test_the_change_to_the_code_comes_first_where_the_old_release_has_no_wheel(python, first):
+    log = trace("AttributeError: module 'numpy' has no attribute 'float'.", "widgets/a.py").replace("3.10", python)
+    assert first in weigh(diagnosed(log), None).causes[0].fix.splitlines()[0]

@@ -215,7 +215,7 @@ def test_a_library_with_signatures_of_its_own_is_named_nowhere_else():
     own |= {alias for name in own & set(KNOWN.libraries) for alias in KNOWN.libraries[name].aliases}
     pattern = "|".join(rf"(?<![a-z_]){name.replace('_', '[-_]')}(?![a-z])" for name in own)
     for path in Path(catalog.FOLDER).rglob("*.*"):
-        if path.suffix in (".py", ".toml"):
+        if path.suffix in (".py", ".toml") and path.name != "pythons.toml":  # which only lists what PyPI has
             assert re.findall(pattern, path.read_text(encoding="utf-8").lower()) == [], path
 
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from ..model.units import dotted, numbers
 from ..probes import libraries
 from ..tables import cuda, wheels
+from . import pythons
 from .catalog import Catalog, Template
 from .diagnosis import Diagnosis
 from .setting import Setting
@@ -57,6 +58,9 @@ class Adviser:
         self._steps = dict(known.steps)
         values = _of_setting(shown) | _of_package(diagnosis.suspect, shown, known) | dict(diagnosis.details)
         values["older_toolset"] = _older_toolset(shown, values.get("cuda_needed"))
+        if shown.python and (changed := values.get("changed")):
+            is_out_of_reach = pythons.obstacle(f"pip install {changed}{values['versions']}", shown.python)
+            values["not_for_this_python"] = "" if is_out_of_reach else None
         self._values = {name: value for name, value in values.items() if value is not None}
         if library := known.libraries.get(diagnosis.suspect or ""):
             in_place = () if library.build else ("{checkout}{build}",)
@@ -93,7 +97,8 @@ class Adviser:
         if self._shown.uv:
             command = command.replace("uninstall -y", "uninstall")
         commands = _in_powershell(command) if self._shown.platform == "Windows" else [command]
-        return [f"  {each}" for each in commands]
+        obstacle = pythons.obstacle(command, self._shown.python)
+        return [*([obstacle] if obstacle else []), *(f"  {each}" for each in commands)]
 
     def _interpreter(self) -> str:
         if self._shown.platform == "Windows" and self._python != "python":
