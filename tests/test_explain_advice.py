@@ -141,3 +141,19 @@ def test_a_version_that_this_python_cannot_install_comes_with_the_python_that_ca
 def test_the_change_to_the_code_comes_first_where_the_old_release_has_no_wheel(python, first):
     log = trace("AttributeError: module 'numpy' has no attribute 'float'.", "widgets/a.py").replace("3.10", python)
     assert first in weigh(diagnosed(log), None).causes[0].fix.splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "python", "torch"),
+    [
+        ("Successfully installed GitPython-3.1.40", None, None),
+        ("Python-3.9.1, PyTorch version:1.5.0\n", "3.9", "1.5.0"),
+    ],
+)
+def test_only_pythons_own_version_is_read_as_that(text, python, torch):
+    assert (setting.read(text).python, setting.read(text).torch) == (python, torch)
+
+
+def test_a_repository_is_not_given_where_a_name_belongs():
+    text = answer(trace("ImportError: cannot import name 'Frob' from 'lietorch'"))
+    assert "git+" in text and "--reinstall-package" not in text

@@ -41,6 +41,7 @@ Place = Literal[
     "standard-module",  # the module that the message names is a part of Python
     "package-itself",  # the module that the message names is a part of the installed package that failed
     "own-checkout",  # the same, where that package runs from its source folder
+    "installed-beside-its-clone",  # the user's script is in a clone of the installed package that lacks the name
     "missing-submodule",  # the message says that a package is there, and a module in it is not
     "compiled-library",  # the innermost frame is an extension's, and no framework's
     "being-imported",  # an installed package failed while it was imported

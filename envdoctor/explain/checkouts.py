@@ -24,7 +24,13 @@ def read(frames: Frames, package: str | None) -> dict[str, str | None]:
     if clone and _NOT_A_CLONE.search(clone):
         clone = None
     folder = re.sub(r"[/\\][^/\\]*$", "", path) if path else None
-    return {"checkout": "", "source_folder": clone, "package_folder": clone and package, "imported_from": folder}
+    return {
+        "checkout": "",
+        "source_folder": clone,
+        "package_folder": clone and package,
+        "imported_from": folder,
+        "started_in_it": "" if package and frames.imported_at_a_prompt == package else None,
+    }
 
 
 def _imported_from(frames: Frames, package: str | None) -> str | None:
@@ -33,7 +39,8 @@ def _imported_from(frames: Frames, package: str | None) -> str | None:
         return None
     if (found := _PATH.search(frames.message)) and not _NOT_A_PROJECTS.search(found[0]):
         return found[0]
-    if not frames.missing or frames.missing.kind not in ("module", "member") or frames.raised_in:
+    lacks_a_part = frames.compiled_name or (frames.missing and frames.missing.kind in ("module", "member"))
+    if not lacks_a_part or frames.raised_in:
         return None
     innermost = frames.frames[-1] if frames.frames else Frame("", "")
     if package in innermost.folders:

@@ -13,7 +13,8 @@ from .setting import version_shown, without_examples
 #: A signature's `reads` also looks at this many rows before the message.
 _ROWS_BEFORE = 60
 _ADVICE = re.compile(
-    r"(?<=[.,:!;] )(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Use|Pass|You (?:can|need|should)) .*"
+    r"(?:(?<=[.,:!;] )|(?<=[.!]  ))"
+    r"(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Use|Pass|You (?:can|need|should)) .*"
 )
 _EXCEPTION_NAME = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b ?:? ?)+")
 _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
@@ -33,9 +34,12 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
     if hit.signature:
         details |= _of_its_places(hit.signature.only_in, frames.message)
     provider = (details["module"] or "").partition(".")[0]  # a signature may have read another
+    distribution = known.distribution(provider)
     details |= {
         "provider": provider or None,
-        "provider_distribution": known.distribution(provider),
+        "provider_distribution": distribution,
+        "provider_on_pypi": None if (distribution or "").startswith("git+") else distribution,
+        "long_established": "" if provider in known.providers.values() else None,
         "removals_are_listed": "" if provider in changes.lists() or provider == "torch" else None,
         "caller_distribution": known.distribution(hit.frames.caller or ""),
         "compiled_name": frames.compiled_name,

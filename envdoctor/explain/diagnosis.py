@@ -61,14 +61,19 @@ def diagnose(given: Log) -> Diagnosis:
     suspect = _suspect(telling, read, known) or first.frames.suspect
     read |= details.of_library(suspect, log, known) | _of_its_source(telling, suspect)
     causes = _causes(telling, log, shown)
+    if "started_in_it" in read and causes[:1] == ("extension-not-built",):
+        causes = ("source-folder-imported", *causes)
     guess = None
     if not telling.signature:
         guess, groups = _guess(first, f"{quote} {read.get('assertion', '')}".strip())
         read |= groups
-    line = log.rows[first.row].line
-    as_given = quote if log is given else _as_pasted(log.rows[first.row], given)
+    shown_row = log.rows[first.row]
+    if first.raised and first.is_in_the_source(log):
+        shown_row = log.rows[first.raised.row]
+        quote = shown_row.quote(first.raised.at)
+    as_given = quote if log is given else _as_pasted(shown_row, given)
     return Diagnosis(
-        error=LogError(line, as_given, first.frames.suspect or first.frames.raised_in),
+        error=LogError(shown_row.line, as_given, first.frames.suspect or first.frames.raised_in),
         causes=_singled_out_first(causes, [hit for hit in hits.all if hit.row != telling.row]),
         signature=telling.name,
         guess=guess,
@@ -112,7 +117,7 @@ def _as_pasted(restored: Row, given: Log) -> str:
 
 
 def _of_its_source(hit: Hit, suspect: str | None) -> dict[str, str]:
-    package = suspect or hit.frames.provider or None
+    package = suspect or hit.frames.provider or hit.frames.imported_at_a_prompt
     found = checkouts.read(hit.frames, package)
     if "checkout" in found:
         found["package"] = package
@@ -199,6 +204,7 @@ def _first(cause: str, causes: tuple[str, ...]) -> tuple[str, ...]:
 def _by_setting(causes: tuple[str, ...], shown: Setting) -> tuple[str, ...]:
     # On Windows and macOS, the torch that pip gives by default is a CPU build.
     may_be_default = shown.platform in ("Windows", "macOS") and not shown.torch_cuda
+    may_be_default = may_be_default and causes[:1] != ("unsupported-input",)  # which holds with either build
     if may_be_default or (shown.torch or "").endswith("+cpu"):
         causes = _first("torch-cpu-only", causes)
     nvcc, torch_cuda = numbers(shown.nvcc), numbers(shown.torch_cuda)

@@ -78,6 +78,8 @@ class Frames:
     def change(self) -> Change | None:
         """The one between versions that accounts for the missing name."""
         missing = self.missing
+        if missing and "." not in missing.owner and "(unknown location)" in self.message:
+            return None  # a bare folder has none of the package's names
         if missing and missing.kind == "attribute" and self.are_at(r"torch/nn/modules/module\.py.*\n?.*$"):
             return changes.find(missing._replace(owner="Module"), self.known) or changes.find(missing, self.known)
         return changes.find(missing, self.known)
@@ -175,6 +177,13 @@ class Frames:
             return self.missing.owner.replace(".", "/")
         folder = "/".join(self.calling.folders[-2:])
         return folder if self.calling.is_import and _EXTENSION_FOLDER.search(folder) else None
+
+    @property
+    def imported_at_a_prompt(self) -> str | None:
+        """The package whose import, typed at Python's prompt or given to `python -c`, began the traceback."""
+        if len(self.frames) < 2 or self.frames[0].path not in ("<stdin>", "<string>"):
+            return None
+        return next(reversed(self.frames[1].folders), None) if self.frames[1].file == "__init__.py" else None
 
     @property
     def innermost_text(self) -> str:

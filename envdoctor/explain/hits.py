@@ -23,6 +23,7 @@ _ENDING_ROWS = 15
 _NEARBY_ROWS, _NEARBY_TEXT = 8, 3000
 _LOADER_ERRORS = ("cannot open shared object", "undefined symbol", "not found (required by")
 _RAISED_BY_TRIALS = ("KeyError", "AttributeError", "ImportError", "HTTPError")
+_INSTALLING = re.compile(r"setup\.py|pip3? install|No matching distribution|satisfies the requirement")
 #: Of the rows that one phrase matches, this many are kept.
 _MOST_TELLINGS = 4
 
@@ -42,6 +43,12 @@ class Hit:
     @property
     def has_frames(self) -> bool:
         return bool(self.raised and self.raised.frames)
+
+    def is_in_the_source(self, log: Log) -> bool:
+        """Whether it is in the source line of a frame, above the exception itself."""
+        if not self.raised or self.row >= self.raised.row:
+            return False
+        return any(frame.code == log.rows[self.row].text for frame in self.raised.frames)
 
 
 class Hits:
@@ -120,7 +127,31 @@ class Hits:
             first = next((hit for hit in later if hit.signature and self._tells_more(first, hit)), first)
         elif first.signature.wraps_loader:
             first = next(filter(self._is_known_error_of_loader, later), first)
-        return self._fullest_telling(first, later)
+        first = self._fullest_telling(first, later)
+        return self._failed_install_before(first, serious) or self._error_behind_a_summary(first) or first
+
+    def _failed_install_before(self, hit: Hit, serious: list[Hit]) -> Hit | None:
+        """A script goes on after an install that failed, and then lacks the module."""
+        if not hit.raised or not hit.frames.missing or hit.frames.missing.kind != "module":
+            return None
+        for earlier in serious:
+            causes = earlier.signature.causes if earlier.signature and earlier.row < hit.raised.first_row else ()
+            if causes and self._known.causes[causes[0]].layer == "toolkit":
+                return earlier
+            if causes and _INSTALLING.search(self._log.rows[earlier.row].raw):
+                return earlier
+        return None
+
+    def _error_behind_a_summary(self, hit: Hit) -> Hit | None:
+        """The first line that a tool marked as an error says more than "the build failed", even if it is unknown."""
+        if not hit.signature or not hit.signature.is_general or hit.signature.causes[:1] != ("build-failed",):
+            return None
+        known_rows = {each.row for each in self.all if each.signature}
+        for row in range(hit.row) if hit.signature.catch_all else ():
+            text = self._log.rows[row].text
+            if row not in known_rows and lines.is_a_tools_error(text):
+                return Hit(None, None, text, "vague", row, 0, None, self._frames(row, False))
+        return None
 
     def _is_known_error_of_loader(self, hit: Hit) -> bool:
         if not hit.signature or hit.signature.catch_all or hit.signature.wraps_loader:
@@ -154,19 +185,20 @@ class Hits:
         """A known error counts for more than an unknown one with no frames, and a message may go on below its name."""
         if not unknown.has_frames and known.signature and not known.signature.catch_all:
             return True
-        message = self._log.rows[unknown.row].text.partition(":")[2].strip()
-        goes_on = not message or lines.goes_on_below(message) or self._log.rows[known.row].raw[0] in " \t"
+        goes_on = lines.goes_on_below(self._log.rows[unknown.row].text) or self._log.rows[known.row].raw[0] in " \t"
         return known.raised is unknown.raised and goes_on
 
     def _fullest_telling(self, first: Hit, later: list[Hit]) -> Hit:
         """In an issue pasted whole, the title or a sentence repeats the error with no frames, or only a part of it."""
         if first.has_frames:
             return first
-        words = self._log.rows[first.row].raw[first.at :].strip(" .`'\"")
+        title = self._log.rows[first.row].raw
+        words = title[first.at :].strip(" .`'\"")
+        title = title if lines.is_a_tools_error(title) else words
         for hit in later:
             text = self._log.rows[hit.row].text
             repeats_it = hit.has_frames and hit.phrase == first.phrase
-            says_more = words in text and len(text) > len(words) + 20
+            says_more = words in text and len(text) > len(title) + 20
             outranks_a_title = says_more or (hit.has_frames and (hit.signature or _says_little(first)))
             if hit.row > first.row and (repeats_it or (first.row == 0 and outranks_a_title)):
                 return next(other for other in later if other.row == hit.row)

@@ -50,6 +50,8 @@ _COMPLAINT = re.compile(
     r"|is not recognized|\b(?:cannot|can't|could not|unable to|invalid) |out of (?:bounds|range)"
 )
 _SUCCESS = re.compile(r"(?i)(?:\w+ ){0,2}(?:done|finished|completed?)\W{0,3}$|successfully |saving |saved |\d+ passed")
+#: As compilers and setuptools mark one, with or without the place in the source. pip's own begin with ERROR.
+_OF_A_TOOL = re.compile(r"(?:^|[\d)]: |[\w+] ?: )(?:fatal )?error(?: [A-Z]+\d{4})? ?: (?!command |\S+$)")
 _GOES_ON = re.compile(r":$|\.(?:cu|cc|cpp|h)[( :]\d+\)?$")
 _FROM_A_WORKER = re.compile(r"Caught \w+ in .{0,60}$")
 _PASSES_ON = re.compile(
@@ -97,6 +99,10 @@ def is_noise(line: str) -> bool:
 
 def tells_of_failure(text: str) -> bool:
     return bool(_FAILURE.search(text)) and not is_mild("", text) and not is_noise(text)
+
+
+def is_a_tools_error(text: str) -> bool:
+    return "error" in text and bool(_OF_A_TOOL.search(text)) and not is_mild("", text[:200]) and not is_noise(text)
 
 
 def tells_of_success(text: str) -> bool:

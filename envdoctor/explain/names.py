@@ -76,7 +76,8 @@ def compiled(message: str, code: str) -> str | None:
     name = next(filter(None, found.groups()))
     calls_a_kernel = re.search(rf"(?<![\w.]){name}\.(?:\w+_(?:for|back)ward|\w*(?:fwd|bwd|_cuda))\w*\(", code)
     in_a_function = "ctx" in code and re.search(rf"(?<![\w.]){name}\.(?:for|back)ward\(", code)
-    return name if _COMPILED.fullmatch(name) or calls_a_kernel or in_a_function else None
+    is_a_private_sibling = name.startswith("_") and "version" not in name and f"from . import {name}" in code
+    return name if _COMPILED.fullmatch(name) or calls_a_kernel or in_a_function or is_a_private_sibling else None
 
 
 def subject(message: str, code: str) -> str | None:

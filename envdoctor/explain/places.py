@@ -46,7 +46,7 @@ def _is_unknown_module(frames: Frames) -> bool:
 def _is_own_checkout(frames: Frames) -> bool:
     if not frames.missing or not frames.module or not frames.frames or frames.raised_in:
         return False
-    if frames.provider not in frames.frames[-1].folders:
+    if frames.provider not in frames.frames[-1].folders or installed_package(frames.message):
         return False
     if frames.missing.kind == "module":
         return "." in frames.module
@@ -58,10 +58,28 @@ def _plain(name: str) -> str:
     return re.sub(r"-(?:main|master)$|\.py$|[-_]", "", name.lower())
 
 
-def _is_project_folder(frames: Frames) -> bool:
+def _own_folders(frames: Frames) -> set[str]:
     own = [each._replace(path=NAMED_BY_THE_USER.sub("", each.path)) for each in frames.frames if not each.package]
-    folders = {_plain(folder) for each in own for folder in each.folders}
-    return bool(frames.module and _plain(frames.module) in folders)
+    return {_plain(folder) for each in own for folder in each.folders}
+
+
+def _is_project_folder(frames: Frames) -> bool:
+    return bool(frames.module and _plain(frames.module) in _own_folders(frames))
+
+
+def _is_installed_beside_its_clone(frames: Frames) -> bool:
+    if not frames.provider or frames.provider not in (frames.raised_in, installed_package(frames.message)):
+        return False
+    if _was_cut(frames):
+        return False
+    return not _own_folders(frames).isdisjoint((_plain(frames.provider), "py" + _plain(frames.provider)))
+
+
+def _was_cut(frames: Frames) -> bool:
+    """Whether the paste has only the end of the last frame's path, from the folder of the package on."""
+    if len(frames.frames) != 1:
+        return False
+    return frames.frames[0].folders[:1] == [frames.provider] == [installed_package(frames.message)]
 
 
 def _is_own_class(frames: Frames) -> bool:
@@ -107,7 +125,8 @@ _PLACES: dict[Place, Callable[[Frames], object]] = {
     "standard-module": _is_standard_module,
     "project-folder": _is_project_folder,
     "project-file": lambda frames: frames.frames and not frames.raised_in,
-    "package-itself": lambda frames: frames.module and frames.raised_in == frames.provider,
+    "package-itself": lambda frames: frames.module and (frames.raised_in == frames.provider or _was_cut(frames)),
+    "installed-beside-its-clone": _is_installed_beside_its_clone,
     "own-checkout": _is_own_checkout,
     "missing-submodule": lambda frames: "." in (frames.module or ""),
     "compiled-library": _is_compiled_library,

@@ -20,7 +20,7 @@ _PATTERNS = {
         rf"torch\.__version__ {{1,3}}= {_VERSION}",
         rf"orch(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
         r"torch[-=]=?['\"]?(\d\.\d{1,2}\.\d\+c\w{2,5})",
-        rf"orch(?: [Vv]ersion: \[| = |-){_VERSION}(?=\]|\s*\n|, )",
+        rf"orch(?: [Vv]ersion:(?: \[)?| = |-){_VERSION}(?=\]|\s*\n|, )",
         rf"\ntorch=={_VERSION} *\n",
         rf"libgraphbolt_pytorch_{_VERSION}",
         r"whl/torch-(\d\.\d{1,2}\.\d)",
@@ -47,7 +47,7 @@ _PATTERNS = {
         r"cpython-(3\d{1,2})",
         r"-cp(3\d{1,2})-",
         r"Python(3\d{1,2})\b",
-        r"Python(?: version)?[:-]? ?(3\.\d{1,2})\b",
+        r"Python(?<!\wPython)(?: version)?[:-]? ?(3\.\d{1,2})\b",
     ),
     "capability": (
         r"with CUDA capability sm_(\d{2,3})",

@@ -2,12 +2,17 @@
 
 import functools
 import os
+import re
 
 from ..tables import toml
 from .catalog import FOLDER
 
+#: What is left of cmd's "'x' is not recognized" in Chinese, Japanese or Korean, once it is read as UTF-8.
+_GARBLED = re.compile(r"^('[\w.-]{1,80}') \N{REPLACEMENT CHARACTER}{2}.*")
+
 
 def in_english(text: str) -> str:
+    text = _GARBLED.sub(r"\1 is not recognized as an internal or external command", text)
     for translation, english in _pairs():
         if translation in text:
             before, _, after = text.partition(translation)

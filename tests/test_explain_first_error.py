@@ -1,0 +1,58 @@
+"""Which line of a log `explain` takes for its error, where several could be. The logs are written for these tests."""
+
+import pytest
+
+from .explain_logs import diagnosed, trace
+
+NO_MODULE = trace("ModuleNotFoundError: No module named 'fastops_cuda'")
+SUMMARY = "ERROR: Failed building wheel for fastops"
+
+
+@pytest.mark.parametrize(
+    ("log", "beginning"),
+    [
+        (f"install.sh: line 3: 77 Killed  python setup.py develop\n{NO_MODULE}", "install.sh"),
+        (f"a.cu(1): error: too many\n{SUMMARY}\n{NO_MODULE}", "a.cu(1)"),
+        (f"job.sh: line 3: 77 Killed  python prepare.py\n{NO_MODULE}", "ModuleNotFoundError"),
+        (f"error: the table has two entries of one name\n{SUMMARY}", "error: the table"),
+        (f"error: subprocess-exited-with-error\n{SUMMARY}", SUMMARY),
+        (f"warning: error: the table has two entries of one name\n{SUMMARY}", SUMMARY),
+        (trace("NotImplementedError") + "free(): invalid pointer", "NotImplementedError"),
+        ('a.cu(8): error: identifier "THCState" is undefined\na.cu(19): error: identifier "THCState" is undefined', "a.cu(8)"),
+        ('File "os.py", line 6, in __getitem__\n    raise KeyError(key) from None\nKeyError: \'LEVEL\'', "KeyError: 'LEVEL'"),
+        ("'widgets' \N{REPLACEMENT CHARACTER}\N{REPLACEMENT CHARACTER}\N{REPLACEMENT CHARACTER}", "'widgets'"),
+    ],
+)  # fmt: skip
+def test_the_line_that_counts(log, beginning):
+    assert diagnosed(log).error.text.startswith(beginning)
+
+
+def imported_from_source(first_frame):
+    return (
+        f'Traceback (most recent call last):\n  File "{first_frame}", line 1, in <module>\n'
+        '  File "/srv/Widgets/widgets/__init__.py", line 1, in <module>\n    from widgets import _C\n'
+        "ImportError: cannot import name '_C' from 'widgets' (/srv/Widgets/widgets/__init__.py)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("first_frame", "cause"), [("<stdin>", "source-folder-imported"), ("/srv/train.py", "extension-not-built")]
+)
+def test_an_import_at_the_prompt_shows_that_the_source_folder_hides_the_install(first_frame, cause):
+    assert diagnosed(imported_from_source(first_frame)).causes[0] == cause
+
+
+@pytest.mark.parametrize(
+    ("script", "signature"),
+    [
+        ("/srv/Widgets-main/examples/a.py", "script-is-of-another-copy"),
+        ("/home/widgets/examples/a.py", "name-not-in-this-version"),
+        ("widgets/__main__.py", "package-lacks-a-part-of-itself"),
+    ],
+)
+def test_a_script_in_a_clone_shows_that_the_installed_copy_is_another(script, signature):
+    log = (
+        f'File "{script}", line 1, in <module>\n'
+        "ImportError: cannot import name 'Dial' from 'widgets' (/env/site-packages/widgets/__init__.py)"
+    )
+    assert diagnosed(log).signature == signature
