@@ -65,8 +65,9 @@ def explain(
     With no argument it is the exception being handled, or else the last one that nothing caught. `check=False` uses
     the text alone, and does not check this environment.
     """
-    from .checking.checkup import check as run_check
+    from .checking.checkup import Checkup
     from .explain import diagnosis, logs, weighing
+    from .model.options import Options
 
     started = time.monotonic()
     error = _last_exception() if error is None else error
@@ -74,8 +75,11 @@ def explain(
         error = "".join(traceback.format_exception(error))
     is_text = isinstance(error, str) and not os.path.isfile(error)
     found = diagnosis.diagnose(logs.scan_text(str(error)) if is_text else logs.scan(os.fspath(error)))
-    checked = run_check(python=python, require=found.to_check, redact=False) if check else None
-    return _finished(weighing.weigh(found, checked), started, redact)
+    checked = sighting = None
+    if check:
+        with Checkup(Options(python_given=python is not None, require=found.to_check), python) as checkup:
+            checked, sighting = checkup.run(), checkup.look_for(found.lost)
+    return _finished(weighing.weigh(found, checked, sighting), started, redact)
 
 
 def _last_exception() -> BaseException:

@@ -16,6 +16,7 @@ from envdoctor.explain.hits import Hits
 from envdoctor.explain.setting import Setting
 from envdoctor.explain.tables import CatalogError
 from envdoctor.explain.weighing import weigh
+from envdoctor.gather import whereabouts
 from envdoctor.judge import KINDS
 from envdoctor.model.report import Finding, Report
 from envdoctor.probes import libraries
@@ -139,12 +140,13 @@ def test_every_fix_can_be_worded_from_a_log_that_shows_nothing_else():
 
 
 def test_every_placeholder_is_a_value_that_something_gives():
-    code = "".join(path.read_text() for path in Path(catalog.FOLDER).glob("*.py"))
+    folders = (catalog.FOLDER, *whereabouts.__path__)
+    code = "".join(path.read_text() for folder in folders for path in Path(folder).glob("*.py"))
     given = {*KNOWN.steps, *re.findall(r'"(\w+)"|\b(\w+)[=:]', code), "linux", "macos", "windows"}
     given = {name for each in given for name in ([each] if isinstance(each, str) else each)}
     given |= {f"of_{change.distribution}" for change in CHANGES}
     tables = [*KNOWN.signatures.values(), *KNOWN.causes.values(), *KNOWN.libraries.values(), *catalog.guesses()]
-    for table in tables:
+    for table in (*tables, *KNOWN.sightings.values()):
         patterns = getattr(table, "reads", (getattr(table, "words", ""),))
         read = {name for pattern in patterns for name in re.compile(pattern).groupindex}
         texts = [text for key in ("says", "fix", "install", "build") for text in getattr(table, key, ())]

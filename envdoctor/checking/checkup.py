@@ -16,6 +16,7 @@ from .options import validate
 
 if TYPE_CHECKING:
     from ..model.report import Report
+    from ..model.whereabouts import Lost, Sighting
     from ..workers.session import Progress, Session
 
 #: What a report may need once all is known. Time that is left over while the workers read goes to importing these.
@@ -125,7 +126,7 @@ class Checkup:
         from ..gather.collector import Collector
         from ..workers.parents import Parents
 
-        collector = Collector(Parents(session, self.python, self._plain), self.job)
+        collector = self._collector = Collector(Parents(session, self.python, self._plain), self.job)
         from .probing import Probing
 
         probing = Probing(collector)
@@ -155,6 +156,10 @@ class Checkup:
             report = conclude(session, facts, self.started, rendezvous.meet(report))
             self._leave = rendezvous.leave
         return report
+
+    def look_for(self, lost: "Lost | None") -> "Sighting | None":
+        """After `run`."""
+        return self._collector.look_for(lost) if lost else None
 
     def wait_for_other_ranks(self) -> None:
         self._leave()

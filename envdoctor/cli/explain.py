@@ -10,6 +10,7 @@ from . import shared
 if TYPE_CHECKING:
     from ..explain.diagnosis import Diagnosis
     from ..model.report import Report
+    from ..model.whereabouts import Sighting
 
 
 def explain(
@@ -44,13 +45,12 @@ def explain(
     if log == "-" and terminal.is_terminal(0):
         write(f"Paste the log, then press {terminal.END_OF_INPUT}.\n", 2)
     found = diagnosis.diagnose(logs.scan(log))
-    delivery.deliver(
-        stamped(weighing.weigh(found, None if no_check or found.is_empty else _check(python, found)), started)
-    )
+    check, sighting = (None, None) if no_check or found.is_empty else _check(python, found)
+    delivery.deliver(stamped(weighing.weigh(found, check, sighting), started))
     return 0
 
 
-def _check(python: str | None, found: "Diagnosis") -> "Report":
+def _check(python: str | None, found: "Diagnosis") -> "tuple[Report, Sighting | None]":
     from ..checking.checkup import Checkup
     from ..model.options import Options
     from .progress import on_terminal
@@ -59,4 +59,4 @@ def _check(python: str | None, found: "Diagnosis") -> "Report":
     options = Options(python_given=python is not None, require=found.to_check)
     with Checkup(options, python) as checkup, on_terminal() as progress:
         stop_on_signals(checkup.cancel)
-        return checkup.run(progress)
+        return checkup.run(progress), checkup.look_for(found.lost)

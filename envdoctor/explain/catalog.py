@@ -123,6 +123,16 @@ class Guess:
 
 
 @dataclass(frozen=True)
+class Seen:
+    """[sightings.ID]: the words for what this machine's files show of something that is missing."""
+
+    says: Template
+    fix: Template
+    cause: str | None = None  # by default, the log's first
+    keeps_the_fix: bool = False  # it may be a coincidence, so the log's own fix is given after it
+
+
+@dataclass(frozen=True)
 class Change:
     """[[changes]]: names that only some versions of a distribution have. changes.py has their forms."""
 
@@ -161,6 +171,7 @@ class Library:
 class Catalog(NamedTuple):
     signatures: Named[Signature]
     causes: Named[KnownCause]
+    sightings: Named[Seen]
     libraries: dict[str, Library]
     #: A library's name, by each of its names and aliases in lower case.
     spellings: dict[str, str]
@@ -205,9 +216,9 @@ class Catalog(NamedTuple):
 @functools.cache
 def load() -> Catalog:
     """A mistake in a table is a CatalogError once that table is used. The tests use them all."""
-    catalog = Catalog(Named(Signature), Named(KnownCause), {}, {}, [], {}, {}, {})
+    catalog = Catalog(Named(Signature), Named(KnownCause), Named(Seen), {}, {}, [], {}, {}, {})
     _add_packages(catalog, os.path.join(FOLDER, "packages.toml"))
-    general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "steps.toml")]
+    general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "steps.toml", "sightings.toml")]
     general += sorted(glob.glob(os.path.join(glob.escape(FOLDER), "signatures", "**", "*.toml"), recursive=True))
     for path in general:
         _add_file(catalog, path)
@@ -253,6 +264,8 @@ def _add_file(catalog: Catalog, path: str, folder: str = "") -> None:
                 catalog.signatures.add(table._replace(defaults={"is_general": is_general, "package": package}))
             case "causes":
                 catalog.causes.add(table)
+            case "sightings":
+                catalog.sightings.add(table)
             case "changes":
                 catalog.changes.append(table)
             case "steps":

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from ..model.report import LogError
 from ..model.secrets import shorten
 from ..model.units import numbers
+from ..model.whereabouts import Lost
 from ..tables import wheels
-from . import catalog, checkouts, details, lines, pastes, places, setting, sizes
+from . import catalog, checkouts, details, lines, losses, pastes, places, setting, sizes
 from .catalog import Catalog, Guess, Signature
 from .hits import Hit, Hits
 from .logs import LONGEST_QUOTE, Log, Row
@@ -37,6 +38,7 @@ class Diagnosis(NamedTuple):
     evidence: tuple[str, ...] = ()  # earlier lines that bear on it
     setting: Setting = Setting()
     details: tuple[tuple[str, str], ...] = ()  # what was read from the message, by name, for the templates
+    lost: Lost | None = None  # what a check can look for
     is_empty: bool = False  # the log has no text at all
 
     @property
@@ -82,6 +84,7 @@ def diagnose(given: Log) -> Diagnosis:
         evidence=(f"line {log.rows[warning.row].line}: {_quote(warning, log)}",) if warning else (),
         setting=shown,
         details=tuple(read.items()),
+        lost=losses.read(first),
     )
 
 

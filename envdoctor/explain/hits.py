@@ -121,26 +121,32 @@ class Hits:
         if not serious:
             return min(hits, key=_own_level, default=None) or self._failure_at_the_end(survived)
         serious = self._without_asides(serious) or serious
+        first = self._first_of(serious)
+        if before := self._failed_install_before(first, serious):
+            first = self._first_of(before)
+        return self._error_behind_a_summary(first) or first
+
+    def _first_of(self, serious: list[Hit]) -> Hit:
         gravest = min((hit.level for hit in serious), key=LEVELS.index)
         first, *later = (hit for hit in serious if hit.level == gravest)
         if not first.signature:
             first = next((hit for hit in later if hit.signature and self._tells_more(first, hit)), first)
         elif first.signature.wraps_loader:
             first = next(filter(self._is_known_error_of_loader, later), first)
-        first = self._fullest_telling(first, later)
-        return self._failed_install_before(first, serious) or self._error_behind_a_summary(first) or first
+        return self._fullest_telling(first, later)
 
-    def _failed_install_before(self, hit: Hit, serious: list[Hit]) -> Hit | None:
-        """A script goes on after an install that failed, and then lacks the module."""
+    def _failed_install_before(self, hit: Hit, serious: list[Hit]) -> list[Hit]:
+        """A script goes on after an install that failed, and then lacks the module. These are that install's errors."""
         if not hit.raised or not hit.frames.missing or hit.frames.missing.kind != "module":
-            return None
-        for earlier in serious:
-            causes = earlier.signature.causes if earlier.signature and earlier.row < hit.raised.first_row else ()
-            if causes and self._known.causes[causes[0]].layer == "toolkit":
-                return earlier
-            if causes and _INSTALLING.search(self._log.rows[earlier.row].raw):
-                return earlier
-        return None
+            return []
+        before = [each for each in serious if each.row < hit.raised.first_row]
+        return before if any(map(self._is_of_an_install, before)) else []
+
+    def _is_of_an_install(self, hit: Hit) -> bool:
+        if not hit.signature or not hit.signature.causes:
+            return False
+        is_of_a_build = self._known.causes[hit.signature.causes[0]].layer == "toolkit"
+        return is_of_a_build or bool(_INSTALLING.search(self._log.rows[hit.row].raw))
 
     def _error_behind_a_summary(self, hit: Hit) -> Hit | None:
         """The first line that a tool marked as an error says more than "the build failed", even if it is unknown."""

@@ -9,7 +9,7 @@ from ..tables import toml
 
 T = TypeVar("T")
 
-_HEADER = re.compile(r"\n\[\[?(signatures|causes|changes|guesses|steps|library)(?:\.([\w-]+))?\]\]?(?=\n)")
+_HEADER = re.compile(r"\n\[\[?(signatures|causes|changes|guesses|sightings|steps|library)(?:\.([\w-]+))?\]\]?(?=\n)")
 _STRING = r"""'[^'\n]*'|"[^"\\\n]*\""""
 _PLAIN_PHRASES = re.compile(rf"\nphrases = \[((?:\s*(?:{_STRING}),?)*)\s*\]")
 _STRINGS = re.compile(_STRING)

@@ -7,6 +7,7 @@ from ..model.facts import Facts
 from ..model.packages import Package, canonical
 from ..model.report import Cause, Finding, Report
 from ..model.steps import IMPORT_TORCH
+from ..model.whereabouts import Sighting
 from ..probes.plurals import count
 from . import catalog
 from .advice import Adviser
@@ -16,11 +17,12 @@ from .setting import THIS_PLATFORM
 
 _STATES = ("confirmed", "possible", "ruled-out")
 _INFERRED = "Inferred from the message and the frames: this is not an error that envdoctor knows."
+_IN_THE_FILES = "seen in the files of this machine"
 #: As notes, these findings describe something that does no harm.
 _HARMLESS_AS_NOTES = ("library-shadowed", "nvcc-torch-mismatch")
 
 
-def weigh(diagnosis: Diagnosis, check: Report | None) -> Report:
+def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None = None) -> Report:
     known = catalog.load()
     adviser = _adviser(diagnosis, check)
     suspect = diagnosis.suspect if known.is_a(diagnosis.suspect or "", "extension") else None
@@ -35,6 +37,9 @@ def weigh(diagnosis: Diagnosis, check: Report | None) -> Report:
         general = known.steps["ordinary" if diagnosis.is_ordinary else "not_recognised"]
         last_resort = known.steps["or_its_bug"] if diagnosis.signature else ()
         error = replace(error, fix=_next_step(adviser, (*(reading.fix if reading else ()), *general), last_resort))
+    if sighting and error:
+        seen = _seen(diagnosis, sighting, check, causes[0] if causes else None, error.fix)
+        causes, error = [seen, *(cause for cause in causes if cause.id != seen.id)], replace(error, fix="")
     mistake = adviser.words(reading.says) if reading else ""
     return replace(
         check or Report(verdict="incomplete"),
@@ -92,6 +97,18 @@ def _inferred(diagnosis: Diagnosis, adviser: Adviser) -> Iterator[Cause]:
     if layer != "project" or diagnosis.suspect:
         evidence = tuple(filter(None, (_INFERRED, diagnosis.setting.describe())))
         yield Cause(guess.cause, layer, "possible", adviser.words(guess.says), evidence, _next_step(adviser, guess.fix))
+
+
+def _seen(diagnosis: Diagnosis, sighting: Sighting, check: Report | None, likeliest: Cause | None, step: str) -> Cause:
+    """`likeliest` is the log's own first cause, and `step` its next step where it has none."""
+    known = catalog.load()
+    words = known.sightings[sighting.kind]
+    adviser = _adviser(diagnosis._replace(details=(*diagnosis.details, *sighting.values.items())), check)
+    name = words.cause or (likeliest.id if likeliest else "code-mistake")
+    fix = adviser.words(words.fix)
+    if words.keeps_the_fix and (otherwise := likeliest.fix if likeliest else step):
+        fix += f" Otherwise:\n{otherwise}"
+    return Cause(name, known.causes[name].layer, "confirmed", adviser.words(words.says), (_IN_THE_FILES,), fix)
 
 
 def _next_step(adviser: Adviser, fix: Template, last_resort: Template = ()) -> str:

@@ -11,6 +11,7 @@ from ..model.machine import Gpu, GpuMemory, System
 from ..model.packages import Binary, Blame, Inventory
 from ..model.project import Project
 from ..model.toolkit import Toolkit
+from ..model.whereabouts import Lost, Sighting
 from ..probes.worker.results import Survey
 
 
@@ -56,6 +57,12 @@ def read_project(survey: Survey, path: str) -> Project:
     from .project import reading
 
     return reading.read(Survey(*survey), path)
+
+
+def find_whereabouts(survey: Survey, lost: Lost, folder: str) -> Sighting | None:
+    from . import whereabouts
+
+    return whereabouts.find(Survey(*survey), Lost(*lost), folder)
 
 
 def inspect_install(survey: Survey, required: Sequence[str]) -> InstallState:

@@ -15,6 +15,7 @@ from ..model.packages import Inventory, Torch
 from ..model.project import Project
 from ..model.steps import StepName
 from ..model.toolkit import Toolkit
+from ..model.whereabouts import Lost, Sighting
 from ..probes.worker import calls as probe_calls
 from ..workers.outcome import Outcome
 from ..workers.parents import Parents
@@ -47,6 +48,11 @@ class Collector:
         outcome = self.session.step(worker, name, self.session.disk_timeout, function, *args, **kwargs)
         worker.dismiss()
         return outcome
+
+    def look_for(self, lost: Lost) -> Sighting | None:
+        if not self.survey:
+            return None
+        return self.read(steps.LOOK_FOR_THE_MISSING, calls.find_whereabouts, self.survey, lost, os.getcwd()).result
 
     def _known(self, fact: FactName, outcome: Outcome[T]) -> T | None:
         if not outcome.passed:

@@ -1,0 +1,17 @@
+"""Looks on this machine for the module, the name or the file that a log's error says is missing. Nothing is run."""
+
+from ...model.whereabouts import Lost, Sighting
+from ...probes.worker.results import Survey
+from . import modules, names, paths
+from .clone import Clone, has_line
+
+
+def find(survey: Survey, lost: Lost, folder: str) -> Sighting | None:
+    """`folder` is the current one. Nothing is found unless the traceback's own files are here."""
+    if not any(has_line(path, code, folder) for path, code in lost.frames):
+        return None
+    clone = Clone.of(lost, folder)
+    if not lost.module:
+        return paths.find(lost.path, clone, folder)
+    in_the_clone = modules.find(lost, clone, survey) if clone and lost.is_module_missing else None
+    return in_the_clone or (names.find(lost, clone, survey) if lost.name else None)

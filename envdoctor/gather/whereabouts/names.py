@@ -1,0 +1,55 @@
+"""Where a package defines a name that one of its modules lacks."""
+
+import difflib
+import os
+import re
+
+from ...model.whereabouts import Lost, Sighting
+from ...probes.worker.results import Survey
+from .. import imports
+from ..project.files import Files
+from ..project.tree import MOST_CODE
+from .clone import Clone, code_under
+from .modules import ALIKE
+
+_DEFINED = r"(?m)^(?:(?:async )?def |class )({0})\b|^({0}) ?(?::[^=\n]{{1,100}})?=(?!=)"
+_NOT_FOR_IMPORT = re.compile(r"(?:^|\.)(?:tests?|testing|examples?|_?vendor(?:ed)?|extern|setup)\b|dummy|[^\w.]")
+
+
+def find(lost: Lost, clone: Clone | None, survey: Survey) -> Sighting | None:
+    package = _package_folder(lost, clone, survey)
+    if not package:
+        return None
+    definers = _modules_that_define(lost.name, package)
+    if lost.module in definers:  # so the import is circular, or the file has changed since
+        return None
+    if definers:
+        return Sighting("name-is-elsewhere", {"definer": definers[0], "wanted": lost.name})
+    text = Files(package).text(lost.path) if lost.path else ""
+    defined = ["".join(each) for each in re.findall(_DEFINED.format(r"[A-Za-z_]\w*"), text)]
+    alike = difflib.get_close_matches(lost.name, defined, 1, ALIKE)
+    return Sighting("name-misspelt", {"meant": alike[0], "wanted": lost.name}) if alike else None
+
+
+def _package_folder(lost: Lost, clone: Clone | None, survey: Survey) -> str | None:
+    """That of the module's top level. The message has the module's own file, from Python 3.7 on."""
+    top = lost.module.partition(".")[0]
+    before, found, _ = lost.path.rpartition(os.sep + lost.module.replace(".", os.sep))
+    if found:
+        return os.path.join(before, top) if os.path.isfile(lost.path) else None
+    return (clone.located(top, survey) if clone else None) or imports.locate(top, survey)
+
+
+def _modules_that_define(name: str, package: str) -> list[str]:
+    """The public ones first, and of those the outermost. A name that many define says nothing."""
+    files, pattern = Files(package), re.compile(_DEFINED.format(re.escape(name)))
+    found, read = [], 0
+    for path in code_under(package):
+        module = os.path.relpath(path, os.path.dirname(package)).removesuffix(".py").replace(os.sep, ".")
+        module = module.removesuffix(".__init__")
+        if path.endswith(".py") and read < MOST_CODE and not _NOT_FOR_IMPORT.search(module):
+            text = files.text(path)
+            read += len(text)
+            if name in text and pattern.search(text):
+                found.append(module)
+    return sorted(found, key=lambda module: ("._" in module, module.count("."))) if len(found) <= 5 else []

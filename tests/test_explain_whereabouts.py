@@ -1,0 +1,136 @@
+"""With a check, `explain` looks for what is missing in this machine's files. Each log is that of a real failure."""
+
+import os
+import subprocess
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+import pytest
+
+from envdoctor.explain.weighing import weigh
+from envdoctor.gather import whereabouts
+from envdoctor.gather.disk import names_in
+from envdoctor.probes.worker.results import Survey
+
+from .explain_logs import diagnosed
+from .support import command
+
+SETUP = "from setuptools import Extension, setup\nsetup(name='a', ext_modules=[Extension({!r}, ['a.c'])])"
+SUBMODULE = '[submodule "a"]\n\tpath = third_party/Fast-Ops\n\turl = ../a\n'
+PYTHON = f"{sys.executable} -S"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Writes a clone and a site-packages beside it, and runs the clone's tools/train.py from its root."""
+    site = tmp_path / "site-packages"
+
+    def write(script, files):
+        for name, text in {".git/HEAD": "", "tools/train.py": script, **files}.items():
+            path = site / name[5:] if name.startswith("site/") else tmp_path / "clone" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if text.startswith("-> "):
+                path.symlink_to(text[3:])
+            else:
+                path.write_text(text)
+        monkeypatch.chdir(tmp_path / "clone")
+        monkeypatch.setenv("PYTHONPATH", str(site))
+        return run(f"{PYTHON} tools/train.py").stderr
+
+    return write
+
+
+def run(commands):
+    return subprocess.run(["bash", "-c", commands], capture_output=True, text=True, check=False)
+
+
+def seen(log):
+    """The kind of sighting, and the first cause."""
+    names_in.cache_clear()
+    survey = Survey("python", "3", "", [os.getcwd(), os.environ["PYTHONPATH"]], {}, EXTENSION_SUFFIXES, [], True)
+    found = diagnosed(log)
+    sighting = found.lost and whereabouts.find(survey, found.lost, os.getcwd())
+    return (sighting.kind, weigh(found, None, sighting).causes[0]) if sighting else (None, None)
+
+
+@pytest.mark.parametrize(
+    ("script", "files", "kind", "words"),
+    [
+        ("import fast_ops", {".gitmodules": SUBMODULE}, "empty-submodule", "git -C . submodule update"),
+        ("import fastops", {"ops/a/setup.py": SETUP.format("fastops._C")}, "never-built", "isolation ./ops/a"),
+        ("import kernels", {"ops/kernels.pyx": "", "ops/setup.py": ""}, "never-built", "cd ./ops\n"),
+        ("import kernels", {"tools/kernels.cpython-36m-x86_64-linux-gnu.so": ""}, "never-built", "another Python"),
+        ("import model_FPNet", {"tools/model_PFNet.py": ""}, "module-misspelt", "Import model_PFNet"),
+        ("import Engine", {"tools/engine.py": ""}, "module-misspelt", "Import engine"),
+        ("from kit.a import Dial", {"site/kit/__init__.py": "", "site/kit/a.py": "", "site/kit/b.py": "class Dial: ..."}, "name-is-elsewhere", "from kit.b import Dial"),
+        ("from kit.old import turn", {"site/kit/__init__.py": "", "site/kit/_b.py": "def turn(): ...", "site/kit/c/d.py": "def turn(): ..."}, "name-is-elsewhere", "from kit.c.d import turn"),
+        ("import kit\nkit.turn()", {"site/kit/__init__.py": "", "site/kit/b.py": "def turn(): ..."}, "name-is-elsewhere", "from kit.b import turn"),
+        ("from scene import GaussianModel", {"tools/scene.py": "class GausianModel: ..."}, "name-misspelt", "write GausianModel"),
+        ("open('data/kitti/a.txt')", {"data/kitti": "-> ../kitti"}, "broken-link", "./data/kitti is a link to ../kitti"),
+        ("open('data/kitti/a.txt')", {"data/KITTI/a.txt": ""}, "file-is-elsewhere", "at ./data/KITTI/a.txt"),
+        ("open('data/kitti/train/a.txt')", {"data/kitti/kitti/train/a.txt": ""}, "file-is-elsewhere", "kitti/kitti/train"),
+        ("open('data/kitti/a.txt')", {"data/a.txt": ""}, "file-is-elsewhere", "at ./data/a.txt"),
+        ("open('data/kitti/a.txt')", {"data/kitti.zip": ""}, "not-unpacked", "./data/kitti.zip"),
+    ],
+)  # fmt: skip
+def test_the_files_show_the_cause(project, script, files, kind, words):
+    found, cause = seen(project(script, files))
+    assert (found, cause.state) == (kind, "confirmed")
+    assert words in f"{cause.summary}\n{cause.fix}"
+
+
+@pytest.mark.parametrize(
+    ("script", "files", "kind"),
+    [
+        ("import engine", {"lib/engine.py": ""}, "not-on-the-path"),
+        ("import engine.a", {"engine/a.py": ""}, "not-on-the-path"),
+        ("import kit.a", {"kit/__init__.py": "", "kit/a.py": "", "site/kit/__init__.py": ""}, "hidden-by-another"),
+        ("open('cfgs/a.yaml')", {"tools/cfgs/a.yaml": ""}, "run-from-another-folder"),
+    ],
+)
+def test_following_the_commands_ends_the_error(project, script, files, kind):
+    found, cause = seen(project(script, files))
+    commands = [line for line in cause.fix.splitlines() if line.startswith("  ")]
+    again = run("\n".join([*commands, f"{PYTHON} {Path('tools/train.py').resolve()}"]))
+    assert (found, again.stderr) == (kind, "")
+
+
+@pytest.mark.parametrize(
+    ("script", "files"),
+    [
+        ("import engine", {}),
+        ("import open3d", {"viewer/backends/open3d.py": ""}),
+        ("import open3d", {"tools/open3d_.py": ""}),
+        ("import trainx", {}),
+        ("import fast_ops", {".gitmodules": SUBMODULE, "third_party/Fast-Ops/README": ""}),
+        ("import fastops", {"ops/setup.py": SETUP.format("otherops._C")}),
+        ("from kit.a import Dial", {"site/kit/__init__.py": "", "site/kit/a.py": "", "site/kit/tests/b.py": "class Dial: ..."}),
+        ("from kit.a import Dial", {"site/kit/__init__.py": "", "site/kit/a.py": "import kit.b\nclass Dial: ...", "site/kit/b.py": "from kit.a import Dial"}),
+        ("open('data/frame_0007.bin')", {"data/frame_0008.bin": ""}),
+        ("open('runs/scene_0007/a.bin')", {"runs/scene_0008/a.bin": ""}),
+        ("open('runs/last.pt')", {"runs/a/last.pt": "", "runs/b/last.pt": ""}),
+        ("open('data/val/a.txt')", {"data/train/a.txt": ""}),
+    ],
+)  # fmt: skip
+def test_a_coincidence_is_not_taken_for_the_cause(project, script, files):
+    log = project(script, files)
+    assert "Error" in log and seen(log) == (None, None)
+
+
+def test_a_log_of_another_project_with_the_same_file_names_is_left_alone(project):
+    log = project("import engine", {"lib/engine.py": ""})
+    Path("tools/train.py").write_text("import something_else")
+    assert seen(log) == (None, None)
+
+
+def test_a_folder_whose_name_a_shell_would_read_stays_out_of_the_commands(project):
+    cause = seen(project("import engine", {"$(touch x)/engine.py": ""}))[1]
+    assert cause.fix == "Put ./$(touch x) on PYTHONPATH."
+
+
+@pytest.mark.slow
+def test_the_command_looks_unless_told_not_to_check(project, live_patient):
+    log = project("import engine", {"lib/engine.py": ""})
+    for options, state in ((("--python", live_patient.python), "confirmed"), (("--no-check",), "possible")):
+        assert command.report("explain", *options, input=log).json["causes"][0]["state"] == state
