@@ -59,6 +59,8 @@ def seen(log):
     [
         ("import fast_ops", {".gitmodules": SUBMODULE}, "empty-submodule", "git -C . submodule update"),
         ("import fastops", {"ops/a/setup.py": SETUP.format("fastops._C")}, "never-built", "isolation ./ops/a"),
+        ("import fastops", {"setup.py": SETUP.format("fastops._C")}, "never-built", "isolation -e ."),
+        ("import rasterizer", {".gitmodules": SUBMODULE.replace("Fast-Ops", "depth-rasterizer")}, "empty-submodule", "depth"),
         ("import kernels", {"ops/kernels.pyx": "", "ops/setup.py": ""}, "never-built", "cd ./ops\n"),
         ("import kernels", {"tools/kernels.cpython-36m-x86_64-linux-gnu.so": ""}, "never-built", "another Python"),
         ("import model_FPNet", {"tools/model_PFNet.py": ""}, "module-misspelt", "Import model_PFNet"),
@@ -84,6 +86,8 @@ def test_the_files_show_the_cause(project, script, files, kind, words):
     ("script", "files", "kind"),
     [
         ("import engine", {"lib/engine.py": ""}, "not-on-the-path"),
+        ("from engine import a", {"lib/engine/demo.py": "", "lib/engine/engine/a.py": ""}, "not-on-the-path"),
+        ("from clone import a", {"demo.py": "", "clone/a.py": ""}, "not-on-the-path"),
         ("import engine.a", {"engine/a.py": ""}, "not-on-the-path"),
         ("import kit.a", {"kit/__init__.py": "", "kit/a.py": "", "site/kit/__init__.py": ""}, "hidden-by-another"),
         ("open('cfgs/a.yaml')", {"tools/cfgs/a.yaml": ""}, "run-from-another-folder"),

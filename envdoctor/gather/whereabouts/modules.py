@@ -13,6 +13,8 @@ from .clone import Clone
 
 #: How alike two names must be, for one to be a slip for the other.
 ALIKE = 0.85
+#: A name of this length is not in another by chance.
+_TELLING_LENGTH = 8
 
 
 def find(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
@@ -29,36 +31,49 @@ def _plain(name: str) -> str:
 
 
 def _in_an_empty_submodule(module: str, clone: Clone) -> Sighting | None:
-    parts = set(map(_plain, module.split(".")))
+    """A fork's folder often has a word more than its module: depth-diff-gaussian-rasterization."""
+    parts = list(map(_plain, module.split(".")))
     for path in clone.named(".gitmodules"):
         for folder in submodules_in(clone.files, path):
-            if _plain(os.path.basename(folder)) in parts and not names_in(folder) - {".git"}:
+            name = _plain(os.path.basename(folder))
+            is_named_so = name in parts or (len(parts[0]) >= _TELLING_LENGTH and parts[0] in name)
+            if is_named_so and not names_in(folder) - {".git"}:
                 return Sighting("empty-submodule", {"folder": clone.shown(folder), "root": clone.shown(clone.root)})
     return None
 
 
 def _never_built(module: str, clone: Clone, survey: Survey) -> Sighting | None:
     """Not where it is built for this Python, and merely out of reach."""
-    last = module.rpartition(".")[2]
     sources = [path for path in _files_of(module, clone) if path.endswith(".pyx")]
     binaries = [path for path in _files_of(module, clone) if path.endswith((".so", ".pyd"))]
     if any(not imports.is_foreign(path, survey) for path in binaries):
         return None
     for script in clone.named("setup.py"):
         folder = os.path.dirname(script)
-        built = [each.module for each in setup_py.read(clone.files, script).extensions if each.module]
+        setup = setup_py.read(clone.files, script)
+        built = [each.module for each in setup.extensions if each.module]
         whole = [each for each in built if f"{each}.".startswith(f"{module}.")]
-        inner = [each for each in built if module.endswith(f".{each}") and each.rpartition(".")[2] == last]
+        inner = [each for each in built if module.endswith(f".{each}")]
         if whole or inner or any(clone.builder_of(path) == folder for path in sources):
             is_imported_from_there = any(is_within(path, folder) for path in clone.scripts)
-            return _to_build(folder, binaries, clone, in_place=not whole or ("." in module and is_imported_from_there))
-    return _to_build(clone.builder_of(binaries[0]), binaries, clone, in_place=True) if binaries else None
+            in_place = not whole or ("." in module and is_imported_from_there)
+            return _to_build(folder, binaries, clone, in_place, setup.builds_for_torch)
+    return (
+        _to_build(clone.builder_of(binaries[0]), binaries, clone, in_place=True, for_torch=False) if binaries else None
+    )
 
 
-def _to_build(folder: str | None, for_another_python: list[str], clone: Clone, in_place: bool) -> Sighting:
+def _to_build(folder: str | None, stale: list[str], clone: Clone, in_place: bool, for_torch: bool) -> Sighting:
+    """`stale` are its binaries for another Python."""
     values = {"folder": clone.shown(folder)} if folder else {}
-    values |= {"binary": clone.shown(for_another_python[0])} if for_another_python else {}
-    return Sighting("never-built", values | ({"in_place": ""} if in_place else {}))
+    values |= {"binary": clone.shown(stale[0])} if stale else {}
+    conditions = {
+        "in_place": in_place,
+        "for_torch": for_torch,
+        "is_the_project": folder == clone.root,
+        "is_elsewhere": values.get("folder") != ".",
+    }
+    return Sighting("never-built", values | {name: "" for name, holds in conditions.items() if holds})
 
 
 def _files_of(module: str, clone: Clone) -> list[str]:
@@ -77,7 +92,9 @@ def _out_of_reach(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
     ending = os.sep + lost.module.replace(".", os.sep)
     files = [path for path in _files_of(lost.module, clone) if not path.endswith(".pyx")]
     folders = [os.path.dirname(path) for path in clone.code if path.endswith(".py")]
-    found = [*files, *(folder for folder in dict.fromkeys(folders) if folder.endswith(ending))]
+    folders = [each for each in dict.fromkeys(folders) if each.endswith(ending) and each != clone.root]
+    # A repository is often named after the package in it.
+    found = [*files, *(each for each in folders if each + ending not in folders)]
     top = lost.module.partition(".")[0]
     for path in sorted(found, key=lambda path: path.count(os.sep)):
         parent = path[: path.rindex(ending)]
