@@ -6,7 +6,7 @@ import pytest
 
 from . import standin
 from .support import command
-from .support.patients import Patient, borrow_packages
+from .support.user_envs import UserEnv, borrow_packages
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -44,50 +44,48 @@ def machine(driver, tmp_path):
 
 
 @pytest.fixture
-def patient(tmp_path):
-    return Patient(tmp_path / "env")
+def user_env(tmp_path):
+    return UserEnv(tmp_path / "env")
 
 
 @pytest.fixture
-def overlay(patient):
+def overlay(user_env):
     """An environment that borrows this one's torch and pip."""
-    patient.remove_pip()
-    borrow_packages(patient.site)
-    return patient
+    user_env.remove_pip()
+    borrow_packages(user_env.site)
+    return user_env
 
 
 @pytest.fixture(scope="session")
-def still_patient(tmp_path_factory):
+def still_env(tmp_path_factory):
     """Has the files of a healthy CUDA torch, for --quick. Tests must not change it."""
-    return Patient(tmp_path_factory.mktemp("still")).add_torch()
+    return UserEnv(tmp_path_factory.mktemp("still")).add_torch()
 
 
 @pytest.fixture(scope="session")
-def live_patient(tmp_path_factory):
+def live_env(tmp_path_factory):
     """Has a torch that runs on the stand-in GPUs, and a torch_cluster. Tests must not change it."""
-    patient = Patient(tmp_path_factory.mktemp("live")).add_working_torch()
+    user_env = UserEnv(tmp_path_factory.mktemp("live")).add_working_torch()
     source = Path(__file__).parent.joinpath("support/fake_cluster.py").read_text()
-    return patient.add_extension("torch-cluster", source="", init=source, file="_rw_cuda.so")
+    return user_env.add_extension("torch-cluster", source="", init=source, file="_rw_cuda.so")
 
 
 @pytest.fixture
-def quick(machine, still_patient):
+def quick(machine, still_env):
     """quick("gpus=8", "--min-gpus", 8) runs a pre-flight on such a machine."""
 
     def run(scenario="", *arguments, **variables):
-        return command.check(
-            "--quick", "--python", still_patient.python, *arguments, env=machine(scenario, **variables)
-        )
+        return command.check("--quick", "--python", still_env.python, *arguments, env=machine(scenario, **variables))
 
     return run
 
 
 @pytest.fixture
-def full(machine, live_patient):
+def full(machine, live_env):
     """As `quick`, at the default depth."""
 
     def run(scenario="", *arguments, **variables):
-        return command.check("--python", live_patient.python, *arguments, env=machine(scenario, **variables))
+        return command.check("--python", live_env.python, *arguments, env=machine(scenario, **variables))
 
     return run
 

@@ -8,19 +8,19 @@ import shutil
 import pytest
 
 from .support import command
-from .support.patients import C10, SUFFIX, c10, fatbin, library, shared
+from .support.user_envs import C10, SUFFIX, c10, fatbin, library, shared
 
 OLD_ABI = {"source": "void f() { c10::Error({}, {}); }", "flags": ("-D_GLIBCXX_USE_CXX11_ABI=0",)}
 OTHER_TORCH = {"source": "int f() { return c10::removed(1); }"}
 
 
 @pytest.fixture
-def audit(patient, machine):
+def audit(user_env, machine):
     def run(*arguments, target="h100", **variables):
         environment = machine("gpus=0 nvml=9")
         environment["LD_LIBRARY_PATH"] += f":{variables.pop('ahead')}" if "ahead" in variables else ""
         return command.check(
-            "--quick", "--python", patient.python, "--target", target, *arguments, env={**environment, **variables}
+            "--quick", "--python", user_env.python, "--target", target, *arguments, env={**environment, **variables}
         )
 
     return run
@@ -33,11 +33,11 @@ def versioned(folder, name, version):
     return library(folder / name, "int helper() { return 1; }", f"-Wl,--version-script={folder / 'map'}")
 
 
-def test_a_healthy_install_passes_with_nothing_run(patient, audit):
-    patient.add_torch().add_extension("torch-cluster").add_extension("lab-ops", targets=("sm_70", "compute_70"))
-    patient.place("torch_cluster/_version_cuda.so", shared("_version_cuda.so", "", c10()))
-    patient.place("torch_cluster/_version_cpu.so", shared("_version_cpu.so", C10 + OTHER_TORCH["source"], c10()))
-    patient.place(
+def test_a_healthy_install_passes_with_nothing_run(user_env, audit):
+    user_env.add_torch().add_extension("torch-cluster").add_extension("lab-ops", targets=("sm_70", "compute_70"))
+    user_env.place("torch_cluster/_version_cuda.so", shared("_version_cuda.so", "", c10()))
+    user_env.place("torch_cluster/_version_cpu.so", shared("_version_cpu.so", C10 + OTHER_TORCH["source"], c10()))
+    user_env.place(
         "torch_cluster/_old.cpython-37m-x86_64-linux-gnu.so", shared("old.so", C10 + OTHER_TORCH["source"], c10())
     )
     result = audit("--target-driver", "535.104.05")
@@ -67,14 +67,14 @@ def test_a_healthy_install_passes_with_nothing_run(patient, audit):
     ],
 )
 @pytest.mark.parametrize("name", ["torch-cluster", "lab-ops"])
-def test_each_fault_in_a_known_or_unknown_package(patient, audit, name, extension, kind, words):
-    patient.add_torch().add_extension(name, **extension)
+def test_each_fault_in_a_known_or_unknown_package(user_env, audit, name, extension, kind, words):
+    user_env.add_torch().add_extension(name, **extension)
     result = audit("--target-driver", "535.104.05")
     assert result.errors == [(kind, name)]
     assert words in result.finding(kind)["evidence"]
     known, unknown = (
-        f"{patient.python} -m pip install --force-reinstall",
-        f"envdoctor fix --python {patient.python} --target",
+        f"{user_env.python} -m pip install --force-reinstall",
+        f"envdoctor fix --python {user_env.python} --target",
     )
     assert (unknown if name == "lab-ops" else known) in result.finding(kind)["fix"]
 
@@ -96,24 +96,24 @@ def test_each_fault_in_a_known_or_unknown_package(patient, audit, name, extensio
         },
     ],
 )
-def test_healthy_look_alikes(patient, audit, extension):
-    patient.register("torchvision", "0.1")
-    patient.add_torch().add_extension("torch-cluster", **extension)
+def test_healthy_look_alikes(user_env, audit, extension):
+    user_env.register("torchvision", "0.1")
+    user_env.add_torch().add_extension("torch-cluster", **extension)
     assert audit("--target-driver", "535.104.05").ids == []
 
 
-def test_optional_parts_of_an_unknown_package_raise_no_alarm(patient, audit):
-    patient.add_torch().add_extension("lab-ops").add_extension("cpu-tokenizer", targets=())
-    patient.place("lab_ops/_ffmpeg4.so", shared("_ffmpeg4.so", "", c10(), shared("libavcodec.so.1")))
-    patient.place("lab_ops/_blackwell.so", shared("_blackwell.so", "", c10(), device_code=fatbin("sm_100a")))
-    patient.register("lab-ops", "1.6.3")
+def test_optional_parts_of_an_unknown_package_raise_no_alarm(user_env, audit):
+    user_env.add_torch().add_extension("lab-ops").add_extension("cpu-tokenizer", targets=())
+    user_env.place("lab_ops/_ffmpeg4.so", shared("_ffmpeg4.so", "", c10(), shared("libavcodec.so.1")))
+    user_env.place("lab_ops/_blackwell.so", shared("_blackwell.so", "", c10(), device_code=fatbin("sm_100a")))
+    user_env.register("lab-ops", "1.6.3")
     assert audit().ids == []
 
 
-def test_cpu_builds(patient, audit):
-    patient.add_torch().add_extension("torch-scatter", "2.1.2", targets=())
-    patient.write("spconv/__init__.py")
-    patient.register("spconv", "2.3.8")
+def test_cpu_builds(user_env, audit):
+    user_env.add_torch().add_extension("torch-scatter", "2.1.2", targets=())
+    user_env.write("spconv/__init__.py")
+    user_env.register("spconv", "2.3.8")
     result = audit()
     assert result.errors == [("extension-cpu-only", "spconv"), ("extension-cpu-only", "torch-scatter")]
     assert (
@@ -141,23 +141,23 @@ def test_cpu_builds(patient, audit):
         ),
     ],
 )
-def test_the_wrong_torch_for_a_target(patient, audit, torch, target, kind, wheel):
-    patient.add_torch(**torch)
+def test_the_wrong_torch_for_a_target(user_env, audit, torch, target, kind, wheel):
+    user_env.add_torch(**torch)
     result = audit(target=target)
     assert result.errors == [(kind, "torch")]
     assert wheel in result.finding(kind)["fix"]
 
 
-def test_the_recipe_for_an_image_build(patient, machine):
+def test_the_recipe_for_an_image_build(user_env, machine):
     line = command.documented("clusters.md", "RUN ").partition("RUN CUDA_VISIBLE_DEVICES= envdoctor")[2].strip()
-    patient.add_torch().add_extension("torch-cluster", targets=("sm_80", "sm_90"))
+    user_env.add_torch().add_extension("torch-cluster", targets=("sm_80", "sm_90"))
     assert (
-        command.check(*line.split()[1:], "--python", patient.python, env=machine(CUDA_VISIBLE_DEVICES="")).errors == []
+        command.check(*line.split()[1:], "--python", user_env.python, env=machine(CUDA_VISIBLE_DEVICES="")).errors == []
     )
 
 
-def test_target_drivers(patient, audit):
-    patient.add_torch()
+def test_target_drivers(user_env, audit):
+    user_env.add_torch()
     assert audit("--target-driver", "470.82.01", target="a100").ids == ["driver-too-old"]
     assert audit("--target-driver", "525.60.13").ids == audit("--target-driver", "999.1").ids == []
 
@@ -166,15 +166,15 @@ def test_target_drivers(patient, audit):
     ("victim", "package"),
     [("torch_cluster/_ops.so", "torch-cluster"), ("lab_ops/_ops.so", "lab-ops"), ("torch/lib/libc10.so", "torch")],
 )
-def test_a_truncated_file(patient, audit, victim, package):
-    patient.add_torch().add_extension("torch-cluster").add_extension("lab-ops", metadata="Requires-Dist: torch")
-    os.truncate(patient.site / victim, 3000)
+def test_a_truncated_file(user_env, audit, victim, package):
+    user_env.add_torch().add_extension("torch-cluster").add_extension("lab-ops", metadata="Requires-Dist: torch")
+    os.truncate(user_env.site / victim, 3000)
     assert audit().errors == [("binary-truncated", package)]
 
 
-def test_a_damaged_file_is_unknown_and_not_broken(patient, audit):
-    patient.add_torch().add_extension("torch-cluster")
-    patient.place("torch_cluster/_ops.so", shared("_ops.so", "", c10(), device_code=b"not a fat binary at all"))
+def test_a_damaged_file_is_unknown_and_not_broken(user_env, audit):
+    user_env.add_torch().add_extension("torch-cluster")
+    user_env.place("torch_cluster/_ops.so", shared("_ops.so", "", c10(), device_code=b"not a fat binary at all"))
     result = audit()
     assert (result.code, result.finding("binary-unreadable")["severity"]) == (0, "info")
 
@@ -183,9 +183,9 @@ def test_a_damaged_file_is_unknown_and_not_broken(patient, audit):
     ("name", "version", "kind"),
     [("libm.so.6", "GLIBC_2.99", "glibc-too-old"), ("libstdc++.so.6", "GLIBCXX_3.4.99", "libstdcxx-too-old")],
 )
-def test_a_system_library_that_is_too_old(patient, audit, tmp_path, name, version, kind):
+def test_a_system_library_that_is_too_old(user_env, audit, tmp_path, name, version, kind):
     newer = versioned(tmp_path / "newer", name, version)
-    patient.add_torch().add_extension(
+    user_env.add_torch().add_extension(
         "pyg-lib", source="int helper(); int f() { return helper(); }", flags=("-nostdlib", newer)
     )
     result = audit()
@@ -194,25 +194,25 @@ def test_a_system_library_that_is_too_old(patient, audit, tmp_path, name, versio
 
 
 @pytest.mark.parametrize(("source", "severity"), [("int other;", "error"), ("int cudaVersion;", "info")])
-def test_a_library_shadowed_through_the_path(patient, audit, tmp_path, source, severity):
-    patient.add_torch()
+def test_a_library_shadowed_through_the_path(user_env, audit, tmp_path, source, severity):
+    user_env.add_torch()
     library(tmp_path / "module/libcudart.so.12", source)
     finding = audit(ahead=tmp_path / "module").finding("library-shadowed")
     assert (finding["severity"], finding["layer"]) == (severity, "system")
     assert ("lacks cudaVersion" in finding["evidence"]) == (severity == "error")
 
 
-def test_a_library_of_torch_that_is_gone(patient, audit):
-    patient.add_torch().add_extension("torch-cluster", flags=(shared("libcudart.so.12"),))
-    shutil.rmtree(patient.site / "nvidia")
+def test_a_library_of_torch_that_is_gone(user_env, audit):
+    user_env.add_torch().add_extension("torch-cluster", flags=(shared("libcudart.so.12"),))
+    shutil.rmtree(user_env.site / "nvidia")
     result = audit()
     assert (result.errors, result.finding("library-missing")["layer"]) == ([("library-missing", "torch")], "torch")
 
 
 @pytest.mark.parametrize("style", ["finder", "develop"])
-def test_editable_installs_are_followed_but_not_into_data_or_build(patient, audit, tmp_path, style):
+def test_editable_installs_are_followed_but_not_into_data_or_build(user_env, audit, tmp_path, style):
     checkout = tmp_path / "my lab"
-    patient.add_torch()
+    user_env.add_torch()
     (checkout / "lab_ops").mkdir(parents=True)
     (checkout / "lab_ops/__init__.py").touch()
     (checkout / "setup.py").touch()
@@ -221,14 +221,14 @@ def test_editable_installs_are_followed_but_not_into_data_or_build(patient, audi
         (checkout / folder).mkdir()
         shutil.copy(shared("stale.so", C10 + OTHER_TORCH["source"], c10()), checkout / folder)
     if style == "finder":
-        patient.write("__editable___lab_ops_finder.py", f"MAPPING = {{'lab_ops': {str(checkout / 'lab_ops')!r}}}")
-        patient.write("__editable__.lab_ops.pth", "import __editable___lab_ops_finder")
+        user_env.write("__editable___lab_ops_finder.py", f"MAPPING = {{'lab_ops': {str(checkout / 'lab_ops')!r}}}")
+        user_env.write("__editable__.lab_ops.pth", "import __editable___lab_ops_finder")
         origin = json.dumps({"url": checkout.as_uri(), "dir_info": {"editable": True}})
         (
-            patient.register("lab-ops", "0.1", files=["lab_ops-0.1.dist-info/direct_url.json"]) / "direct_url.json"
+            user_env.register("lab-ops", "0.1", files=["lab_ops-0.1.dist-info/direct_url.json"]) / "direct_url.json"
         ).write_text(origin)
     else:
-        patient.write("easy-install.pth", str(checkout))
+        user_env.write("easy-install.pth", str(checkout))
         (checkout / "lab_ops.egg-info").mkdir()
         (checkout / "lab_ops.egg-info/PKG-INFO").write_text("Name: lab-ops\nVersion: 0.1\n")
     result = audit()
@@ -242,8 +242,8 @@ def test_editable_installs_are_followed_but_not_into_data_or_build(patient, audi
     assert commands[-1][0] == "TORCH_CUDA_ARCH_LIST=9.0+PTX" and commands[-1][-2:] == ["-e", str(checkout)]
 
 
-def test_a_checkout_that_shadows_the_install(patient, audit):
-    patient.add_torch().add_extension("torch-cluster")
+def test_a_checkout_that_shadows_the_install(user_env, audit):
+    user_env.add_torch().add_extension("torch-cluster")
     os.makedirs("torch_cluster")
     assert audit().ids == [], "a folder with no __init__.py hides nothing"
     open("torch_cluster/__init__.py", "w").close()
@@ -252,31 +252,31 @@ def test_a_checkout_that_shadows_the_install(patient, audit):
     assert "no compiled module" in result.finding("package-shadowed")["evidence"]
 
 
-def test_a_checkout_that_was_never_built_or_built_for_another_python(patient, audit):
-    patient.add_torch().add_extension("mmcv", "2.1.0", file="_ext.cpython-37m-x86_64-linux-gnu.so")
+def test_a_checkout_that_was_never_built_or_built_for_another_python(user_env, audit):
+    user_env.add_torch().add_extension("mmcv", "2.1.0", file="_ext.cpython-37m-x86_64-linux-gnu.so")
     os.makedirs("pcdet")
     open("pcdet/__init__.py", "w").close()
     assert audit().errors == [("package-not-built", "mmcv"), ("package-not-built", "pcdet")]
 
 
-def test_two_versions_and_rival_variants(patient, audit):
-    patient.add_torch().add_extension("torch-cluster").add_extension("mmcv", "2.1.0")
-    patient.register("torch-cluster", "1.6.0")
-    patient.register("mmcv-full", "1.7.2", module="mmcv")
+def test_two_versions_and_rival_variants(user_env, audit):
+    user_env.add_torch().add_extension("torch-cluster").add_extension("mmcv", "2.1.0")
+    user_env.register("torch-cluster", "1.6.0")
+    user_env.register("mmcv-full", "1.7.2", module="mmcv")
     assert audit().ids == ["package-rivals", "package-duplicate"]
 
 
-def test_mmcv_lite_needs_no_binary(patient, audit):
-    patient.add_torch().write("mmcv/__init__.py")
-    patient.register("mmcv-lite", "2.1.0", module="mmcv")
+def test_mmcv_lite_needs_no_binary(user_env, audit):
+    user_env.add_torch().write("mmcv/__init__.py")
+    user_env.register("mmcv-lite", "2.1.0", module="mmcv")
     assert audit().ids == []
 
 
 @pytest.mark.parametrize(
     ("torch", "numpy", "ids"), [("2.2.2", "2.0.1", ["numpy-mismatch"]), ("2.2.2", "1.26.4", []), ("2.3.0", "2.0.1", [])]
 )
-def test_numpy_2(patient, audit, torch, numpy, ids):
-    patient.add_torch(torch).register("numpy", numpy)
+def test_numpy_2(user_env, audit, torch, numpy, ids):
+    user_env.add_torch(torch).register("numpy", numpy)
     assert audit().ids == ids
 
 
@@ -284,17 +284,17 @@ def test_numpy_2(patient, audit, torch, numpy, ids):
     ("pyg", "lib", "warns"),
     [("2.8.0", None, True), ("2.8.1", "0.5.0", True), ("2.8.0", "0.6.0", False), ("2.7.0", None, False)],
 )
-def test_pyg_ignores_torch_cluster(patient, audit, pyg, lib, warns):
-    patient.add_torch().add_extension("torch-cluster").write("torch_geometric/__init__.py")
-    patient.register("torch-geometric", pyg)
+def test_pyg_ignores_torch_cluster(user_env, audit, pyg, lib, warns):
+    user_env.add_torch().add_extension("torch-cluster").write("torch_geometric/__init__.py")
+    user_env.register("torch-geometric", pyg)
     if lib:
-        patient.add_extension("pyg-lib", lib)
+        user_env.add_extension("pyg-lib", lib)
     assert audit().ids == ["pyg-ignores-torch-cluster"] * warns
 
 
-def test_require_and_ignore(patient, audit):
-    patient.add_torch().add_extension("torch-sparse", "0.6.18").add_extension("torch-scatter", "2.1.2", **OTHER_TORCH)
-    patient.add_extension("flash-attn", "2.6.3", **OTHER_TORCH)
+def test_require_and_ignore(user_env, audit):
+    user_env.add_torch().add_extension("torch-sparse", "0.6.18").add_extension("torch-scatter", "2.1.2", **OTHER_TORCH)
+    user_env.add_extension("flash-attn", "2.6.3", **OTHER_TORCH)
     broken = ("extension-torch-mismatch", "torch-scatter")
     assert audit("--require", "Torch_Sparse").errors == [broken], "what a required package needs is required too"
     assert audit("--require", "torch").verdict == "warn"
@@ -302,34 +302,36 @@ def test_require_and_ignore(patient, audit):
     assert audit("--ignore", "extension-torch-mismatch:flash_attn").errors == [broken]
 
 
-def test_the_fix_uses_the_environments_own_installer(patient, audit):
-    patient.add_torch().add_extension("torch-cluster", **OTHER_TORCH)
-    with open(patient.folder / "pyvenv.cfg", "a") as file:
+def test_the_fix_uses_the_environments_own_installer(user_env, audit):
+    user_env.add_torch().add_extension("torch-cluster", **OTHER_TORCH)
+    with open(user_env.folder / "pyvenv.cfg", "a") as file:
         file.write("uv = 0.5.0\n")
-    assert audit().finding("extension-torch-mismatch")["fix"].startswith(f"  uv pip install --python {patient.python} ")
+    assert (
+        audit().finding("extension-torch-mismatch")["fix"].startswith(f"  uv pip install --python {user_env.python} ")
+    )
 
 
-def test_another_python_on_the_path(still_patient, machine):
+def test_another_python_on_the_path(still_env, machine):
     def ids(path):
         result = command.check("--quick", "--target", "h100", env=machine("gpus=0", **path))
         return [finding["id"] for finding in result.json["findings"]]
 
-    assert "python-not-on-path" in ids({"PATH": still_patient.python.parent})
+    assert "python-not-on-path" in ids({"PATH": still_env.python.parent})
     assert "python-not-on-path" not in ids({})
 
 
 @pytest.mark.parametrize(("tag", "shadowed"), [("--disable-new-dtags", False), ("--enable-new-dtags", True)])
-def test_an_rpath_comes_before_the_library_path_and_a_runpath_after_it(patient, audit, tmp_path, tag, shadowed):
-    own = library(patient.site / "lab_ops/libs/libhelp.so", "int helper() { return 1; }")
+def test_an_rpath_comes_before_the_library_path_and_a_runpath_after_it(user_env, audit, tmp_path, tag, shadowed):
+    own = library(user_env.site / "lab_ops/libs/libhelp.so", "int helper() { return 1; }")
     flags = (own, f"-Wl,{tag},-rpath,$ORIGIN/libs")
-    patient.add_torch().add_extension("lab-ops", source="int helper(); int f() { return helper(); }", flags=flags)
+    user_env.add_torch().add_extension("lab-ops", source="int helper(); int f() { return helper(); }", flags=flags)
     library(tmp_path / "module/libhelp.so", "int other;")
     assert audit(ahead=tmp_path / "module").ids == (["library-shadowed"] if shadowed else [])
 
 
 @pytest.mark.parametrize(("tag", "ids"), [("--disable-new-dtags", []), ("--enable-new-dtags", ["library-missing"])])
-def test_an_rpath_also_serves_the_libraries_that_it_loads_and_a_runpath_does_not(patient, audit, tag, ids):
-    inner = library(patient.site / "lab_ops/libs/libinner.so")
-    outer = library(patient.site / "lab_ops/libs/libouter.so", "", inner)
-    patient.add_torch().add_extension("lab-ops", flags=(outer, f"-Wl,{tag},-rpath,$ORIGIN/libs"))
+def test_an_rpath_also_serves_the_libraries_that_it_loads_and_a_runpath_does_not(user_env, audit, tag, ids):
+    inner = library(user_env.site / "lab_ops/libs/libinner.so")
+    outer = library(user_env.site / "lab_ops/libs/libouter.so", "", inner)
+    user_env.add_torch().add_extension("lab-ops", flags=(outer, f"-Wl,{tag},-rpath,$ORIGIN/libs"))
     assert audit().ids == ids

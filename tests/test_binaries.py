@@ -14,7 +14,7 @@ from envdoctor.gather.binaries import audit, fatbin
 from envdoctor.gather.binaries.elf import Elf, gnu_hash
 from envdoctor.gather.binaries.loader import Process
 
-from .support import patients
+from .support import user_envs
 from .support.seeded import seeded
 
 _numbers = itertools.count()
@@ -22,9 +22,9 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="module")
 def sample():
-    code = patients.fatbin("sm_80", "sm_90a", "compute_100f", isa=(8, 8)) + bytes(8) + patients.fatbin("sm_75")
-    return patients.shared(
-        "sample.so", patients.C10 + "void f() { c10::Error({}, {}); }", patients.c10(), device_code=code
+    code = user_envs.fatbin("sm_80", "sm_90a", "compute_100f", isa=(8, 8)) + bytes(8) + user_envs.fatbin("sm_75")
+    return user_envs.shared(
+        "sample.so", user_envs.C10 + "void f() { c10::Error({}, {}); }", user_envs.c10(), device_code=code
     )
 
 
@@ -33,8 +33,8 @@ def test_targets(sample):
 
 
 def test_a_few_files_for_another_gpu_do_not_count_for_torch():
-    code = patients.fatbin("sm_120a") + patients.fatbin("sm_80", "sm_90") * 3
-    assert fatbin.read(Elf(str(patients.shared("libtorch_cuda.so", device_code=code))), sample=True)[0] == (
+    code = user_envs.fatbin("sm_120a") + user_envs.fatbin("sm_80", "sm_90") * 3
+    assert fatbin.read(Elf(str(user_envs.shared("libtorch_cuda.so", device_code=code))), sample=True)[0] == (
         "sm_80",
         "sm_90",
     )
@@ -44,7 +44,7 @@ def test_a_few_files_for_another_gpu_do_not_count_for_torch():
 def test_the_reader_agrees_with_pyelftools(which):
     path = Path(torch.__file__).with_name("lib") / "libc10.so"
     if which == "sysv":
-        path = patients.shared("sysv.so", patients.C10 + "int f() { return c10::known(1); }", "-Wl,--hash-style=sysv")
+        path = user_envs.shared("sysv.so", user_envs.C10 + "int f() { return c10::known(1); }", "-Wl,--hash-style=sysv")
     ours = Elf(str(path))
     with open(path, "rb") as file:
         theirs = ELFFile(file)
@@ -81,7 +81,7 @@ def test_no_damage_crashes_the_audit(sample, tmp_path_factory, data):
         content[at : at + len(junk)] = junk
     path = tmp_path_factory.getbasetemp() / f"damaged-{next(_numbers)}.so"
     path.write_bytes(content[: data.draw(st.none() | st.integers(0, len(content)))])
-    process = Process(sys.executable, [str(patients.c10())], [])
+    process = Process(sys.executable, [str(user_envs.c10())], [])
     binary = audit.audit(str(path), "damaged", process)
     assert binary.targets is not None or binary.unknown or binary.faults
     path.unlink()

@@ -55,21 +55,21 @@ def _build_tools_are_downloaded_once(shared_cache, monkeypatch):
     monkeypatch.delenv("MAX_JOBS", raising=False)
 
 
-def builder_for(patient, tmp_path, torch=None, **changes):
-    facts = replace(envdoctor.check(python=patient.python, quick=True).facts, **changes)
+def builder_for(user_env, tmp_path, torch=None, **changes):
+    facts = replace(envdoctor.check(python=user_env.python, quick=True).facts, **changes)
     tools = Tools(tempfile.mkdtemp(prefix="scratch", dir=tmp_path))
     return Builder(facts, H100, torch or facts.torch, tools, for_wheels(facts.python, tools))
 
 
-def origin_of(patient):
-    path = patient.site / "lab-1.0.dist-info/direct_url.json"
+def origin_of(user_env):
+    path = user_env.site / "lab-1.0.dist-info/direct_url.json"
     assert path.exists() == ("direct_url.json" in path.with_name("RECORD").read_text())
     return json.loads(path.read_text()) if path.exists() else None
 
 
-def imported_from(patient, module):
+def imported_from(user_env, module):
     return Path(
-        subprocess.check_output([patient.python, "-c", f"import {module} as m; print(m.__file__)"], text=True).strip()
+        subprocess.check_output([user_env.python, "-c", f"import {module} as m; print(m.__file__)"], text=True).strip()
     )
 
 

@@ -8,12 +8,12 @@ SMALL = "total=640"
 
 
 @pytest.fixture
-def deep(machine, patient):
+def deep(machine, user_env):
     """With a torch that cannot be imported, so that only our own kernels run."""
-    patient.add_torch(init="raise ImportError('not today')")
+    user_env.add_torch(init="raise ImportError('not today')")
 
     def run(scenario, duration=3):
-        arguments = "--python", patient.python, "--duration", duration, "--ignore", "torch-import-failed"
+        arguments = "--python", user_env.python, "--duration", duration, "--ignore", "torch-import-failed"
         return command.check("--deep", *arguments, env=machine(f"{SMALL} {scenario}", CUDA_HOME="/nowhere"))
 
     return run

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from .support import command, real
-from .support.patients import borrow_packages
+from .support.user_envs import borrow_packages
 
 pytestmark = pytest.mark.conda
 
@@ -69,18 +69,18 @@ def test_a_broken_mix(check, tmp_path, base, donor, module, kind, depth):
     assert result.finding(kind)["layer"] == "extension"
 
 
-def test_an_extension_that_kills_the_process_and_takes_pyg_with_it(check, patient):
+def test_an_extension_that_kills_the_process_and_takes_pyg_with_it(check, user_env):
     """Built for torch 2.7, under a much newer one."""
     donor = real.site(real.environment("pyg"))
-    borrow_packages(patient.site)
+    borrow_packages(user_env.site)
     for source in (donor / "torch_scatter", *donor.glob("torch_scatter-*")):
-        shutil.copytree(source, patient.site / source.name)
-    (patient.folder / "conda-meta").mkdir()
-    shutil.copy(next(real.environment("pyg").glob("conda-meta/pytorch_scatter-*")), patient.folder / "conda-meta")
+        shutil.copytree(source, user_env.site / source.name)
+    (user_env.folder / "conda-meta").mkdir()
+    shutil.copy(next(real.environment("pyg").glob("conda-meta/pytorch_scatter-*")), user_env.folder / "conda-meta")
     for depth in (["--quick"], []):
-        result = check(patient.folder, *depth, LD_PRELOAD=real.environment("pyg") / "lib/libstdc++.so.6")
+        result = check(user_env.folder, *depth, LD_PRELOAD=real.environment("pyg") / "lib/libstdc++.so.6")
         assert result.errors == [("extension-torch-mismatch", "torch-scatter")]
-    assert ("libstdcxx-too-old", "torch-scatter") in check(patient.folder, "--quick").errors
+    assert ("libstdcxx-too-old", "torch-scatter") in check(user_env.folder, "--quick").errors
 
 
 def test_a_truncated_binary_that_pyg_would_hide(check, tmp_path):
@@ -109,9 +109,9 @@ def test_nvrtc_11_compiles_for_old_gpus_on_python_3_8(machine):
 @pytest.mark.parametrize(
     ("library", "code", "ids"), [("cuda-compat/libcuda.so.1", 100, []), ("lib/stubs/libcuda.so", 34, ["driver-stub"])]
 )
-def test_nvidias_own_libcuda_with_no_gpu(tmp_path, still_patient, library, code, ids):
+def test_nvidias_own_libcuda_with_no_gpu(tmp_path, still_env, library, code, ids):
     (tmp_path / "libcuda.so.1").symlink_to(real.environment("nvidia") / library)
-    result = command.check("--quick", "--python", still_patient.python, env={"LD_LIBRARY_PATH": tmp_path})
+    result = command.check("--quick", "--python", still_env.python, env={"LD_LIBRARY_PATH": tmp_path})
     assert (result.code, result.facts["driver"]["init_code"], result.ids) == (0, code, ids)
 
 
@@ -144,7 +144,7 @@ def test_run_with_the_real_extensions():
     ), done.stderr
 
 
-def test_the_doctor_on_its_oldest_python_and_a_patient_below_3_8(machine, tmp_path):
+def test_the_doctor_on_its_oldest_python_and_an_examined_one_below_3_8(machine, tmp_path):
     old = real.environment("python37") / "bin/python"
     subprocess.run([real.environment("python310") / "bin/python", "-m", "venv", tmp_path / "doctor"], check=True)
     subprocess.run(

@@ -278,11 +278,9 @@ def test_what_cannot_be_read_is_refused():
 
 
 @pytest.mark.slow
-def test_the_check_confirms_and_rules_out(machine, live_patient):
+def test_the_check_confirms_and_rules_out(machine, live_env):
     def states(log, scenario="", **variables):
-        result = command.report(
-            "explain", "--python", live_patient.python, input=log, env=machine(scenario, **variables)
-        )
+        result = command.report("explain", "--python", live_env.python, input=log, env=machine(scenario, **variables))
         assert result.code == 0
         return [(cause["id"], cause["state"]) for cause in result.json["causes"]]
 

@@ -263,9 +263,9 @@ def test_an_error_in_the_middle_of_a_long_log(error):
 
 
 @pytest.mark.slow
-def test_a_missing_extension_is_confirmed_and_the_planner_gives_its_fix(machine, live_patient):
+def test_a_missing_extension_is_confirmed_and_the_planner_gives_its_fix(machine, live_env):
     def report(log):
-        return command.report("explain", "--python", live_patient.python, input=log, env=machine("")).json
+        return command.report("explain", "--python", live_env.python, input=log, env=machine("")).json
 
     missing = report(trace("ModuleNotFoundError: No module named 'pytorch3d'"))
     finding = next(each for each in missing["findings"] if each["id"] == "package-missing")

@@ -134,7 +134,7 @@ def test_a_folder_whose_name_a_shell_would_read_stays_out_of_the_commands(projec
 
 
 @pytest.mark.slow
-def test_the_command_looks_unless_told_not_to_check(project, live_patient):
+def test_the_command_looks_unless_told_not_to_check(project, live_env):
     log = project("import engine", {"lib/engine.py": ""})
-    for options, state in ((("--python", live_patient.python), "confirmed"), (("--no-check",), "possible")):
+    for options, state in ((("--python", live_env.python), "confirmed"), (("--no-check",), "possible")):
         assert command.report("explain", *options, input=log).json["causes"][0]["state"] == state

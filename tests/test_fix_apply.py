@@ -20,8 +20,8 @@ from envdoctor.repair.tools import ToolFailed
 
 from .support import command, real
 from .support.files import write
-from .support.patients import borrow_packages
 from .support.repairs import FITS, HOME_PAGE, STALE, UV, contents, summaries
+from .support.user_envs import borrow_packages
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ from envdoctor.repair.search.installed import Installed
 from envdoctor.report.render import markdown, text
 
 from .support.command import validator
-from .support.patients import shared
 from .support.repairs import FITS, HOME_PAGE, STALE, commands, contents, summaries
+from .support.user_envs import shared
 
 PYTORCH = "download.pytorch.org/whl"
 

@@ -30,7 +30,7 @@ from envdoctor.report.redaction import redacted
 
 from .support import command, real
 from .support.evidence import HEALTHY, also, assert_fires_and_stays_quiet, extension, judged
-from .support.patients import C10, SUFFIX, c10, shared
+from .support.user_envs import C10, SUFFIX, c10, shared
 
 TORCH = Provider("torch", "2.5.1")
 NCCL = Provider("nvidia-nccl-cu12", "2.21.5")
@@ -130,25 +130,25 @@ def _own_folders(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
 
 
-def examine(patient, *ahead, **more):
-    """The report of --quick. `ahead` has folders that come before the patient's own."""
+def examine(user_env, *ahead, **more):
+    """The report of --quick. `ahead` has folders that come before the environment's own."""
     loader.names_in.cache_clear()
     loader.open_elf.cache_clear()
     libraries = [path for path in survey.loaded_libraries() if path.startswith(("/lib", "/usr/lib"))]
-    path = [*map(str, ahead), str(patient.site)]
-    described = {"prefix": str(patient.folder), "path": path, "editable": {}, "libraries": libraries}
+    path = [*map(str, ahead), str(user_env.site)]
+    described = {"prefix": str(user_env.folder), "path": path, "editable": {}, "libraries": libraries}
     surveyed = Survey(**survey.describe() | described)
     inventory = packages.read(surveyed, [])
-    python = replace(HEALTHY.python, executable=str(patient.python))
+    python = replace(HEALTHY.python, executable=str(user_env.python))
     return judged(
         python=python, torch=inventory.torch, packages=inventory.packages, install=install.read(surveyed), **more
     )
 
 
-def wheel(patient, name, version, files=None, requires=()):
+def wheel(user_env, name, version, files=None, requires=()):
     """Install these files over whatever is there, and list them with their sizes."""
-    placed = {path: patient.place(path, built) for path, built in (files or {}).items()}
-    folder = patient.register(name, version, "none", "".join(f"Requires-Dist: {each}\n" for each in requires))
+    placed = {path: user_env.place(path, built) for path, built in (files or {}).items()}
+    folder = user_env.register(name, version, "none", "".join(f"Requires-Dist: {each}\n" for each in requires))
     rows = [f"{path},sha256=x,{file.stat().st_size}\n" for path, file in placed.items()]
     (folder / "RECORD").write_text("".join(rows))
 
@@ -158,32 +158,32 @@ def nccl(*symbols, padding=0):
     return shared("libnccl.so.2", f"{source} char padding[{padding + 1}] = {{1}};")
 
 
-def add_torch(patient, library, folder, symbol, *requires):
+def add_torch(user_env, library, folder, symbol, *requires):
     """A torch that links to `library`, looks for it in `folder`, and calls `symbol`."""
-    patient.add_torch("2.5.1+cu124", "12.4")
+    user_env.add_torch("2.5.1+cu124", "12.4")
     source = f'extern "C" void {symbol}(); void call() {{ {symbol}(); }}'
     python = shared("libtorch_python.so", source, c10(), library, f"-Wl,-rpath,$ORIGIN:$ORIGIN/../../{folder}")
-    patient.place("torch/lib/libtorch_python.so", python)
-    patient.place(f"torch/_C{SUFFIX}", shared(f"_C{SUFFIX}", "", python, "-Wl,-rpath,$ORIGIN/lib"))
-    patient.register("torch", "2.5.1", metadata="".join(f"Requires-Dist: {each}\n" for each in requires))
+    user_env.place("torch/lib/libtorch_python.so", python)
+    user_env.place(f"torch/_C{SUFFIX}", shared(f"_C{SUFFIX}", "", python, "-Wl,-rpath,$ORIGIN/lib"))
+    user_env.register("torch", "2.5.1", metadata="".join(f"Requires-Dist: {each}\n" for each in requires))
 
 
 @pytest.fixture
-def healthy(patient):
+def healthy(user_env):
     """A torch that needs NCCL, which it pins through another distribution's extra."""
     library = nccl("ncclCommResume", padding=50_000)
-    add_torch(patient, library, "nvidia/nccl/lib", "ncclCommResume", "cuda-toolkit[nccl]", "old; python_version < '3'")
+    add_torch(user_env, library, "nvidia/nccl/lib", "ncclCommResume", "cuda-toolkit[nccl]", "old; python_version < '3'")
     extras = ["nvidia-nccl-cu12==2.27.*; extra == 'nccl'", "nvidia-npp; extra == 'npp'"]
-    wheel(patient, "cuda-toolkit", "12.4", requires=extras)
-    wheel(patient, "nvidia-nccl-cu12", "2.27.3", {LIBNCCL: library})
-    assert told(examine(patient)) == []
-    return patient
+    wheel(user_env, "cuda-toolkit", "12.4", requires=extras)
+    wheel(user_env, "nvidia-nccl-cu12", "2.27.3", {LIBNCCL: library})
+    assert told(examine(user_env)) == []
+    return user_env
 
 
-def uninstall(patient, name):
-    (folder,) = patient.site.glob(f"{name.replace('-', '_')}-*.dist-info")
+def uninstall(user_env, name):
+    (folder,) = user_env.site.glob(f"{name.replace('-', '_')}-*.dist-info")
     for row in (folder / "RECORD").read_text().splitlines():
-        (patient.site / row.partition(",")[0]).unlink()
+        (user_env.site / row.partition(",")[0]).unlink()
     folder.rename(folder.with_name("~gone"))
 
 
@@ -256,58 +256,58 @@ def test_a_missing_module_counts_and_a_missing_test_does_not(healthy):
 
 
 @pytest.fixture
-def with_cudnn(patient):
+def with_cudnn(user_env):
     """with_cudnn(version) installs that cuDNN under a torch that was compiled against 9.8."""
     library = shared("libcudnn.so.9", 'extern "C" void cudnnCreate() {}')
-    add_torch(patient, library, "nvidia/cudnn/lib", "cudnnCreate", "nvidia-cudnn-cu12")
-    patient.write("torch/include/caffe2/core/macros.h", '  {"CUDNN_VERSION", "9.8.0"}, \\\n')
+    add_torch(user_env, library, "nvidia/cudnn/lib", "cudnnCreate", "nvidia-cudnn-cu12")
+    user_env.write("torch/include/caffe2/core/macros.h", '  {"CUDNN_VERSION", "9.8.0"}, \\\n')
     names = ("libcudnn.so.9", "libcudnn_ops.so.9", "libcudnn_unheard_of.so.9")
     files = {f"nvidia/cudnn/lib/{name}": library for name in names}
-    return lambda version: wheel(patient, "nvidia-cudnn-cu12", version, files)
+    return lambda version: wheel(user_env, "nvidia-cudnn-cu12", version, files)
 
 
 @pytest.mark.parametrize(("version", "expected"), [("9.8.0.1", []), ("9.10.2", []), ("9.7.1", ["library-unfit"])])
-def test_cudnn_is_as_new_as_torch_was_compiled_against(patient, with_cudnn, version, expected):
+def test_cudnn_is_as_new_as_torch_was_compiled_against(user_env, with_cudnn, version, expected):
     with_cudnn(version)
-    assert told(examine(patient)) == [("error", kind, "nvidia-cudnn-cu12") for kind in expected]
+    assert told(examine(user_env)) == [("error", kind, "nvidia-cudnn-cu12") for kind in expected]
 
 
-def test_a_part_of_cudnn_that_is_cut_short_is_an_error_though_torch_imports(patient, with_cudnn):
+def test_a_part_of_cudnn_that_is_cut_short_is_an_error_though_torch_imports(user_env, with_cudnn):
     with_cudnn("9.8.0")
-    os.truncate(patient.site / "nvidia/cudnn/lib/libcudnn_unheard_of.so.9", 1000)
-    assert told(examine(patient, **IMPORTED)) == [("warning", "files-damaged", "nvidia-cudnn-cu12")]
-    os.truncate(patient.site / "nvidia/cudnn/lib/libcudnn_ops.so.9", 1000)
-    assert told(examine(patient, **IMPORTED)) == [("error", "files-damaged", "nvidia-cudnn-cu12")]
+    os.truncate(user_env.site / "nvidia/cudnn/lib/libcudnn_unheard_of.so.9", 1000)
+    assert told(examine(user_env, **IMPORTED)) == [("warning", "files-damaged", "nvidia-cudnn-cu12")]
+    os.truncate(user_env.site / "nvidia/cudnn/lib/libcudnn_ops.so.9", 1000)
+    assert told(examine(user_env, **IMPORTED)) == [("error", "files-damaged", "nvidia-cudnn-cu12")]
 
 
-def test_cusolver_is_needed_though_torch_imports(patient):
+def test_cusolver_is_needed_though_torch_imports(user_env):
     solver = shared("libcusolver.so.99", 'extern "C" void cusolverDnCreate() {}')
-    patient.add_torch("2.5.1", "12.4").register("torch", "2.5.1", metadata="Requires-Dist: nvidia-cusolver-cu12")
-    patient.place("torch/lib/libtorch_cuda_linalg.so", shared("libtorch_cuda_linalg.so", "", solver))
-    assert told(examine(patient, **IMPORTED)) == [("error", "requirement-missing", "nvidia-cusolver-cu12")]
-    wheel(patient, "nvidia-cusolver-cu12", "11.7", {"nvidia/cusolver/lib/libcusolver.so.99": solver})
-    assert told(examine(patient, **IMPORTED)) == []
+    user_env.add_torch("2.5.1", "12.4").register("torch", "2.5.1", metadata="Requires-Dist: nvidia-cusolver-cu12")
+    user_env.place("torch/lib/libtorch_cuda_linalg.so", shared("libtorch_cuda_linalg.so", "", solver))
+    assert told(examine(user_env, **IMPORTED)) == [("error", "requirement-missing", "nvidia-cusolver-cu12")]
+    wheel(user_env, "nvidia-cusolver-cu12", "11.7", {"nvidia/cusolver/lib/libcusolver.so.99": solver})
+    assert told(examine(user_env, **IMPORTED)) == []
 
 
-def conda_package(patient, name, *files):
-    (patient.folder / "conda-meta").mkdir(exist_ok=True)
-    (patient.folder / f"conda-meta/{name}-0.json").write_text(json.dumps({"files": files}))
+def conda_package(user_env, name, *files):
+    (user_env.folder / "conda-meta").mkdir(exist_ok=True)
+    (user_env.folder / f"conda-meta/{name}-0.json").write_text(json.dumps({"files": files}))
 
 
-def test_condas_mkl_is_named_for_a_symbol_and_for_a_file(patient):
+def test_condas_mkl_is_named_for_a_symbol_and_for_a_file(user_env):
     mkl = shared("libmkl_core.so.2", 'extern "C" void iJIT_NotifyEvent() {}')
-    add_torch(patient, mkl, "../..", "iJIT_NotifyEvent")
-    patient.write("torch-2.5.1.dist-info/INSTALLER", "conda")
-    patient.place("../../libmkl_core.so.2", mkl)
-    conda_package(patient, "pytorch-2.5.1")
-    conda_package(patient, "mkl-2024.2.2", "lib/libmkl_core.so.2")
-    assert told(examine(patient)) == []
-    installed = patient.place("../../libmkl_core.so.2", shared("libmkl_core.so.2"))
-    report = examine(patient)
+    add_torch(user_env, mkl, "../..", "iJIT_NotifyEvent")
+    user_env.write("torch-2.5.1.dist-info/INSTALLER", "conda")
+    user_env.place("../../libmkl_core.so.2", mkl)
+    conda_package(user_env, "pytorch-2.5.1")
+    conda_package(user_env, "mkl-2024.2.2", "lib/libmkl_core.so.2")
+    assert told(examine(user_env)) == []
+    installed = user_env.place("../../libmkl_core.so.2", shared("libmkl_core.so.2"))
+    report = examine(user_env)
     assert told(report) == [("error", "library-unfit", "mkl")]
     assert report.findings[0].fix.endswith("'mkl<2024.1'")
     installed.unlink()
-    assert told(examine(patient)) == [("error", "files-damaged", "mkl")]
+    assert told(examine(user_env)) == [("error", "files-damaged", "mkl")]
 
 
 def test_a_conda_library_whose_modules_pip_has_taken_is_damaged(healthy):
@@ -414,17 +414,17 @@ def test_a_build_is_stale_if_it_cannot_load_and_ninja_would_keep_it(healthy, tmp
 
 
 @pytest.mark.conda
-def test_real_nvidia_wheels_are_named_and_their_fixes_work(patient, machine):
+def test_real_nvidia_wheels_are_named_and_their_fixes_work(user_env, machine):
     def pip(*wanted):
-        subprocess.run([patient.python, "-m", "pip", "install", "-q", "--no-deps", *wanted], check=True)
+        subprocess.run([user_env.python, "-m", "pip", "install", "-q", "--no-deps", *wanted], check=True)
 
     def check():
-        return command.check("--quick", "--python", patient.python, env=machine())
+        return command.check("--quick", "--python", user_env.python, env=machine())
 
-    patient.remove_pip()
-    subprocess.run([patient.python, "-m", "ensurepip"], check=True, capture_output=True)
+    user_env.remove_pip()
+    subprocess.run([user_env.python, "-m", "ensurepip"], check=True, capture_output=True)
     pins = ["nvidia-nvjitlink-cu12==12.8.93", "nvidia-nvtx-cu12==12.8.90"]
-    add_torch(patient, shared("libnvJitLink.so.12"), "nvidia/nvjitlink/lib", "__nvJitLinkCreate_12_8", *pins)
+    add_torch(user_env, shared("libnvJitLink.so.12"), "nvidia/nvjitlink/lib", "__nvJitLinkCreate_12_8", *pins)
     pip("nvidia-nvjitlink-cu12==12.1.105", pins[1])
     pip("nvidia-nvtx-cu11==11.8.86")
     result = check()

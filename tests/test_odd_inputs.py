@@ -18,7 +18,8 @@ def owners(text):
 
 def test_an_account_that_is_a_number_is_hidden_and_a_shelf_is_not():
     assert owners("/home/4711/miniconda3/bin/python") == ["4711"]
-    assert owners("/home/4711/kim/miniconda3/bin/python") == ["kim"]
+    assert owners("/home/2024/kim/miniconda3/bin/python") == ["kim"]
+    assert "4711" in owners("/home/4711/work/train.py")
 
 
 def test_a_name_that_the_locale_cannot_spell_is_hidden():

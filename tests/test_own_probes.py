@@ -21,12 +21,12 @@ def example(name):
     return command.documented("own-probes.md", f"\n# {name}\n")
 
 
-def ship(patient, name, manifest, probe):
-    patient.write(f"{name}/doctor/manifest.toml", manifest)
-    patient.write(f"{name}/doctor/probe.py", probe)
-    patient.add_extension(name, "1.0", source="", init=LAB_KERNELS.replace("== 1", "== 9"))
+def ship(user_env, name, manifest, probe):
+    user_env.write(f"{name}/doctor/manifest.toml", manifest)
+    user_env.write(f"{name}/doctor/probe.py", probe)
+    user_env.add_extension(name, "1.0", source="", init=LAB_KERNELS.replace("== 1", "== 9"))
     entry = example("pyproject.toml").splitlines()[-1].replace('"', "").replace("lab_kernels", name)
-    patient.write(f"{name}-1.0.dist-info/entry_points.txt", f"[envdoctor.libraries]\n{entry}\n")
+    user_env.write(f"{name}-1.0.dist-info/entry_points.txt", f"[envdoctor.libraries]\n{entry}\n")
 
 
 def test_the_example_file_runs_on_every_device_and_finds_the_wrong_one(full):
@@ -49,7 +49,7 @@ def test_deep_repeats_and_squeezes_a_file(full):
     assert {"once", "repeated", "side-stream", "squeezed"} == {probe["phase"] for probe in passed}
 
 
-def test_what_can_go_wrong_in_a_file_or_in_a_package_s_probes(patient):
+def test_what_can_go_wrong_in_a_file_or_in_a_package_s_probes(user_env):
     files = {
         "close": "compared(lambda x: (x + 1e-6, {'n': 3}), lambda x: (x, {'n': 3}), random)",
         "grad": "compared(lambda x: (x.square().sum().backward(), x.grad.to_sparse()), lambda x: (None, 2 * x), lambda: random().requires_grad_())",
@@ -65,14 +65,14 @@ def test_what_can_go_wrong_in_a_file_or_in_a_package_s_probes(patient):
     for name, probe in files.items():
         Path(f"{name}.py").write_text(f"{HEAD}PROBES = {{'an \"op\"': {probe}}}\n")
     manifest, probe = example("lab_kernels/doctor/manifest.toml"), example("lab_kernels/doctor/probe.py")
-    ship(patient.add_working_torch(), "lab_kernels", manifest, probe)
-    ship(patient, "wrong", manifest, probe.replace("[5, 3]", "[5, 4]"))
-    ship(patient, "typo", manifest.replace("ops", "opps"), probe)
-    ship(patient, "raises", manifest, "import absent")
-    ship(patient, "lacks", manifest.replace("row_norms", "other"), probe)
+    ship(user_env.add_working_torch(), "lab_kernels", manifest, probe)
+    ship(user_env, "wrong", manifest, probe.replace("[5, 3]", "[5, 4]"))
+    ship(user_env, "typo", manifest.replace("ops", "opps"), probe)
+    ship(user_env, "raises", manifest, "import absent")
+    ship(user_env, "lacks", manifest.replace("row_norms", "other"), probe)
 
     arguments = [word for name in files for word in ("--probe", f"{name}.py")]
-    result = command.check("--python", patient.python, *arguments, env={"CUDA_VISIBLE_DEVICES": ""})
+    result = command.check("--python", user_env.python, *arguments, env={"CUDA_VISIBLE_DEVICES": ""})
     found = {
         each["package"]: each for each in result.json["findings"] if each["package"] and each["severity"] != "info"
     }

@@ -13,7 +13,7 @@ from envdoctor.probes.worker import survey
 from envdoctor.probes.worker.results import Survey
 
 from .support.evidence import NO_DRIVER, PASSED, also, assert_fires_and_stays_quiet, extension, judged, system
-from .support.patients import Patient, c10, fatbin, shared
+from .support.user_envs import UserEnv, c10, fatbin, shared
 
 NO_GPU = NO_DRIVER | system(nvidia_cards=0)
 LOADS = "import ctypes\n\ndef load(path):\n    ctypes.CDLL(path)\n"
@@ -38,7 +38,7 @@ def stale():
     return built(calls="removed")
 
 
-class Site(Patient):
+class Site(UserEnv):
     """A site-packages folder with torch 2.4.1 for CUDA 12.1, and no interpreter of its own."""
 
     def __init__(self, folder):

@@ -19,7 +19,7 @@ from envdoctor.probes.worker.results import Survey
 from .support import command
 from .support.evidence import HEALTHY, TORCH, also, assert_fires_and_stays_quiet, extension, judged
 from .support.files import write
-from .support.patients import SUFFIX, fatbin, shared
+from .support.user_envs import SUFFIX, fatbin, shared
 
 
 def having(**parts):
@@ -309,11 +309,11 @@ def test_one_missing_package_can_be_ignored_and_a_required_one_is_told_once(chec
     assert checkout.told(files, options=Options(require=("einops",))) == [("error", "package-missing")]
 
 
-def test_the_command_audits_what_was_built_in_place(still_patient, machine, tmp_path):
+def test_the_command_audits_what_was_built_in_place(still_env, machine, tmp_path):
     write(tmp_path / "repo", {"setup.py": setup_py("det", "det._C"), "det/__init__.py": ""})
-    built = shared("_C.so", "", still_patient.site / "torch/lib/libc10.so", device_code=fatbin("sm_70"))
+    built = shared("_C.so", "", still_env.site / "torch/lib/libc10.so", device_code=fatbin("sm_70"))
     shutil.copy(built, tmp_path / f"repo/det/_C{SUFFIX}")
-    result = command.check(tmp_path / "repo", "--quick", "--python", still_patient.python, env=machine())
+    result = command.check(tmp_path / "repo", "--quick", "--python", still_env.python, env=machine())
     assert result.errors == [("extension-missing-arch", "det")]
 
 

@@ -234,8 +234,8 @@ def test_what_keeps_it_from_starting(gpu_machine, scenario, arguments, message):
     assert (done.returncode, message in done.stderr, os.listdir()) == (2, True, [])
 
 
-def test_a_rehearsal_cannot_be_taken_for_hardware(gpu_machine, still_patient):
-    arguments = "results", "--steps", "quick,memcheck", "--python", still_patient.python
+def test_a_rehearsal_cannot_be_taken_for_hardware(gpu_machine, still_env):
+    arguments = "results", "--steps", "quick,memcheck", "--python", still_env.python
     done = command.run(*arguments, command=PROVE, env=gpu_machine("gpus=2", **NO_TOOLKIT))
     assert (done.returncode, done.stdout) == (3, read("rehearsal-summary.txt")), done.stderr
     assert done.stdout.endswith("1 rehearsed, 1 skipped. Exit code 3.\n")
@@ -253,8 +253,8 @@ def test_a_second_run_adds_to_the_first(gpu_machine):
 
 
 @pytest.mark.slow
-def test_sigterm_keeps_the_partial_report_and_ends_every_process(gpu_machine, still_patient, tmp_path):
-    arguments = "results", "--steps", "quick,check", "--python", still_patient.python
+def test_sigterm_keeps_the_partial_report_and_ends_every_process(gpu_machine, still_env, tmp_path):
+    arguments = "results", "--steps", "quick,check", "--python", still_env.python
     with subprocess.Popen([*PROVE, *arguments], env=command.environment(gpu_machine("launch=hang"))) as proof:
         while not list((tmp_path / "state").glob("0.*")):  # until a context is open
             assert proof.poll() is None
@@ -280,8 +280,8 @@ def test_pytest_runs_the_same_steps_and_never_passes_a_rehearsal(gpu_machine, tm
 # Each step
 
 
-def test_quick_fails_on_a_wrong_answer(rehearse, still_patient):
-    outcome = rehearse("quick", "gpus=2 fault@1=flip lacks@0=processes", python=still_patient.python)
+def test_quick_fails_on_a_wrong_answer(rehearse, still_env):
+    outcome = rehearse("quick", "gpus=2 fault@1=flip lacks@0=processes", python=still_env.python)
     assert_failed(outcome, "gpu-wrong-answer", "nvrtc on cuda:1", "NVML did not tell of cuda:0")
     assert records("rehearsal-reports.jsonl")[0]["report"]["verdict"] == "fail"
 
@@ -346,8 +346,8 @@ def test_the_sanitizers(rehearse, tool, scenario, sanitizer, status, detail):
 
 
 @pytest.mark.slow
-def test_neighbour(rehearse, still_patient):
-    assert_rehearsed(rehearse("neighbour", "total=8192", python=still_patient.python))
+def test_neighbour(rehearse, still_env):
+    assert_rehearsed(rehearse("neighbour", "total=8192", python=still_env.python))
 
 
 @pytest.mark.parametrize("name", ["neighbour", "driver-facts"])
@@ -438,14 +438,14 @@ def test_real_libraries_needs_both_sources(rehearse, tmp_path):
 
 
 @pytest.mark.slow
-def test_pre_flights_stop_in_time(rehearse, still_patient, monkeypatch):
+def test_pre_flights_stop_in_time(rehearse, still_env, monkeypatch):
     monkeypatch.setattr(loops, "FEWEST_PRE_FLIGHTS", 1)
-    assert_rehearsed(rehearse("pre-flights", seconds=8, python=still_patient.python, pre_flights=10**6))
+    assert_rehearsed(rehearse("pre-flights", seconds=8, python=still_env.python, pre_flights=10**6))
     assert f"{len(records('rehearsal-reports.jsonl'))} runs: median" in read("rehearsal-timings.txt")
 
 
-def test_pre_flights_stop_at_the_first_alarm(rehearse, still_patient):
-    outcome = rehearse("pre-flights", "remap_pending=1", python=still_patient.python)
+def test_pre_flights_stop_at_the_first_alarm(rehearse, still_env):
+    outcome = rehearse("pre-flights", "remap_pending=1", python=still_env.python)
     assert_failed(outcome, "gpu-remap-pending", "1 runs")
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from .support import real
-from .support.patients import borrow_packages
+from .support.user_envs import borrow_packages
 
 pytestmark = pytest.mark.conda
 
@@ -30,11 +30,11 @@ def test_wheels_with_a_binary_for_each_torch(check, tmp_path):
     assert "libgraphbolt_pytorch_* for torch 2.0.0 to 2.2.1" in result.finding("extension-torch-mismatch")["evidence"]
 
 
-def test_optional_files_and_cuda_code_that_does_not_link_to_torch(check, patient):
+def test_optional_files_and_cuda_code_that_does_not_link_to_torch(check, user_env):
     assert torch.version.cuda.startswith("13."), "this test needs a torch for CUDA 13"
-    borrow_packages(patient.site)
-    install(patient.site, "torchcodec==1.0.0", "torchao==0.18.0", "torch-c-dlpack-ext==0.1.5", "bitsandbytes==0.45.5")
-    result = check(patient.folder, "--quick", "--target", "a100")
+    borrow_packages(user_env.site)
+    install(user_env.site, "torchcodec==1.0.0", "torchao==0.18.0", "torch-c-dlpack-ext==0.1.5", "bitsandbytes==0.45.5")
+    result = check(user_env.folder, "--quick", "--target", "a100")
     assert result.errors == [("extension-cuda-mismatch", "bitsandbytes")]
     assert about(result, "torch-c-dlpack-ext") == [("info", "extension-feature-unavailable")]
     for package in ("torchcodec", "torchao"):

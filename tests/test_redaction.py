@@ -305,9 +305,9 @@ def test_our_own_words_stay_unless_they_hold_a_path():
     assert "/home/lost" not in codec.dumps(report)
 
 
-def test_a_real_run_leaks_nothing_in_any_form(patient, machine, tmp_path):
+def test_a_real_run_leaks_nothing_in_any_form(user_env, machine, tmp_path):
     host = socket.gethostname()
-    patient.add_torch(
+    user_env.add_torch(
         init=f"raise OSError('zoltan@{host}: https://z:hunter2@x.example GPU-a0c1c2c3-c4c5 in {tmp_path}/x')"
     )
     variables = machine(
@@ -321,7 +321,7 @@ def test_a_real_run_leaks_nothing_in_any_form(patient, machine, tmp_path):
     done = command.run(
         "check",
         "--python",
-        patient.python,
+        user_env.python,
         "-o",
         "r.json",
         "-o",
@@ -340,5 +340,5 @@ def test_a_real_run_leaks_nothing_in_any_form(patient, machine, tmp_path):
             if secret in form
         ]
         assert ("gpu17" in form) == form.startswith("{"), "only JSON from a job keeps the node's name"
-    private = command.run("check", "--python", patient.python, "--no-redact", "--format", "json", env=variables).stdout
+    private = command.run("check", "--python", user_env.python, "--no-redact", "--format", "json", env=variables).stdout
     assert str(tmp_path) in private and "a0c1c2c3c4c5" not in private

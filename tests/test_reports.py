@@ -114,7 +114,7 @@ def test_markdown_never_holds_a_part_of_a_command():
     assert "pip install" not in page and "pip install" not in envdoctor.load("issue.md").findings[0].fix
 
 
-def test_the_patients_text_stays_text():
+def test_the_examined_environments_text_stays_text():
     from markdown_it import MarkdownIt
 
     report = with_text(HOSTILE)
@@ -155,8 +155,8 @@ def test_what_is_no_report(content, words):
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])
-def test_progress_and_colour_are_for_a_terminal(machine, still_patient, no_color):
-    arguments = [*command.ENVDOCTOR, "check", "--quick", "--python", still_patient.python]
+def test_progress_and_colour_are_for_a_terminal(machine, still_env, no_color):
+    arguments = [*command.ENVDOCTOR, "check", "--quick", "--python", still_env.python]
     variables = command.environment(machine("init_ms=700", TERM="xterm", NO_COLOR=no_color))
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
@@ -170,12 +170,12 @@ def test_progress_and_colour_are_for_a_terminal(machine, still_patient, no_color
     assert (piped.stderr, b"\x1b" in piped.stdout) == (b"", False)
 
 
-def test_the_python_call_starts_nothing_in_its_caller(machine, still_patient):
+def test_the_python_call_starts_nothing_in_its_caller(machine, still_env):
     code = f"""
 import sys, threading, envdoctor
 assert [name for name in sys.modules if name.startswith(("envdoctor.", "rich"))] == []
 reports = []
-thread = threading.Thread(target=lambda: reports.append(envdoctor.check(quick=True, min_gpus=2, python={str(still_patient.python)!r})))
+thread = threading.Thread(target=lambda: reports.append(envdoctor.check(quick=True, min_gpus=2, python={str(still_env.python)!r})))
 thread.start(); thread.join()
 maps = open("/proc/self/maps").read()
 print(isinstance(reports[0], envdoctor.Report), reports[0].ok, reports[0].gpus_tested, "torch" in sys.modules, "libcuda" in maps, "libnv" in maps)

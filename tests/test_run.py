@@ -220,7 +220,7 @@ AS_FILE, AS_MODULE = ["package/train.py"], ["-m", "package.train"]
         pytest.param(AS_FILE, "os.abort()", "fail", "script-failed", marks=pytest.mark.slow),
     ],
 )
-def test_the_script_ends_as_under_python_and_no_older_report_is_left(patient, how, ending, verdict, kind):
+def test_the_script_ends_as_under_python_and_no_older_report_is_left(user_env, how, ending, verdict, kind):
     Path("r.json").write_text('{"schema": 1, "verdict": "pass", "command": "run"}')
     script(
         f"import os, sys\nprint(__name__, __file__, sys.argv, sys.path, 'torch' in sys.modules, sorted(os.environ), flush=True)\n{ending}",
@@ -228,8 +228,8 @@ def test_the_script_ends_as_under_python_and_no_older_report_is_left(patient, ho
     )
     arguments = [*how, "--help", "-m", "--format", "a b"]
     plain, watched = (
-        command.run(*arguments, command=[patient.python], input="typed"),
-        command.run("run", "--python", patient.python, "-o", "r.json", *arguments, input="typed"),
+        command.run(*arguments, command=[user_env.python], input="typed"),
+        command.run("run", "--python", user_env.python, "-o", "r.json", *arguments, input="typed"),
     )
     assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
     assert watched.stderr.startswith(plain.stderr) and "PASS" not in watched.stderr
@@ -258,8 +258,8 @@ def test_a_missing_script():
 
 
 @pytest.mark.slow
-def test_a_report_to_an_open_descriptor(patient):
-    line = f'exec "$0" run --python "{patient.python}" --format json -o /dev/fd/3 train.py 3> r.json'
+def test_a_report_to_an_open_descriptor(user_env):
+    line = f'exec "$0" run --python "{user_env.python}" --format json -o /dev/fd/3 train.py 3> r.json'
     done = command.run("-c", line, *command.ENVDOCTOR, command=["sh"], cwd=Path(script("raise SystemExit(4)")).parent)
     assert (done.returncode, json.loads(Path("r.json").read_text())["verdict"]) == (4, "fail")
 

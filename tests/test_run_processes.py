@@ -13,7 +13,7 @@ import pytest
 
 from envdoctor.probes.watch import runtimes
 
-from .support import careless, command, patients, real
+from .support import careless, command, real, user_envs
 
 LAUNCH_FAILED = "extension-launch-failed"
 
@@ -75,9 +75,9 @@ def test_a_crash_has_its_stack_its_causes_and_the_versions():
 
 
 @pytest.mark.slow
-def test_an_exception_is_explained_whatever_the_excepthook(patient):
+def test_an_exception_is_explained_whatever_the_excepthook(user_env):
     text = "import sys\nsys.excepthook = lambda *_: None\nraise RuntimeError('CUDA out of memory. Tried to allocate 2.00 MiB')"
-    _, report = run(text, "--python", patient.python)
+    _, report = run(text, "--python", user_env.python)
     assert "train.py:3" in said(report) and "memory" in report["causes"][0]["id"]
 
 
@@ -90,12 +90,12 @@ def test_a_helper_may_fail_and_the_environments_own_sitecustomize_runs(tmp_path)
 
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_to_envdoctor_reaches_the_script(patient, number):
+def test_a_signal_to_envdoctor_reaches_the_script(user_env, number):
     Path("train.py").write_text(
         "import os, signal, sys, time\nsignal.signal(signal.SIGUSR1, lambda *_: sys.exit(5))\n"
         "print(os.getpid(), flush=True); time.sleep(100)"
     )
-    words = [*command.ENVDOCTOR, "run", "--python", patient.python, "-o", "r.json", "train.py"]
+    words = [*command.ENVDOCTOR, "run", "--python", user_env.python, "-o", "r.json", "train.py"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, env=command.environment({"TMPDIR": Path.cwd()})) as doctor:
         script = psutil.Process(int(doctor.stdout.readline()))
         time.sleep(0.2)
@@ -119,7 +119,7 @@ print(careless.last_error())
 @pytest.mark.slow
 @pytest.mark.parametrize("static", [False, True])
 def test_an_unchecked_launch_is_named_and_left_for_the_script_to_see(static):
-    careless.module(Path("careless.so").absolute(), static=static, device_code=patients.fatbin("sm_70"))
+    careless.module(Path("careless.so").absolute(), static=static, device_code=user_envs.fatbin("sm_70"))
     done, report = run(LAUNCHES)
     assert (done.returncode, done.stdout, [each["id"] for each in report["findings"]]) == (1, "9\n", [LAUNCH_FAILED])
     for words in ("careless.launch returned with CUDA error 209", "no kernel image", "train.py:6", "holds sm_70"):
@@ -130,12 +130,12 @@ def test_an_unchecked_launch_is_named_and_left_for_the_script_to_see(static):
 
 
 @pytest.mark.slow
-def test_the_audit_says_why(patient, machine):
-    patient.add_working_torch().write("lab/__init__.py", "from .careless import launch")
-    careless.module(patient.site / "lab/careless.so", device_code=patients.fatbin("sm_70"))
-    patient.register("lab", "1.0")
+def test_the_audit_says_why(user_env, machine):
+    user_env.add_working_torch().write("lab/__init__.py", "from .careless import launch")
+    careless.module(user_env.site / "lab/careless.so", device_code=user_envs.fatbin("sm_70"))
+    user_env.register("lab", "1.0")
     text = "import torch, lab\ntorch.cuda.set_device(0)\nlab.launch(209)"
-    _, report = run(text, "--python", patient.python, env=machine())
+    _, report = run(text, "--python", user_env.python, env=machine())
     assert "extension-missing-arch" in said(report) and "envdoctor fix --python" in report["findings"][0]["fix"]
 
 
@@ -147,7 +147,7 @@ def test_an_operator_is_seen_through_torchscript():
     source = f"#include <torch/library.h>\n{careless.DECLARATIONS}"
     source += 'TORCH_LIBRARY(lab, m) { m.def("walk", [](int64_t code) { standinLaunch(code); return code; }); }'
     flags = ["-std=c++20", f"-I{home}/include", f"-L{home}/lib", "-ltorch_cpu", "-lc10", *careless.runtime(Path.cwd())]
-    patients.library(Path("ops.so").absolute(), source, *flags)
+    user_envs.library(Path("ops.so").absolute(), source, *flags)
     text = (
         "import torch\ntorch.ops.load_library('ops.so')\n@torch.jit.script\ndef walk(code: int): return torch.ops.lab.walk(code)\n"
         "walk(0)\ntorch.ops.lab.walk(0)\nwalk(209)"

@@ -92,9 +92,9 @@ def srun(inside, options, *arguments, env):
 
 
 @pytest.mark.parametrize("fault", ["", "fault@3=flip driver=615.10"])
-def test_the_sbatch_recipe(inside, machine, still_patient, fault):
+def test_the_sbatch_recipe(inside, machine, still_env, fault):
     Path("job.sh").write_text(
-        command.documented("clusters.md", "#SBATCH").replace("--quick", f"--quick --python {still_patient.python}")
+        command.documented("clusters.md", "#SBATCH").replace("--quick", f"--quick --python {still_env.python}")
     )
     Path("train.py").write_text("print('training')")
     done = command.run(
@@ -113,12 +113,12 @@ def test_the_sbatch_recipe(inside, machine, still_patient, fault):
 
 
 @pytest.mark.parametrize("binding", ["--gpus-per-task=1", "--gres=gpu:4"])
-def test_one_task_a_gpu(inside, machine, still_patient, binding):
+def test_one_task_a_gpu(inside, machine, still_env, binding):
     done = srun(
         inside,
         f"-N2 --ntasks-per-node=4 {binding}",
         "--python",
-        still_patient.python,
+        still_env.python,
         "-o",
         "r.json",
         "--min-gpus",
@@ -148,8 +148,8 @@ def test_distributed_across_nodes(inside, machine):
     assert done.returncode == 1 and "rank 1 on gpu2: driver-not-ready" in done.stdout
 
 
-def test_an_interactive_shell_tests_every_gpu_and_a_step_inside_it_divides_them(inside, machine, still_patient):
-    check = f"{command.ENVDOCTOR[0]} check --quick --python {still_patient.python}"
+def test_an_interactive_shell_tests_every_gpu_and_a_step_inside_it_divides_them(inside, machine, still_env):
+    check = f"{command.ENVDOCTOR[0]} check --quick --python {still_env.python}"
     script = f'[ "$SLURM_PROCID" = 0 ] || exit 0; {check} -o shell.json; srun --overlap -n4 {check} -o nested.json'
     ours, theirs = pty.openpty()
     done = subprocess.run(

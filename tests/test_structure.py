@@ -20,16 +20,16 @@ from .support.command import ROOT
 from .support.evidence import HEALTHY, also, extension
 
 
-def test_the_documented_library_needs_its_folder_and_no_other_edit(patient, machine, tmp_path):
+def test_the_documented_library_needs_its_folder_and_no_other_edit(user_env, machine, tmp_path):
     shutil.copytree(ROOT / "envdoctor", tmp_path / "copy/envdoctor")  # follows the link to probes/
     folder = tmp_path / "copy/envdoctor/probes/libraries/my_ops"
     folder.mkdir()
     for file in ("manifest.toml", "probe.py"):
         (folder / file).write_text(command.documented("architecture.md", f"# probes/libraries/my_ops/{file}"))
     wrong_on_a_gpu = "import torch\ndef double(x): return x * (2 if torch.pretended_gpu is None else 3)"
-    patient.add_working_torch().add_extension("my-ops", "1.2", source="", init=wrong_on_a_gpu)
+    user_env.add_working_torch().add_extension("my-ops", "1.2", source="", init=wrong_on_a_gpu)
     variables = machine(PYTHONPATH=tmp_path / "copy")
-    result = command.check("--python", patient.python, command=[sys.executable, "-m", "envdoctor"], env=variables)
+    result = command.check("--python", user_env.python, command=[sys.executable, "-m", "envdoctor"], env=variables)
     assert result.errors == [("extension-probe-failed", "my-ops")]
     assert [(probe["device"], probe["status"]) for probe in result.probes(op="double")] == [("cuda:0", "mismatch"), ("cpu", "passed")]  # fmt: skip
 
@@ -99,11 +99,11 @@ SparseConv3d = SubMConv3d
 """
 
 
-def test_spconv_chooses_its_own_algorithm_on_a_gpu(patient, machine):
-    patient.add_working_torch().write("spconv/__init__.py")
-    patient.write("spconv/pytorch.py", FAKE_SPCONV)
-    patient.register("spconv-cu126", "2.3.8", module="spconv")
-    probes = command.check("--python", patient.python, env=machine()).probes(route="spconv", op="sparse_conv")
+def test_spconv_chooses_its_own_algorithm_on_a_gpu(user_env, machine):
+    user_env.add_working_torch().write("spconv/__init__.py")
+    user_env.write("spconv/pytorch.py", FAKE_SPCONV)
+    user_env.register("spconv-cu126", "2.3.8", module="spconv")
+    probes = command.check("--python", user_env.python, env=machine()).probes(route="spconv", op="sparse_conv")
     assert [(probe["device"], probe["detail"].split()[-1]) for probe in probes] == [
         ("cuda:0", "None"),
         ("cpu", "native"),

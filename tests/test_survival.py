@@ -1,4 +1,4 @@
-"""The doctor outlives the patient, and leaves nothing behind."""
+"""The doctor outlives whatever it examines, and leaves nothing behind."""
 
 import os
 import shutil
@@ -32,11 +32,11 @@ def marked(tmp_path):
     ]
 
 
-def test_no_torch_no_pip_no_driver_no_compiler_and_no_home(patient, machine, scratch):
-    patient.remove_pip()
+def test_no_torch_no_pip_no_driver_no_compiler_and_no_home(user_env, machine, scratch):
+    user_env.remove_pip()
     result = command.check(
         "--python",
-        patient.folder,
+        user_env.folder,
         env=machine("gpus=0 nvml=9", PATH="", HOME="/proc/none", CUDA_HOME="/nowhere", **scratch),
     )
     assert result.errors == [("torch-missing", "torch")]
@@ -44,8 +44,8 @@ def test_no_torch_no_pip_no_driver_no_compiler_and_no_home(patient, machine, scr
     assert result.probes(route="host")[0]["detail"] == "no C++ compiler was found"
 
 
-def test_nothing_probed_is_no_pass(still_patient, machine):
-    result = command.check("--quick", "--python", still_patient.python, env=machine("gpus=0", PATH=""))
+def test_nothing_probed_is_no_pass(still_env, machine):
+    result = command.check("--quick", "--python", still_env.python, env=machine("gpus=0", PATH=""))
     assert (result.verdict, result.ids) == ("incomplete", ["nothing-probed"])
 
 
@@ -59,8 +59,8 @@ def test_nothing_probed_is_no_pass(still_patient, machine):
         ("raise OSError('libfoo.so: cannot open shared object file')", "error", "libfoo.so"),
     ],
 )
-def test_an_import_that_dies(patient, machine, scratch, init, status, words):
-    result = command.check("--python", patient.add_torch(init=init).python, env=machine(**scratch))
+def test_an_import_that_dies(user_env, machine, scratch, init, status, words):
+    result = command.check("--python", user_env.add_torch(init=init).python, env=machine(**scratch))
     assert result.errors == [("torch-import-failed", "torch")]
     assert result.step("import torch")["status"] == status
     assert words in result.finding("torch-import-failed")["evidence"]
@@ -69,21 +69,21 @@ def test_an_import_that_dies(patient, machine, scratch, init, status, words):
 
 
 @pytest.mark.slow
-def test_an_import_that_hangs_with_a_child_of_its_own(patient, machine, scratch):
+def test_an_import_that_hangs_with_a_child_of_its_own(user_env, machine, scratch):
     init = "import signal, subprocess; signal.signal(15, signal.SIG_IGN); subprocess.run(['sleep', '600'])"
-    result = command.check("--python", patient.add_torch(init=init).python, "--timeout", 4, env=machine(**scratch))
+    result = command.check("--python", user_env.add_torch(init=init).python, "--timeout", 4, env=machine(**scratch))
     assert (result.verdict, result.ids) == ("incomplete", ["step-timed-out"])
     assert "import torch" in result.finding("step-timed-out")["summary"]
 
 
-def test_quick_never_imports_torch_and_changes_nothing(patient, machine, tmp_path):
-    patient.add_torch(init=f"open({str(tmp_path / 'imported')!r}, 'w'); Tensor = 0")
-    before = set(patient.folder.rglob("*"))
-    assert command.check("--quick", "--python", patient.python, env=machine()).code == 0
+def test_quick_never_imports_torch_and_changes_nothing(user_env, machine, tmp_path):
+    user_env.add_torch(init=f"open({str(tmp_path / 'imported')!r}, 'w'); Tensor = 0")
+    before = set(user_env.folder.rglob("*"))
+    assert command.check("--quick", "--python", user_env.python, env=machine()).code == 0
     assert not (tmp_path / "imported").exists()
-    command.check("--python", patient.python, env=machine())
+    command.check("--python", user_env.python, env=machine())
     assert (tmp_path / "imported").exists()
-    assert set(patient.folder.rglob("*")) == before
+    assert set(user_env.folder.rglob("*")) == before
 
 
 @pytest.mark.parametrize(
@@ -97,29 +97,29 @@ def test_a_library_that_dies_costs_only_its_own_probe(full, scratch, fault, stat
     assert fault == "hang" or "CUDA kernel failed" in result.finding("extension-probe-failed")["evidence"]
 
 
-def test_importing_a_library_starts_no_compile(patient, machine, tmp_path):
+def test_importing_a_library_starts_no_compile(user_env, machine, tmp_path):
     compiler = tmp_path / "spy"
     compiler.write_text(f'#!/bin/sh\ncase "$*" in *hidden.cpp*) touch {tmp_path}/compiled;; esac\nexec c++ "$@"\n')
     compiler.chmod(0o755)
-    patient.add_working_torch().write("pointnet2_ops/hidden.cpp")
-    patient.write(
+    user_env.add_working_torch().write("pointnet2_ops/hidden.cpp")
+    user_env.write(
         "pointnet2_ops/__init__.py",
         "try:\n import pointnet2_ops._ext\nexcept ImportError:\n"
         " from torch.utils.cpp_extension import load\n load('_ext', [__path__[0] + '/hidden.cpp'])",
     )
-    result = command.check("--python", patient.python, env=machine("gpus=0", CXX=compiler))
+    result = command.check("--python", user_env.python, env=machine("gpus=0", CXX=compiler))
     assert result.errors == [("package-not-built", "pointnet2-ops")]
     assert result.step("import pointnet2_ops")["detail"] == "it compiles code when it is imported"
     assert not (tmp_path / "compiled").exists()
 
 
-def test_the_patient_sees_its_own_path_and_none_of_ours(patient, machine):
+def test_the_examined_python_sees_its_own_path_and_none_of_ours(user_env, machine):
     init = "import importlib.util as u, os, sys\nraise ImportError([sys.path[0] == os.getcwd(), *map(u.find_spec, ['psutil', 'envdoctor', 'worker'])])"
-    patient.add_torch(init=init).write("sitecustomize.py", "print('noise at start-up')")
+    user_env.add_torch(init=init).write("sitecustomize.py", "print('noise at start-up')")
     for name in ("json", "random", "socket"):  # a user's files must not break our own imports
         with open(f"{name}.py", "w") as file:
             file.write("raise SystemExit")
-    result = command.check("--python", patient.python, env=machine())
+    result = command.check("--python", user_env.python, env=machine())
     assert result.step("import torch")["detail"] == "ImportError: [True, None, None, None]"
     assert result.statuses(route="nvrtc") == {"passed"}
 
@@ -130,9 +130,9 @@ def test_wrong_usage_leaves_nothing_of_the_head_start(scratch, wrong):
 
 
 @pytest.mark.parametrize("before", ["exec <&-", "trap '' CHLD"])
-def test_a_check_does_not_depend_on_what_it_inherits(still_patient, machine, scratch, before):
+def test_a_check_does_not_depend_on_what_it_inherits(still_env, machine, scratch, before):
     line = f'{before}; exec "$0" check --quick --python "$1" --format json'
-    done = command.run("-c", line, *command.ENVDOCTOR, still_patient.python, command=["bash"], env=machine(**scratch))
+    done = command.run("-c", line, *command.ENVDOCTOR, still_env.python, command=["bash"], env=machine(**scratch))
     assert (command.Result(done).ids, done.stderr) == ([], "")
 
 
@@ -148,9 +148,9 @@ def test_something_that_is_not_python(machine, scratch):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_gives_a_whole_report(patient, machine, scratch, tmp_path, number):
-    patient.add_torch(init=f"import time; open({str(tmp_path / 'importing')!r}, 'w'); time.sleep(600)")
-    arguments = [*command.ENVDOCTOR, "check", "--python", patient.python, "--format", "json"]
+def test_a_signal_gives_a_whole_report(user_env, machine, scratch, tmp_path, number):
+    user_env.add_torch(init=f"import time; open({str(tmp_path / 'importing')!r}, 'w'); time.sleep(600)")
+    arguments = [*command.ENVDOCTOR, "check", "--python", user_env.python, "--format", "json"]
     environment = command.environment(machine("launch=hang", **scratch))
     process = subprocess.Popen(
         arguments,
@@ -169,12 +169,12 @@ def test_a_signal_gives_a_whole_report(patient, machine, scratch, tmp_path, numb
 
 
 @pytest.mark.parametrize("file", ["torch/__init__.py", "sitecustomize.py"])
-def test_workers_and_files_do_not_outlive_a_killed_doctor(patient, machine, tmp_path, scratch, file):
+def test_workers_and_files_do_not_outlive_a_killed_doctor(user_env, machine, tmp_path, scratch, file):
     """The second file runs as the interpreter starts, before any code of ours."""
     hang = f"import subprocess; open({str(tmp_path / 'hanging')!r}, 'w'); subprocess.run(['sleep', '600'])"
-    patient.add_torch().write(file, hang)
+    user_env.add_torch().write(file, hang)
     environment = command.environment(machine("launch=hang", **scratch))
-    process = subprocess.Popen([*command.ENVDOCTOR, "check", "--python", patient.python], env=environment)
+    process = subprocess.Popen([*command.ENVDOCTOR, "check", "--python", user_env.python], env=environment)
     while not (tmp_path / "hanging").exists():
         time.sleep(0.05)
     process.kill()
@@ -185,9 +185,9 @@ def test_workers_and_files_do_not_outlive_a_killed_doctor(patient, machine, tmp_
     assert marked(tmp_path) == []
 
 
-def test_an_interpreter_wrapper_that_clears_the_temporary_folder(live_patient, machine, scratch, tmp_path):
+def test_an_interpreter_wrapper_that_clears_the_temporary_folder(live_env, machine, scratch, tmp_path):
     wrapper = tmp_path / "python"
-    wrapper.write_text(f'#!/bin/sh\nunset TMPDIR\nexec {live_patient.python} "$@"\n')
+    wrapper.write_text(f'#!/bin/sh\nunset TMPDIR\nexec {live_env.python} "$@"\n')
     wrapper.chmod(0o755)
     result = command.check("--python", wrapper, env=machine("gpus=0", **scratch))
     assert (result.code, result.ids, result.statuses(route="torch")) == (0, [], {"passed"})
@@ -209,17 +209,19 @@ def test_too_few_open_files_is_named_and_no_package_is_blamed(machine, scratch, 
         ("BlockingIOError: [Errno 11] Resource temporarily unavailable: my.lock", False),
     ],
 )
-def test_a_limit_on_processes_is_not_blamed_on_torch(patient, machine, scratch, said, named):
-    patient.add_torch(init=f"import os; os.write(2, {said.encode()!r}); os.abort()")
-    done = command.run("check", "--python", patient.python, env=machine("gpus=0", **scratch))
+def test_a_limit_on_processes_is_not_blamed_on_torch(user_env, machine, scratch, said, named):
+    user_env.add_torch(init=f"import os; os.write(2, {said.encode()!r}); os.abort()")
+    done = command.run("check", "--python", user_env.python, env=machine("gpus=0", **scratch))
     assert (done.returncode, "ulimit -u" in done.stderr) == ((3, True) if named else (1, False))
 
 
 @pytest.mark.parametrize(("limit", "code"), [("150000", 3), ("8000000", 3), ("unlimited", 1)])
-def test_a_limit_on_address_space_is_not_blamed_on_torch(patient, machine, scratch, limit, code):
-    patient.add_torch(init="raise MemoryError('std::bad_alloc')")
+def test_a_limit_on_address_space_is_not_blamed_on_torch(user_env, machine, scratch, limit, code):
+    user_env.add_torch(init="raise MemoryError('std::bad_alloc')")
     line = f'ulimit -v {limit}; exec "$0" check --python "$1"'
-    done = command.run("-c", line, *command.ENVDOCTOR, patient.python, command=["sh"], env=machine("gpus=0", **scratch))
+    done = command.run(
+        "-c", line, *command.ENVDOCTOR, user_env.python, command=["sh"], env=machine("gpus=0", **scratch)
+    )
     assert (done.returncode, "ulimit -v" in done.stderr) == (code, code == 3)
 
 

@@ -12,7 +12,7 @@ from envdoctor.gather.binaries import fatbin
 from envdoctor.gather.binaries.elf import Elf
 from envdoctor.probes import sources
 
-from .support import command, lab, patients, real
+from .support import command, lab, real, user_envs
 
 pytestmark = pytest.mark.nvcc
 
@@ -98,7 +98,7 @@ def test_a_wrong_architecture_is_found_and_its_fix_works(toolkit, overlay, tmp_p
 
 @pytest.mark.parametrize("name", ["libcudart.so.{}", "libnvJitLink.so.{}"])
 def test_the_audit_agrees_with_the_loader_on_a_shadowed_library(toolkit, tmp_path, name):
-    patients.library(tmp_path / "module" / name.format(torch.version.cuda.split(".")[0]), "int nothing;")
+    user_envs.library(tmp_path / "module" / name.format(torch.version.cuda.split(".")[0]), "int nothing;")
     variables = {**toolkit, "LD_LIBRARY_PATH": f"{toolkit['LD_LIBRARY_PATH']}:{tmp_path}/module"}
     breaks = command.run("-c", "import torch", command=[sys.executable], env=variables).returncode
     assert command.check("--quick", env=variables).errors == [("library-shadowed", "torch")] * breaks

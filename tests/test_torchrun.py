@@ -47,19 +47,19 @@ def saved():
     return [json.loads(path.read_text()) for path in sorted(Path("reports").glob("*/*.json"))]
 
 
-def test_each_task_probes_its_own_gpu_and_prints_one_line(machine, still_patient):
+def test_each_task_probes_its_own_gpu_and_prints_one_line(machine, still_env):
     done = torchrun(
-        2, "--python", still_patient.python, "--min-gpus", 2, "--min-free-memory", "99%", env=machine("gpus=2 mode=3")
+        2, "--python", still_env.python, "--min-gpus", 2, "--min-free-memory", "99%", env=machine("gpus=2 mode=3")
     )
     assert (done.returncode, len(done.stdout.splitlines())) == (0, 2), done.stdout
     assert [{probe["device"] for probe in report["probes"]} for report in saved()] == [{"cuda:0"}, {"cuda:1"}]
 
 
 @pytest.mark.slow
-def test_tasks_on_one_gpu_do_not_count_each_other(machine, still_patient):
+def test_tasks_on_one_gpu_do_not_count_each_other(machine, still_env):
     late = ["sh", "-c", 'sleep $((RANK * 2)); exec "$@"', "sh"]
     done = torchrun(
-        2, "--python", still_patient.python, "--min-free-memory", "99%", env=machine("launch_ms=150"), prefix=late
+        2, "--python", still_env.python, "--min-free-memory", "99%", env=machine("launch_ms=150"), prefix=late
     )
     assert done.returncode == 0, done.stdout
     assert [report["facts"]["gpus"][0]["processes"] for report in saved()] == [0, 0]

@@ -13,7 +13,7 @@ from .support import command
 from .support.command import ROOT
 
 
-def test_the_wheel_is_whole_and_runs_from_any_folder(patient, machine, tmp_path):
+def test_the_wheel_is_whole_and_runs_from_any_folder(user_env, machine, tmp_path):
     files = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
     for name in files:  # a copy, so that a stale build/ cannot add to the wheel
         (tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -36,8 +36,8 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(patient, machine, tmp_path)
 
     home = tmp_path / "é space"
     wheel.extractall(home)
-    patient.add_torch().write("wheel.pth", f"{Path(psutil.__file__).parents[1]}\n")
+    user_env.add_torch().write("wheel.pth", f"{Path(psutil.__file__).parents[1]}\n")
     os.makedirs("dossier à moi")
     variables = machine(PYTHONPATH=home, LANG="C", LC_ALL="C", TMPDIR=os.path.abspath("dossier à moi"))
-    result = command.check("--quick", command=[patient.python, "-m", "envdoctor"], env=variables, cwd="dossier à moi")
+    result = command.check("--quick", command=[user_env.python, "-m", "envdoctor"], env=variables, cwd="dossier à moi")
     assert result.statuses(route="nvrtc") == {"passed"}

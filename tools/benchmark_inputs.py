@@ -68,9 +68,9 @@ def packages(number: int, path: Path) -> None:
 
 def libraries(number: int, path: Path) -> None:
     """An environment whose torch runs on the stand-in GPUs. Each library has a binary, and ships a probe."""
-    from tests.support.patients import Patient
+    from tests.support.user_envs import UserEnv
 
-    environment = Patient(path).add_working_torch()
+    environment = UserEnv(path).add_working_torch()
     for name in (f"library{n}" for n in range(number)):
         environment.write(f"{name}/doctor/manifest.toml", "[probe]\nops = { double = {} }\n")
         environment.write(f"{name}/doctor/probe.py", PROBE.format(name=name))

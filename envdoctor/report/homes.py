@@ -41,7 +41,8 @@ _DEEPEST = 5
 #: A group's folder that gives nobody away.
 _PLAIN_GROUP = re.compile(
     r"(?i)home|users?|staff|students?|faculty|people|guests?|visitors?|members?|groups?|grp|labs?|dept|teams?"
-    r"|(?:u|under|post)?grads?|phds?|msc|postdocs?|research|external|ad|domain|[a-z]|\d{1,4}|0\d{1,5}"
+    r"|(?:u|under|post)?grads?|phds?|msc|postdocs?|research|external|ad|domain|[a-z]"
+    r"|\d{1,3}|(?:19|20)\d\d|0\d{1,5}"
 )
 #: A group's folder that may hold the name of its head or its institute, or a number that may be a person's.
 _NAMED_GROUP = re.compile(

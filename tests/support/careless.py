@@ -3,7 +3,7 @@
 import sysconfig
 from pathlib import Path
 
-from . import patients
+from . import user_envs
 
 RUNTIME = (Path(__file__).parents[1] / "standin/libcudart.cpp").read_text()
 DECLARATIONS = 'extern "C" { void standinLaunch(int); int cudaGetLastError(); }\n'
@@ -29,14 +29,16 @@ PyMODINIT_FUNC PyInit_careless() { return PyModule_Create(&definition); }
 
 def runtime(folder):
     """Returns the flags that link to it. Its symbols have a version, as the real ones do."""
-    return [patients.library(folder / "libcudart.so.12", RUNTIME, "-Wl,--default-symver"), f"-Wl,-rpath,{folder}"]
+    return [user_envs.library(folder / "libcudart.so.12", RUNTIME, "-Wl,--default-symver"), f"-Wl,-rpath,{folder}"]
 
 
 def module(path, *flags, static=False, device_code=b""):
     """With `static`, the runtime is inside it and hidden, as nvcc links it by default."""
     include = f"-I{sysconfig.get_path('include')}"
     if static:
-        return patients.library(path, RUNTIME + MODULE, include, "-fvisibility=hidden", *flags, device_code=device_code)
-    return patients.library(
+        return user_envs.library(
+            path, RUNTIME + MODULE, include, "-fvisibility=hidden", *flags, device_code=device_code
+        )
+    return user_envs.library(
         path, DECLARATIONS + MODULE, include, *runtime(path.parent), *flags, device_code=device_code
     )

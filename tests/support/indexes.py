@@ -16,13 +16,13 @@ import zipfile
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from .patients import Patient
+from .user_envs import UserEnv
 
 HOSTS = ("index.test", "private.test", "download.pytorch.org", "data.pyg.org")
 CONFIGURED = "index.test/simple"
 
 
-class Wheel(Patient):
+class Wheel(UserEnv):
     """Takes files as an environment does, and packs them."""
 
     def __init__(self, folder):

@@ -14,7 +14,7 @@ import os
 import sys
 import weakref
 
-sys.path.insert(0, REAL_SITE)  # noqa: F821 (Patient.add_working_torch defines it)
+sys.path.insert(0, REAL_SITE)  # noqa: F821 (UserEnv.add_working_torch defines it)
 del sys.modules["torch"]
 import torch  # noqa: E402
 

@@ -8,7 +8,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from ...support import patients
+from ...support import user_envs
 
 HERE = Path(__file__).parent
 
@@ -56,14 +56,14 @@ def write_programs(folder):
 
 def make_environment(folder):
     """An environment that can build extensions, and whose torch takes the stand-in GPUs for real."""
-    patient = patients.Patient(folder).add_working_torch()
-    with (patient.site / "torch/__init__.py").open("a") as init:
+    user_env = user_envs.UserEnv(folder).add_working_torch()
+    with (user_env.site / "torch/__init__.py").open("a") as init:
         init.write((HERE / "pretend_more.py").read_text())
     entry_points = importlib.metadata.distribution("torch").read_text("entry_points.txt")  # they register gloo
-    (next(patient.site.glob("torch-*.dist-info")) / "entry_points.txt").write_text(entry_points)
+    (next(user_env.site.glob("torch-*.dist-info")) / "entry_points.txt").write_text(entry_points)
     for name in ("setuptools", "_distutils_hack"):
-        (patient.site / name).symlink_to(Path(importlib.util.find_spec(name).origin).parent)
-    return patient
+        (user_env.site / name).symlink_to(Path(importlib.util.find_spec(name).origin).parent)
+    return user_env
 
 
 def write_sdists(folder):
@@ -74,7 +74,7 @@ def write_sdists(folder):
         (root / module / "__init__.py").write_text(source.read_text() + NO_KERNELS.format(functions=functions))
         (root / "setup.py").write_text(SETUP.format(module=module, version=version, names=["first", "second"]))
         for target in ("sm_80", "sm_90"):
-            code = ",".join(map(str, patients.fatbin(target)))
+            code = ",".join(map(str, user_envs.fatbin(target)))
             (root / f"{target}.cpp").write_text(
                 f'__attribute__((section(".nv_fatbin"), used, aligned(8))) const unsigned char code[] = {{{code}}};\n'
                 f'__attribute__((used)) const char flags[] = "-arch {target}";\n'

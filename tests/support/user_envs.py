@@ -77,7 +77,7 @@ def borrow_packages(site):
     (site / "borrowed.pth").write_text("\n".join(path for path in sys.path if path.endswith("site-packages")))
 
 
-class Patient:
+class UserEnv:
     """A virtual environment for envdoctor to examine. It starts with only an empty folder of pip's."""
 
     def __init__(self, folder):
