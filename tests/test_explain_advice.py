@@ -157,3 +157,35 @@ def test_only_pythons_own_version_is_read_as_that(text, python, torch):
 def test_a_repository_is_not_given_where_a_name_belongs():
     text = answer(trace("ImportError: cannot import name 'Frob' from 'lietorch'"))
     assert "git+" in text and "--reinstall-package" not in text
+
+
+def source_build(archive, python, error):
+    name = archive.rpartition("-")[0]
+    return (
+        f"Collecting {name}\n  Downloading {archive}.tar.gz (1 MB)\nTraceback (most recent call last):\n"
+        f'  File "/tmp/pip-build-env-a/lib/python{python}/site-packages/setuptools/build_meta.py", line 3, in run\n'
+        f"{error}\nERROR: Failed to build '{name}' when getting requirements to build wheel"
+    )
+
+
+@pytest.mark.parametrize(
+    ("log", "cause", "said"),
+    [
+        (source_build("Pillow-8.2.0", "3.13", "KeyError: 'a'"), "release-has-no-wheel", "end at Python 3.9"),
+        (source_build("Pillow-8.2.0", "3.12", "KeyError: 'a'"), "release-has-no-wheel", '"Pillow>=10.0.0"'),
+        (source_build("Pillow-8.2.0", "3.9", "ModuleNotFoundError: No module named 'numpy'"), "build-isolation", '"Pillow==8.2.0"'),
+        (source_build("Pillow-8.2.0", "3.13", "OSError: [Errno 28] No space left on device"), "disk-full", "Free some"),
+        (source_build("visdom-0.2.4", "3.12", "ModuleNotFoundError: No module named 'pkg_resources'"), "package-versions", 'isolation "visdom==0.2.4"'),
+        ("all.h:5:2: error: #error C++20 or later compatible compiler is required to use PyTorch.", "extension-source-too-old", "-std=c++20"),
+        ("a.h:1:1: error: 'is_same_v' is not a member of 'std'", "extension-source-too-old", "-std=c++17"),
+    ],
+)  # fmt: skip
+def test_the_advice_for_a_failed_build_keeps_to_its_versions(log, cause, said):
+    assert weigh(diagnosed(log), None).causes[0].id == cause and said in answer(log)
+
+
+@pytest.mark.parametrize(
+    "prose", ["In PyTorch 2.6, we changed the default", "It builds for Volta (compute capability 7.0)"]
+)
+def test_a_version_in_a_messages_prose_is_not_the_setting(prose):
+    assert setting.read(prose).describe() is None

@@ -45,6 +45,8 @@ SHOWN_BY_THE_MESSAGE = (
     "permuted-shape",
     "installed-beside-its-clone",
 )
+#: The causes that no signature names, since it is the rest of the log that shows them.
+FROM_THE_SETTING = {"other-interpreter", "source-folder-imported", "release-has-no-wheel"}
 CHANGES = [table.typed(catalog.Change) for table in KNOWN.changes]
 EMPTY = "IndexError: max(): Expected reduction dim 0 to have non-zero size."
 
@@ -209,10 +211,7 @@ def test_the_innermost_library_decides_between_two_signatures():
 
 def test_every_cause_is_used_and_names_real_findings():
     used = {cause for row in KNOWN.signatures.values() for cause in row.causes + row.causes_in_extension}
-    assert used | {guess.cause for guess in catalog.guesses()} == set(KNOWN.causes) - {
-        "other-interpreter",
-        "source-folder-imported",
-    }
+    assert used | {guess.cause for guess in catalog.guesses()} == set(KNOWN.causes) - FROM_THE_SETTING
     assert {finding for cause in KNOWN.causes for finding in KNOWN.confirming(cause)} - set(KINDS) == set()
 
 

@@ -2,7 +2,7 @@
 
 In a template, `{name}` stands for a value: a detail of the message, a fact of the setting, or one of the steps in
 steps.toml. An alternative that needs a value that is not known is passed over; a line that starts with `?` is only
-left out. Some values are empty, and so are mere conditions: `{windows}`, `{macos}`, `{linux}`, `{conda}` and `{arm}`.
+left out. Some values are empty, and so are mere conditions, such as `{windows}`, `{linux}`, `{conda}` and `{arm}`.
 A line indented by two spaces is a command, written for a POSIX shell, with `pip` for the installer.
 """
 
@@ -61,6 +61,8 @@ class Adviser:
         if shown.python and (changed := values.get("changed")):
             is_out_of_reach = pythons.obstacle(f"pip install {changed}{values['versions']}", shown.python)
             values["not_for_this_python"] = "" if is_out_of_reach else None
+        if shown.release and shown.building:  # pip found it under that name, and its release may be pinned
+            values["same_release"] = f"{shown.building}=={shown.release}"
         self._values = {name: value for name, value in values.items() if value is not None}
         if library := known.libraries.get(diagnosis.suspect or ""):
             in_place = () if library.build else ("{checkout}{build}",)
@@ -128,6 +130,7 @@ def _in_powershell(command: str) -> list[str]:
 def _of_setting(shown: Setting) -> dict[str, str | None]:
     values = {name: value for name, value in asdict(shown).items() if isinstance(value, str) and value}
     conditions = {(shown.platform or "Linux").lower(): True, "conda": shown.conda, "arm": shown.arm}
+    conditions["isolated"] = shown.isolated
     version, build, nvcc = numbers(shown.torch), numbers(shown.torch_cuda), numbers(shown.nvcc)
     published = {each for release in wheels.TORCH.values() for each in release.cuda}
     for_nvcc = max((each for each in published if each[:1] == nvcc[:1] and each <= max(nvcc, (11, 6))), default=None)

@@ -149,6 +149,7 @@ class KnownCause:
     layer: Layer
     summary: str
     fix: Template
+    says: Template = ()  # in place of the summary, where it can be filled in
     confirmed_by: tuple[str, ...] = ()  # ids of the findings of `check`
     #: What a check must have examined, for the lack of those findings to rule it out. None: no later check can.
     ruled_out_by: Literal["install", "import", "gpu", "toolkit"] | None = None

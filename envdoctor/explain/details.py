@@ -14,7 +14,7 @@ from .setting import version_shown, without_examples
 _ROWS_BEFORE = 60
 _ADVICE = re.compile(
     r"(?:(?<=[.,:!;] )|(?<=[.!]  ))"
-    r"(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Use|Pass|You (?:can|need|should)) .*"
+    r"(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Specify|Use|Pass|You (?:can|need|should)) .*"
 )
 _EXCEPTION_NAME = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b ?:? ?)+")
 _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
@@ -83,6 +83,11 @@ def _nearest(pin: str, versions: list[str]) -> str:
     return later[0] if later else versions[-1]
 
 
+def own_advice(message: str) -> dict[str, str]:
+    advice = _ADVICE.search(message)
+    return {"its_advice": advice[0].rstrip(". ")} if advice else {}
+
+
 def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:
     """What the message itself tells the user to do, the options that it names, and the assert that raised it."""
     advice = _ADVICE.search(message)
@@ -90,7 +95,7 @@ def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:
     words = _EXCEPTION_NAME.sub("", message[: advice.start()] if advice else message).strip(" .,:!`*")
     return {
         "its_words": shorten(words, 240) or None,
-        "its_advice": advice[0].rstrip(". ") if advice else None,
+        **own_advice(message),
         "settings": listing(list(dict.fromkeys(_OPTION.findall(message))), 5) or None,
         "assertion": shorten(statement, 200) if statement.startswith(("assert ", "assert(")) else None,
     }

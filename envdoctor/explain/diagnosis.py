@@ -8,7 +8,7 @@ from ..model.secrets import shorten
 from ..model.units import numbers
 from ..model.whereabouts import Lost
 from ..tables import wheels
-from . import catalog, checkouts, details, lines, losses, pastes, places, setting, sizes
+from . import catalog, checkouts, details, lines, losses, pastes, places, pythons, setting, sizes
 from .catalog import Catalog, Guess, Signature
 from .hits import Hit, Hits
 from .logs import LONGEST_QUOTE, Log, Row
@@ -58,11 +58,16 @@ def diagnose(given: Log) -> Diagnosis:
         return Diagnosis(is_empty=not log.rows)
     quote = _quote(first, log)
     warning = _warning_behind(first, hits.all, known)
-    telling = warning or first
+    telling = warning if warning and not _says_the_same(first, warning) else first
     read = details.read(telling, quote, log, known)
     suspect = _suspect(telling, read, known) or first.frames.suspect
     read |= details.of_library(suspect, log, known) | _of_its_source(telling, suspect)
     causes = _causes(telling, log, shown)
+    if warning and not first.signature:
+        read |= details.own_advice(quote)
+    if shown.building and shown.release:
+        read |= pythons.outgrown(shown.building, shown.release, shown.python)
+        causes = _with_the_lack_of_a_wheel(causes, telling, "last_python" in read, known)
     if "started_in_it" in read and causes[:1] == ("extension-not-built",):
         causes = ("source-folder-imported", *causes)
     guess = None
@@ -182,6 +187,22 @@ def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:
         if is_about_the_machine and (cause in causes or (is_symptom and layer in layers)):
             return hit
     return None
+
+
+def _says_the_same(error: Hit, warning: Hit) -> bool:
+    """Then the error's own words are the surer."""
+    if not error.signature or not error.signature.says or not warning.signature:
+        return False
+    return error.signature.causes[:1] == warning.signature.causes[:1] and not error.signature.symptom
+
+
+def _with_the_lack_of_a_wheel(causes: tuple[str, ...], hit: Hit, is_outgrown: bool, known: Catalog) -> tuple[str, ...]:
+    """pip compiled a package that needs no torch only because it found no wheel, and a wheel is the shorter way."""
+    if causes and known.causes[causes[0]].layer in ("system", "memory"):
+        return causes
+    is_a_summary = not hit.signature or (hit.signature.catch_all and hit.signature.is_general)
+    is_plain = bool(known.distribution((hit.frames.building or "").lower())) and not hit.frames.libraries
+    return ("release-has-no-wheel", *causes) if is_outgrown or (is_a_summary and is_plain) else causes
 
 
 def _suspect(hit: Hit, read: dict[str, str], known: Catalog) -> str | None:

@@ -24,7 +24,7 @@ _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
 _SOURCE_LINE = re.compile(r"(?!File |raise |\w*(?:Error|Exception))[A-Za-z_]")
 _LONGEST_STATEMENT = 120
 #: These run other people's code, or raise on its behalf.
-_GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython"}
+_GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython", "Cython"}
 
 
 class Frames:

@@ -177,8 +177,12 @@ class Hits:
         last_known = max((hit.row for hit in hits if hit.signature), default=0)
         last_traceback = max((hit.row for hit in hits if hit.has_frames), default=None)
 
+        last_feature_test = self._last_feature_test()
+
         def is_aside(hit: Hit) -> bool:
             if _was_a_trial(hit) and hit.row + 2 < last_known:
+                return True
+            if not hit.raised and hit.row < last_feature_test:
                 return True
             if hit.has_frames or last_traceback is None:
                 return False
@@ -186,6 +190,13 @@ class Hits:
             return was_survived or lines.is_remark(self._log.rows[hit.row].raw)
 
         return [hit for hit in hits if not is_aside(hit)]
+
+    def _last_feature_test(self) -> int:
+        """A configure step compiles small programs to see what is there. Only the last one's failure is fatal."""
+        if not re.search(r"(?m)^ *failure\.$", self._log.text):
+            return 0
+        tests = [number for number, row in enumerate(self._log.rows) if row.raw.lstrip().startswith("checking for ")]
+        return max(tests, default=0)
 
     def _tells_more(self, unknown: Hit, known: Hit) -> bool:
         """A known error counts for more than an unknown one with no frames, and a message may go on below its name."""

@@ -20,6 +20,8 @@ _CODE = re.compile(
     r"(?:-*>|❱)?\s*\d+[\s│]{2}|-+> ?\d+\s"
     r"""|(?:if|elif|except|raise|assert|return|print|warnings\.warn|#(?!\s?error))[\s(]|f?["']"""
 )
+#: gcc and clang quote the source under each warning and error, behind its line's number.
+_QUOTED_BY_A_COMPILER = re.compile(r"\s*(?:\d{1,6} \| (?!\s*#\s*(?:error|include))|#\s*define )")
 _COMMENT = re.compile(r"\s# ")
 _RAISED = re.compile(r"\w(?:Error|Exception): |NCCL WARN")
 _MILD_WORDS = re.compile(
@@ -71,6 +73,8 @@ def own_part(before: str) -> str:
 
 def is_quoted_code(before: str, rest: str) -> bool:
     """Whether a match is in a string or a comment. The line is `before` the match, then the `rest`."""
+    if _QUOTED_BY_A_COMPILER.match(before + rest):
+        return True
     if _RAISED.search(before) or _REMARK.search(before):
         return False
     in_string = before.count('"') % 2 or before.count("'") % 2

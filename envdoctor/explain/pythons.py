@@ -42,16 +42,31 @@ def _installs(distribution: str, versions: str, minor: int) -> bool:
     return any(end in wanted for end in (*ends, *re.findall(_VERSION, versions)))
 
 
+def _minor(python: str | None) -> int:
+    return min(max(numbers(python)[1], _MINORS[0]), _MINORS[-1]) if python else _USUAL_MINOR
+
+
+def outgrown(distribution: str, release: str, python: str | None) -> dict[str, str]:
+    """If that release is from before this Python, `last_python` that has its wheel and `first_release` for this one."""
+    if not _bound("oldest", distribution, _MINORS[0]) or not re.fullmatch(_VERSION, release):
+        return {}
+    fitting = [each for each in _MINORS if _installs(distribution, f"=={release}", each)]
+    if not fitting or fitting[-1] >= (_minor(python) if python else _MINORS[-1]):
+        return {}
+    first = _bound("oldest", distribution, _minor(python)) if python else None
+    return {"last_python": f"3.{fitting[-1]}"} | ({"first_release": first} if first and first != "none" else {})
+
+
 def obstacle(command: str, python: str | None) -> str | None:
     """What to say before a `pip install` whose versions are not published for this Python."""
-    pins = _PIN.findall(command) if "pip install" in command else []
-    minor = min(max(numbers(python)[1], _MINORS[0]), _MINORS[-1]) if python else _USUAL_MINOR
+    pins = _PIN.findall(command) if "pip install" in command and "--no-build-isolation" not in command else []
+    minor = _minor(python)
     unfit = [name + versions for name, versions in pins if not _installs(name, versions, minor)]
     if not unfit:
         return None
     fitting = [each for each in _MINORS if all(_installs(name, versions, each) for name, versions in pins)]
     if not fitting:
-        return None
+        return f"PyPI has no wheel of {unfit[0]} for Python 3.6 or later, so this needs its maker's own index:"
     nearest = min(fitting, key=lambda each: abs(each - minor))
     needed = f"Python 3.{nearest} or {'older' if nearest < minor else 'later'}"
     if python:

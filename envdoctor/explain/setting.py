@@ -18,7 +18,7 @@ _PATTERNS = {
         rf"with CUDA \w+ \(you have {_VERSION}",
         rf"Expected PyTorch version [\d.]{{1,8}} but found version {_VERSION}",
         rf"torch\.__version__ {{1,3}}= {_VERSION}",
-        rf"orch(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
+        rf"orch(?<!In PyTorch)(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
         r"torch[-=]=?['\"]?(\d\.\d{1,2}\.\d\+c\w{2,5})",
         rf"orch(?: [Vv]ersion:(?: \[)?| = |-){_VERSION}(?=\]|\s*\n|, )",
         rf"\ntorch=={_VERSION} *\n",
@@ -54,18 +54,18 @@ _PATTERNS = {
         r"of cuda capability (\d{1,2}\.\d)",
         r"GPU has (?:compute )?capability \(?(\d{1,2}[.,] ?\d)",
         r"for compute capability (\d{2,3})\b",
-        r"ompute [Cc]apability(?: is|:)? (\d{1,2}\.\d)(?![\d+]|\.\d| (?:or|and|to) )",
+        r"ompute(?<!\(compute) [Cc]apability(?: is|:)? (\d{1,2}\.\d)(?![\d+]|\.\d| (?:or|and|to) )",
         r"(?:uses|is|has) sm_?(\d{2,3})\b(?! (?:or|and|to) |\+)",
         r"Unsupported gpu architecture .compute_(8[069]|90|1\d\d)",
     ),
     "msvc": (r"MSVC[/\\]{1,2}(14\.\d\d)",),
     "building": (
         rf"Failed building (?:wheel|editable) for {_NAME}",
-        rf"Failed to build `?(?!installable){_NAME}",
+        rf"Failed to build [`']?(?!installable|\w+[:+]){_NAME}",
         rf"Building (?:wheel|editable) for {_NAME} \([\w.]+\)[^\n]{{0,30}}(?:error|did not run)",
         rf"Running setup.py (?:install|develop) for {_NAME}",
         r"pip-install-\w{1,20}[/\\]([A-Za-z][\w.-]{1,60}?)_[0-9a-f]{8}",
-        r"building '(\w{2,60})[\w.]{0,100}' extension",
+        r"building '(?!_|(?:src|libs?|utils|ops|models?|core)\b)(\w{2,60})[\w.]{0,100}' extension",
     ),
 }
 #: What pip was last busy with, which counts only where a setup.py then failed.
@@ -108,10 +108,12 @@ class Setting:
     capability: str | None = None
     msvc: str | None = None  # the toolset, such as 14.29
     building: str | None = None  # the package whose build failed
+    release: str | None = None  # of that package, where pip fetched its source archive
     environment: str | None = None  # the one in the shell's prompt
     ran_from: str | None = None  # the folder of the interpreter that ran, if that is not this environment's
     has_torch_two: bool = False  # a message is worded as only torch 2 words it
     conda: bool = False
+    isolated: bool = False  # pip built it in an environment of its own
     arm: bool = False
     uv: bool = False
 
@@ -168,6 +170,7 @@ def read(text: str) -> Setting:
     card = _card(text)
     capability = _with_dot(found["capability"], -1) or (gpus.capability(gpus.CARDS[card]) if card else None)
     prompt = _PROMPT.search(text)
+    building = found["building"] or _last_collected(text)
     return Setting(
         platform=next((name for name, pattern in _PLATFORMS.items() if pattern.search(text)), None),
         python=_with_dot(found["python"], 1),
@@ -178,7 +181,9 @@ def read(text: str) -> Setting:
         card=card,
         capability=capability,
         msvc=found["msvc"],
-        building=found["building"] or _last_collected(text),
+        building=building,
+        release=_source_release(building, text) if building else None,
+        isolated="pip-build-env-" in text,
         environment=prompt[1] if prompt else None,
         ran_from=_outside(prompt[1], text) if prompt else None,
         has_torch_two="TORCH_USE_CUDA_DSA" in text or "_wrapped_call_impl" in text,
@@ -222,6 +227,12 @@ def _driver_cuda(text: str) -> str | None:
     found = re.search(r"[Dd]river [Vv]ersion:? (\d{3})\.\d", text)
     release = cuda.cuda_of_driver(found[1]) if found else None
     return dotted(release) if release else None
+
+
+def _source_release(package: str, text: str) -> str | None:
+    name = re.sub(r"[-_.]", "[-_.]", package)
+    found = re.search(rf"(?i)(?<![\w-]){name}-(\d[\w.]{{0,30}}?)\.(?:tar\.gz|zip)\b", text)
+    return found[1] if found else None
 
 
 def _last_collected(text: str) -> str | None:

@@ -74,17 +74,19 @@ def _adviser(diagnosis: Diagnosis, check: Report | None) -> Adviser:
 def _worded(diagnosis: Diagnosis, adviser: Adviser) -> Iterator[Cause]:
     """A signature's own words are for its own first cause, and the log's evidence is for the likeliest."""
     known = catalog.load()
+    signature = known.signatures[diagnosis.signature] if diagnosis.signature else None
     for place, name in enumerate(diagnosis.causes):
-        signature, general = known.signatures[diagnosis.signature or ""], known.causes[name]
-        says, fix = (signature.says, signature.fix) if name == signature.causes[0] else ((), ())
-        summary = adviser.words(says) or general.summary
+        general = known.causes[name]
+        says, fix = (signature.says, signature.fix) if signature and (name,) == signature.causes[:1] else ((), ())
+        summary = adviser.words(says, general.says) or general.summary
         cause = Cause(name, general.layer, "possible", summary, fix=adviser.words(fix, general.fix))
         if place == 0 and general.layer == "toolkit" and "wheel" not in cause.fix:
             cause = replace(cause, fix=f"{cause.fix}\n{adviser.words(known.steps['or_a_wheel'])}".rstrip())
         if place == 0:
             own_code = adviser.words(known.steps["in_your_code"]) if general.layer == "data" else ""
             evidence = tuple(filter(None, (*diagnosis.evidence, diagnosis.setting.describe(), own_code)))
-            cause = replace(cause, evidence=evidence, upstream=signature.upstream)
+            fix_first = "\n".join(filter(None, (adviser.words(known.steps["its_own_advice"]), cause.fix)))
+            cause = replace(cause, evidence=evidence, fix=fix_first, upstream=signature.upstream if signature else None)
         yield cause
 
 
@@ -125,6 +127,9 @@ def _weighed(cause: Cause, check: Report | None, suspect: str | None) -> Cause:
     if proof:
         evidence = tuple(f"{finding.id}: {finding.summary}" for finding in proof)
         return replace(cause, state="confirmed", evidence=cause.evidence + evidence, fix=proof[0].fix or cause.fix)
+    if cause.id == "torch-cpu-only" and check.facts and check.facts.torch and not check.facts.torch.cuda:
+        # With no GPU, a check does not report it.
+        return replace(cause, state="confirmed", evidence=(*cause.evidence, "the torch here is a CPU build"))
     if _could_have_seen(check, known, suspect):
         return replace(cause, state="ruled-out", evidence=("the check found no sign of it here",), fix="")
     return cause
