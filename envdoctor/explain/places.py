@@ -13,7 +13,7 @@ _HOME = re.compile(r"""(?<![\w/.])(?:/home/[^/\s'"]+|/Users/[^/\s'"]+|/root)\b""
 #: What goes with the failed import of a compiled module that was never built.
 _SIGNS_OF_COMPILED_CODE = re.compile(r"\bops\b|unknown location|circular import|\w_cuda\.")
 _DATA_CODE = re.compile(
-    r"(?i)datasets?[/\\.]|loader|loading|create_data|convert|preprocess|_data_utils|pipelines[/\\]|__getitem__"
+    r"(?i)datasets?[/\\.]|loader|loading|create_data|convert|preprocess|_data_utils|(?<!diffusers.)pipelines[/\\]|__getitem__"
 )
 
 

@@ -35,7 +35,8 @@ def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None 
     error = diagnosis.error
     if error and not causes:
         general = known.steps["ordinary" if diagnosis.is_ordinary else "not_recognised"]
-        last_resort = known.steps["or_its_bug"] if diagnosis.signature else ()
+        may_be_a_bug = diagnosis.signature and known.signatures[diagnosis.signature].level == "vague"
+        last_resort = known.steps["or_its_bug"] if may_be_a_bug else ()
         error = replace(error, fix=_next_step(adviser, (*(reading.fix if reading else ()), *general), last_resort))
     if sighting and error:
         seen = _seen(diagnosis, sighting, check, causes[0] if causes else None, error.fix)
