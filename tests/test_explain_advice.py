@@ -100,7 +100,7 @@ def test_a_missing_module_is_not_laid_to_a_library_that_is_named_nearby():
         ("Failed to import the ops of dgl: libdgl_sparse.so", "extension-not-built", "envdoctor fix", "inputs"),
         ("RuntimeError: Ninja is required to load C++ extensions", "tool-missing", "install ninja", "header"),
         ("error: Microsoft Visual C++ 14.0 is required.", "compiler-missing", "Build Tools", "too new"),
-        (trace("AttributeError: module 'trimesh' has no attribute 'frob'"), "package-versions", "trimesh is newer", "--upgrade"),
+        (trace("AttributeError: module 'pandas' has no attribute 'frob'"), "package-versions", "pandas is newer", "--upgrade"),
         (trace("ImportError: cannot import name 'Frob' from 'timm.data'"), "package-versions", "--upgrade timm", "is newer"),
         (trace("ModuleNotFoundError: No module named 'pandas.core.indexes.numeric'").replace("main()", "pickle.load(f)"), "package-versions", "pickled with a pandas <2", "still uses"),
         (trace("ModuleNotFoundError: No module named 'mcubes'"), "package-missing", '"PyMCubes"', "setup.py"),

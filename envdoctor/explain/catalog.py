@@ -218,6 +218,7 @@ class Catalog(NamedTuple):
 def load() -> Catalog:
     """A mistake in a table is a CatalogError once that table is used. The tests use them all."""
     catalog = Catalog(Named(Signature), Named(KnownCause), Named(Seen), {}, {}, [], {}, {}, {})
+    _add_published(catalog, os.path.join(FOLDER, "published.toml"))
     _add_packages(catalog, os.path.join(FOLDER, "packages.toml"))
     general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "steps.toml", "sightings.toml")]
     general += sorted(glob.glob(os.path.join(glob.escape(FOLDER), "signatures", "**", "*.toml"), recursive=True))
@@ -245,11 +246,15 @@ def guesses() -> list[Guess]:
     return [table.typed(Guess) for table in tables.read(os.path.join(FOLDER, "guesses.toml"))]
 
 
-def _add_packages(catalog: Catalog, path: str) -> None:
+def _add_published(catalog: Catalog, path: str) -> None:
     values = toml.read(path)
     catalog.distributions.update({module: module.replace("_", "-") for module in values["published"].split()})
     catalog.distributions.update(modules.DISTRIBUTIONS)
     catalog.distributions.update(pair.split(":", 1) for pair in values["published_as"].split())
+
+
+def _add_packages(catalog: Catalog, path: str) -> None:
+    values = toml.read(path)
     for module, names in values["providers"].items():
         catalog.providers.update(dict.fromkeys(names.split(), module))
     for name, library in values["libraries"].items():
