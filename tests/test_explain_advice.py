@@ -185,7 +185,26 @@ def test_the_advice_for_a_failed_build_keeps_to_its_versions(log, cause, said):
 
 
 @pytest.mark.parametrize(
-    "prose", ["In PyTorch 2.6, we changed the default", "It builds for Volta (compute capability 7.0)"]
+    "prose",
+    [
+        "In PyTorch 2.6, we changed the default",
+        "It is deprecated as of PyTorch 2.1, please",
+        "It builds for Volta (compute capability 7.0)",
+    ],
 )
 def test_a_version_in_a_messages_prose_is_not_the_setting(prose):
     assert setting.read(prose).describe() is None
+
+
+@pytest.mark.slow
+def test_the_installed_torchs_own_message_for_another_nvcc_is_known(tmp_path, monkeypatch):
+    from torch.utils import cpp_extension
+
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/nvcc").write_text("#!/bin/sh\necho 'Cuda compilation tools, release 9.2, V9.2.88'\n")
+    (tmp_path / "bin/nvcc").chmod(0o755)
+    monkeypatch.setattr(cpp_extension, "CUDA_HOME", str(tmp_path))
+    monkeypatch.setattr("torch.version.cuda", "13.0")
+    with pytest.raises(RuntimeError) as raised:
+        cpp_extension._check_cuda_version("g++", "12.2.0")
+    assert "nvcc is CUDA 9.2, and torch was built with CUDA 13.0" in answer(trace(f"RuntimeError: {raised.value}"))

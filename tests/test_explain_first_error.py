@@ -5,6 +5,7 @@ import pytest
 from .explain_logs import diagnosed, trace
 
 NO_MODULE = trace("ModuleNotFoundError: No module named 'fastops_cuda'")
+HANDLING = "During handling of the above exception, another exception occurred:\n"
 SUMMARY = "ERROR: Failed building wheel for fastops"
 
 
@@ -20,6 +21,7 @@ SUMMARY = "ERROR: Failed building wheel for fastops"
         ('a.cpp:1:1: warning: old\n   15 | #define CHECK(x) AT_CHECK(x, #x " must be a CUDA tensor")\na.cpp:2:1: error: stray', "a.cpp:2"),
         ("checking for library 'a' ...\nld: cannot find -la\nfailure.\nchecking for MPI ...\na.c:2:1: fatal error: mpi.h: No such file\nfailure.", "a.c:2"),
         ("checking for gcc ... yes\nld: cannot find -la\nchecking for MPI ... yes", "ld:"),
+        (trace("ModuleNotFoundError: No module named 'taming'") + HANDLING + trace("NameError: name 'trainer' is not defined"), "ModuleNotFoundError"),
         (trace("NotImplementedError") + "free(): invalid pointer", "NotImplementedError"),
         ('a.cu(8): error: identifier "THCState" is undefined\na.cu(19): error: identifier "THCState" is undefined', "a.cu(8)"),
         ('File "os.py", line 6, in __getitem__\n    raise KeyError(key) from None\nKeyError: \'LEVEL\'', "KeyError: 'LEVEL'"),

@@ -394,3 +394,10 @@ def test_a_tensor_in_place_of_another_object_is_not_laid_to_torchs_version():
 
 def test_an_assert_counts_without_its_frame():
     assert "is not where" in explained("assert os.path.exists(image)\nAssertionError\n").headline
+
+
+@pytest.mark.parametrize(("package", "state"), [("scipy", "confirmed"), ("setuptools", "possible")])
+def test_only_a_conflict_of_the_packages_that_failed_confirms_it(package, state):
+    found = diagnosed(trace("ModuleNotFoundError: No module named 'numpy.exceptions'", "scipy/a.py"))
+    conflict = Finding("requirement-conflict", "warning", "extension", "It needs another.", package=package)
+    assert weigh(found, Report(verdict="pass", findings=(conflict,))).causes[0].state == state

@@ -63,6 +63,8 @@ def seen(log):
         ("import rasterizer", {".gitmodules": SUBMODULE.replace("Fast-Ops", "depth-rasterizer")}, "empty-submodule", "depth"),
         ("import kernels", {"ops/kernels.pyx": "", "ops/setup.py": ""}, "never-built", "cd ./ops\n"),
         ("import kernels", {"tools/kernels.cpython-36m-x86_64-linux-gnu.so": ""}, "never-built", "another Python"),
+        ("from kit import region", {"tools/kit/__init__.py": "", "tools/kit/region.pyx": "", "setup.py": ""}, "never-built", "kit.region is compiled"),
+        ("open('cfg/a-b.py')", {"cfg/a_b.py": ""}, "file-is-elsewhere", "at ./cfg/a_b.py"),
         ("import model_FPNet", {"tools/model_PFNet.py": ""}, "module-misspelt", "Import model_PFNet"),
         ("import Engine", {"tools/engine.py": ""}, "module-misspelt", "Import engine"),
         ("from kit.a import Dial", {"site/kit/__init__.py": "", "site/kit/a.py": "", "site/kit/b.py": "class Dial: ..."}, "name-is-elsewhere", "from kit.b import Dial"),
@@ -111,6 +113,7 @@ def test_following_the_commands_ends_the_error(project, script, files, kind):
         ("import fastops", {"ops/setup.py": SETUP.format("otherops._C")}),
         ("from kit.a import Dial", {"site/kit/__init__.py": "", "site/kit/a.py": "", "site/kit/tests/b.py": "class Dial: ..."}),
         ("from kit.a import Dial", {"site/kit/__init__.py": "", "site/kit/a.py": "import kit.b\nclass Dial: ...", "site/kit/b.py": "from kit.a import Dial"}),
+        ("import kit", {"site/kit/__init__.py": "from kit.a import Dial", "site/kit/a.py": "", "site/kit/b.py": "class Dial: ..."}),
         ("open('data/frame_0007.bin')", {"data/frame_0008.bin": ""}),
         ("open('runs/scene_0007/a.bin')", {"runs/scene_0008/a.bin": ""}),
         ("open('runs/last.pt')", {"runs/a/last.pt": "", "runs/b/last.pt": ""}),
@@ -120,6 +123,11 @@ def test_following_the_commands_ends_the_error(project, script, files, kind):
 def test_a_coincidence_is_not_taken_for_the_cause(project, script, files):
     log = project(script, files)
     assert "Error" in log and seen(log) == (None, None)
+
+
+def test_a_script_that_was_started_as_a_module_does_not_see_its_own_folder(project):
+    project("import helper", {"tools/helper.py": ""})
+    assert seen(run(f"{PYTHON} -m tools.train").stderr)[0] == "not-on-the-path"
 
 
 def test_a_log_of_another_project_with_the_same_file_names_is_left_alone(project):

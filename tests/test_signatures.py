@@ -34,7 +34,7 @@ OWN_SCRIPTS = {
     "unknown-module": "/srv/train.py",
     "another-home": "/home/me/train.py",
 }
-SHOWN_BY_THE_EXAMPLE = ("project-file", "compiled-name", "imported-on-torch", "being-imported")
+SHOWN_BY_THE_EXAMPLE = ("project-file", "imported-by-name", "compiled-name", "imported-on-torch", "being-imported")
 SHOWN_BY_THE_MESSAGE = (
     "project-file",
     "standard-module",
@@ -44,6 +44,7 @@ SHOWN_BY_THE_MESSAGE = (
     "system-header",
     "permuted-shape",
     "installed-beside-its-clone",
+    "imported-by-name",
 )
 #: The causes that no signature names, since it is the rest of the log that shows them.
 FROM_THE_SETTING = {"other-interpreter", "source-folder-imported", "release-has-no-wheel"}

@@ -37,6 +37,7 @@ Place = Literal[
     "installed-module",  # the module that the message names is an installed one, and not the user's own
     "unknown-module",  # it is neither installed, nor a part of Python, nor known to be published
     "project-folder",  # the missing module has the name of a folder that the user's own frames are in
+    "imported-by-name",  # the user's code imports an unknown module whose name it has in a variable
     "project-file",  # the innermost frame is in no installed package
     "standard-module",  # the module that the message names is a part of Python
     "package-itself",  # the module that the message names is a part of the installed package that failed

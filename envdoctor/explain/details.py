@@ -46,6 +46,7 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "subject": names.subject(frames.message, hit.raised.statement if hit.raised else ""),
         "importing_folder": frames.importing_folder,
         "own_line": frames.own_line,
+        "in_own_code": "" if frames.in_own_code else None,
         "asynchronous": "" if "CUDA error" in quote or "Assertion `" in quote else None,
     }
     if listed := details.get("listed"):
@@ -95,6 +96,7 @@ def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:
     words = _EXCEPTION_NAME.sub("", message[: advice.start()] if advice else message).strip(" .,:!`*")
     return {
         "its_words": shorten(words, 240) or None,
+        "has_words": "" if words else None,
         **own_advice(message),
         "settings": listing(list(dict.fromkeys(_OPTION.findall(message))), 5) or None,
         "assertion": shorten(statement, 200) if statement.startswith(("assert ", "assert(")) else None,

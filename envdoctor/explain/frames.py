@@ -165,7 +165,7 @@ class Frames:
     @property
     def own_line(self) -> str | None:
         """The last place in the user's own code, as train.py:8."""
-        own = [frame for frame in self.frames if frame.line and not frame.package]
+        own = [frame for frame in self.frames if frame.line and not frame.package and not frame.path.endswith(".pyx")]
         return f"{own[-1].file}:{own[-1].line}" if own else None
 
     @property

@@ -25,7 +25,7 @@ _QUOTED_BY_A_COMPILER = re.compile(r"\s*(?:\d{1,6} \| (?!\s*#\s*(?:error|include
 _COMMENT = re.compile(r"\s# ")
 _RAISED = re.compile(r"\w(?:Error|Exception): |NCCL WARN")
 _MILD_WORDS = re.compile(
-    r"(?i)warn|\binfo\b|retry|skipping|falling back|recover(?! this GPU)|ignor"
+    r"(?i)warn|\binfo\b|retry|skipping|falling back|recover(?! this GPU)|(?<!_)ignor"
     r"|nvidia-smi: .{0,80}not found|will be disabled|fall back"
 )
 #: A warning or a note, as glog, c10d and TensorFlow mark one.

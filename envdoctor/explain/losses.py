@@ -20,7 +20,8 @@ def read(hit: Hit) -> Lost | None:
         statement = hit.raised.statement if hit.raised else ""
         imported = re.match(rf"from {re.escape(missing.owner)}\S* import \(?(\w+)", statement)
         is_published = bool(hit.frames.known.distribution(hit.frames.provider))
-        return Lost(frames, missing.owner, imported[1] if imported else "", True, is_published)
+        as_a_module = any("runpy" in frame.path for frame in (hit.raised.frames if hit.raised else ()))
+        return Lost(frames, missing.owner, imported[1] if imported else "", True, is_published, "", as_a_module)
     if missing.kind == "member" and missing.owner:
         file = _MODULES_FILE.search(message)
         return Lost(frames, missing.owner, missing.name, path=file[1] if file else "")

@@ -43,6 +43,11 @@ def _is_unknown_module(frames: Frames) -> bool:
     return bool(frames.module) and not _is_standard_module(frames) and not _is_installed_module(frames)
 
 
+def _is_imported_by_name(frames: Frames) -> bool:
+    by_a_variable = re.search(r"""import_module\((?!['"][\w.]+['"][,)])""", frames.calling.code)
+    return bool(by_a_variable) and frames.in_own_code and _is_unknown_module(frames)
+
+
 def _is_own_checkout(frames: Frames) -> bool:
     if not frames.missing or not frames.module or not frames.frames or frames.raised_in:
         return False
@@ -124,6 +129,7 @@ _PLACES: dict[Place, Callable[[Frames], object]] = {
     "unknown-module": _is_unknown_module,
     "standard-module": _is_standard_module,
     "project-folder": _is_project_folder,
+    "imported-by-name": _is_imported_by_name,
     "project-file": lambda frames: frames.frames and not frames.raised_in,
     "package-itself": lambda frames: frames.module and (frames.raised_in == frames.provider or _was_cut(frames)),
     "installed-beside-its-clone": _is_installed_beside_its_clone,

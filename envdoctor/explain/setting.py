@@ -18,7 +18,7 @@ _PATTERNS = {
         rf"with CUDA \w+ \(you have {_VERSION}",
         rf"Expected PyTorch version [\d.]{{1,8}} but found version {_VERSION}",
         rf"torch\.__version__ {{1,3}}= {_VERSION}",
-        rf"orch(?<!In PyTorch)(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
+        rf"orch(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
         r"torch[-=]=?['\"]?(\d\.\d{1,2}\.\d\+c\w{2,5})",
         rf"orch(?: [Vv]ersion:(?: \[)?| = |-){_VERSION}(?=\]|\s*\n|, )",
         rf"\ntorch=={_VERSION} *\n",
@@ -27,6 +27,7 @@ _PATTERNS = {
     ),
     "torch_cuda": (
         rf"used to compile\s{{1,30}}PyTorch \({_CUDA}",
+        rf"compilePyTorch \(%s\)[^\n]{{0,100}}', '{_CUDA}'\)",
         rf"PyTorch has CUDA [Vv]ersion[ =]{_CUDA}",
         rf"torch was compiled with {_CUDA}",
         rf"binaries were compiled with Cuda {_CUDA}",
@@ -35,6 +36,7 @@ _PATTERNS = {
     ),
     "nvcc": (
         rf"detected CUDA version \({_CUDA}",
+        rf"compilePyTorch \(%s\)[^\n]{{0,100}}?', '{_CUDA}', ",
         rf"Installed CUDA version {_CUDA}",
         rf"Cuda compilation tools, release {_CUDA}",
         rf"required version by CUDA {_CUDA}",
@@ -47,6 +49,7 @@ _PATTERNS = {
         r"cpython-(3\d{1,2})",
         r"-cp(3\d{1,2})-",
         r"Python(3\d{1,2})\b",
+        r"You require CPython (3\.\d{1,2})",
         r"Python(?<!\wPython)(?: version)?[:-]? ?(3\.\d{1,2})\b",
     ),
     "capability": (
@@ -71,6 +74,7 @@ _PATTERNS = {
 #: What pip was last busy with, which counts only where a setup.py then failed.
 _COLLECTED = re.compile(r"(?:Collecting|Processing|Obtaining) (?:\S{0,200}[/\\])?([A-Za-z][\w-]{1,60})")
 _BUILD_FAILED = re.compile(r"did not run successfully|errored out with exit status")
+_SIGNS_OF_UV = ("uv pip ", "/builds-v0/", " environment at: ", "The build backend returned an error")
 _PLATFORMS = {
     "Windows": re.compile(
         r"\b[A-Za-z]:\\{1,2}\w|\\site-packages|win[_-]amd64|WinError|DLL load failed|cl\.exe|[A-Z]:/Users"
@@ -92,6 +96,9 @@ _OF_AN_INTERPRETER = re.compile(
 )
 #: What an issue template or a message gives as an example.
 _EXAMPLE = re.compile(r"(?:\be\.g\.|[Ff]or example|例如)[,:]?(?:(?!: )[^)\]\n]){0,200}|<!--[^<>]{0,2000}-->")
+#: How a message tells of the release in which something changed.
+_HISTORY = re.compile(r"orch(?:(?<=In PyTorch)|(?<=as of PyTorch)|(?<=since PyTorch)|(?<=d in PyTorch)) \d[\d.]*")
+_STANDARD = re.compile(r"(?:#error|requires at least|You need) C\+\+ ?(1[47]|2[03])")
 
 
 @dataclass(frozen=True)
@@ -106,6 +113,7 @@ class Setting:
     driver_cuda: str | None = None
     card: str | None = None
     capability: str | None = None
+    needed_standard: str | None = None  # the newest C++ that a header asks for, such as 17
     msvc: str | None = None  # the toolset, such as 14.29
     building: str | None = None  # the package whose build failed
     release: str | None = None  # of that package, where pip fetched its source archive
@@ -165,7 +173,7 @@ def version_shown(distribution: str, text: str) -> str | None:
 
 
 def read(text: str) -> Setting:
-    text = without_examples(text)
+    text = _HISTORY.sub("", without_examples(text))
     found = {fact: _first(patterns, text) for fact, patterns in _PATTERNS.items()}
     card = _card(text)
     capability = _with_dot(found["capability"], -1) or (gpus.capability(gpus.CARDS[card]) if card else None)
@@ -180,16 +188,17 @@ def read(text: str) -> Setting:
         driver_cuda=found["driver_cuda"] or _driver_cuda(text),
         card=card,
         capability=capability,
+        needed_standard=max(_STANDARD.findall(text), default=None),
         msvc=found["msvc"],
         building=building,
         release=_source_release(building, text) if building else None,
-        isolated="pip-build-env-" in text,
+        isolated="pip-build-env-" in text or "/builds-v0/" in text,
         environment=prompt[1] if prompt else None,
         ran_from=_outside(prompt[1], text) if prompt else None,
         has_torch_two="TORCH_USE_CUDA_DSA" in text or "_wrapped_call_impl" in text,
         conda="conda" in text or "/envs/" in text or "miniforge" in text,
         arm="aarch64" in text,
-        uv="uv pip " in text or "/uv/builds" in text,
+        uv=any(sign in text for sign in _SIGNS_OF_UV),
     )
 
 
@@ -231,7 +240,8 @@ def _driver_cuda(text: str) -> str | None:
 
 def _source_release(package: str, text: str) -> str | None:
     name = re.sub(r"[-_.]", "[-_.]", package)
-    found = re.search(rf"(?i)(?<![\w-]){name}-(\d[\w.]{{0,30}}?)\.(?:tar\.gz|zip)\b", text)
+    as_pip_names_it = rf"(?i)(?<![\w-]){name}-(\d[\w.]{{0,30}}?)\.(?:tar\.gz|zip)\b"
+    found = re.search(as_pip_names_it, text) or re.search(rf"Failed to build `{name}==(\d[\w.]{{0,30}})`", text)
     return found[1] if found else None
 
 

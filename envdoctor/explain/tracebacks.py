@@ -121,6 +121,8 @@ def exceptions(log: Log) -> list[Raised]:
         if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
             _mark_last(frames, log, last_frame_row, number)
             told = lines.without_prefixes(row.raw[at:])
+            if latest and told.startswith(("NameError", "UnboundLocalError")):
+                latest.handled = False  # the clean-up after it lacks what it would have defined
             latest = Raised(
                 number, at, told, tuple(frames), first_row if frames else number, _code_before(log, number, at)
             )

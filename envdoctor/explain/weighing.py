@@ -27,7 +27,7 @@ def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None 
     adviser = _adviser(diagnosis, check)
     suspect = diagnosis.suspect if known.is_a(diagnosis.suspect or "", "extension") else None
     worded = [*_worded(diagnosis, adviser), *_inferred(diagnosis, adviser)]
-    causes = [_weighed(cause, check, suspect) for cause in worded]
+    causes = [_weighed(cause, check, suspect, diagnosis) for cause in worded]
     if check and not diagnosis.is_ordinary and not any(cause.state == "confirmed" for cause in causes):
         causes += _found_in_the_package(diagnosis, causes, check)
     causes.sort(key=lambda cause: _STATES.index(cause.state))
@@ -40,7 +40,7 @@ def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None 
         error = replace(error, fix=_next_step(adviser, (*(reading.fix if reading else ()), *general), last_resort))
     if sighting and error:
         seen = _seen(diagnosis, sighting, check, causes[0] if causes else None, error.fix)
-        causes, error = [seen, *(cause for cause in causes if cause.id != seen.id)], replace(error, fix="")
+        causes, error = [seen], replace(error, fix="")
     mistake = adviser.words(reading.says) if reading else ""
     return replace(
         check or Report(verdict="incomplete"),
@@ -119,21 +119,37 @@ def _next_step(adviser: Adviser, fix: Template, last_resort: Template = ()) -> s
     return "\n".join(filter(None, map(adviser.words, steps)))
 
 
-def _weighed(cause: Cause, check: Report | None, suspect: str | None) -> Cause:
+def _weighed(cause: Cause, check: Report | None, suspect: str | None, diagnosis: Diagnosis) -> Cause:
     """`suspect` is the extension that the log points to."""
     if not check:
         return cause
     known = catalog.load().causes[cause.id]
     proof = [finding for finding in check.findings if _confirms(finding, cause.id, check.facts, suspect)]
+    if cause.id == "package-versions":
+        proof = [finding for finding in proof if _is_about_the_same_packages(finding, diagnosis)]
     if proof:
         evidence = tuple(f"{finding.id}: {finding.summary}" for finding in proof)
         return replace(cause, state="confirmed", evidence=cause.evidence + evidence, fix=proof[0].fix or cause.fix)
     if cause.id == "torch-cpu-only" and check.facts and check.facts.torch and not check.facts.torch.cuda:
         # With no GPU, a check does not report it.
         return replace(cause, state="confirmed", evidence=(*cause.evidence, "the torch here is a CPU build"))
-    if _could_have_seen(check, known, suspect):
+    is_the_projects_own = cause.layer == "extension" and not suspect and _lacks_a_part(diagnosis)
+    if not is_the_projects_own and _could_have_seen(check, known, suspect):
         return replace(cause, state="ruled-out", evidence=("the check found no sign of it here",), fix="")
     return cause
+
+
+def _is_about_the_same_packages(finding: Finding, diagnosis: Diagnosis) -> bool:
+    """Most environments have some conflict that has nothing to do with the error."""
+    details = dict(diagnosis.details)
+    keys = ("caller", "caller_distribution", "provider", "provider_distribution", "changed", "wanted", "dependent")
+    named = {canonical(name) for name in (diagnosis.suspect, *map(details.get, keys)) if name}
+    return not named or canonical(finding.package or "") in named
+
+
+def _lacks_a_part(diagnosis: Diagnosis) -> bool:
+    """Of a package that a check knows nothing of, so that it cannot tell whether that is built."""
+    return bool(diagnosis.suspect) or not {"missing", "compiled_name", "checkout"}.isdisjoint(dict(diagnosis.details))
 
 
 def _found_in_the_package(diagnosis: Diagnosis, causes: list[Cause], check: Report) -> list[Cause]:
@@ -142,6 +158,8 @@ def _found_in_the_package(diagnosis: Diagnosis, causes: list[Cause], check: Repo
     if not package or not package.location or (diagnosis.causes and causes[0].layer in ("data", "memory")):
         return []
     errors = [each for each in check.findings if each.severity == "error" and each.package == package.name]
+    if diagnosis.causes:  # that the import fails is no news, and the log's cause says why
+        errors = [each for each in errors if each.id != "extension-import-failed"]
     return [
         Cause(each.id, each.layer, "confirmed", each.summary, each.evidence, each.fix)
         for each in errors

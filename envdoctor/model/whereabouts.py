@@ -13,6 +13,7 @@ class Lost(NamedTuple):
     is_module_missing: bool = False  # then `name` is what was to be imported from it
     is_published: bool = False  # the module's top level is the name of a well-known package
     path: str = ""  # a file that is missing, or else the file of `module`
+    ran_as_a_module: bool = False  # with `python -m`, so that the script's own folder was not on the path
 
 
 class Sighting(NamedTuple):

@@ -1,5 +1,7 @@
 """Looks on this machine for the module, the name or the file that a log's error says is missing. Nothing is run."""
 
+import os
+
 from ...model.whereabouts import Lost, Sighting
 from ...probes.worker.results import Survey
 from . import modules, names, paths
@@ -13,5 +15,12 @@ def find(survey: Survey, lost: Lost, folder: str) -> Sighting | None:
     clone = Clone.of(lost, folder)
     if not lost.module:
         return paths.find(lost.path, clone, folder)
-    in_the_clone = modules.find(lost, clone, survey) if clone and lost.is_module_missing else None
-    return in_the_clone or (names.find(lost, clone, survey) if lost.name else None)
+    if not clone:
+        return None
+    if lost.is_module_missing:
+        in_the_clone = modules.find(lost, clone, survey)
+    else:  # the name may be that of a compiled module
+        in_the_clone = modules.never_built(f"{lost.module}.{lost.name}", clone, survey)
+    # An import in somebody else's package is not the user's to change.
+    is_own_import = os.path.abspath(os.path.join(folder, lost.frames[-1][0])) in clone.scripts
+    return in_the_clone or (names.find(lost, clone, survey) if lost.name and is_own_import else None)

@@ -20,29 +20,29 @@ _TELLING_LENGTH = 8
 def find(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
     return (
         _in_an_empty_submodule(lost.module, clone)
-        or _never_built(lost.module, clone, survey)
+        or never_built(lost.module, clone, survey)
         or _out_of_reach(lost, clone, survey)
         or _misspelt(lost, clone)
     )
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "")
 
 
 def _in_an_empty_submodule(module: str, clone: Clone) -> Sighting | None:
     """A fork's folder often has a word more than its module: depth-diff-gaussian-rasterization."""
-    parts = list(map(_plain, module.split(".")))
+    parts = list(map(plain, module.split(".")))
     for path in clone.named(".gitmodules"):
         for folder in submodules_in(clone.files, path):
-            name = _plain(os.path.basename(folder))
+            name = plain(os.path.basename(folder))
             is_named_so = name in parts or (len(parts[0]) >= _TELLING_LENGTH and parts[0] in name)
             if is_named_so and not names_in(folder) - {".git"}:
                 return Sighting("empty-submodule", {"folder": clone.shown(folder), "root": clone.shown(clone.root)})
     return None
 
 
-def _never_built(module: str, clone: Clone, survey: Survey) -> Sighting | None:
+def never_built(module: str, clone: Clone, survey: Survey) -> Sighting | None:
     """Not where it is built for this Python, and merely out of reach."""
     sources = [path for path in _files_of(module, clone) if path.endswith(".pyx")]
     binaries = [path for path in _files_of(module, clone) if path.endswith((".so", ".pyd"))]
@@ -105,7 +105,8 @@ def _out_of_reach(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
             continue
         values = {"found": clone.shown(path), "folder": clone.shown(parent)}
         if top == lost.module:
-            return None if parent == os.path.dirname(clone.scripts[0]) else Sighting("not-on-the-path", values)
+            is_in_reach_now = parent == os.path.dirname(clone.scripts[0]) and not lost.ran_as_a_module
+            return None if is_in_reach_now else Sighting("not-on-the-path", values)
         if not (other := _found_first(top, package, clone, survey)):
             return None
         marker = {} if "__init__.py" in names_in(package) else {"marker": f"{clone.shown(package)}/__init__.py"}

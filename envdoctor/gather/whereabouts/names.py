@@ -16,7 +16,7 @@ _DEFINED = r"(?m)^(?:(?:async )?def |class )({0})\b|^({0}) ?(?::[^=\n]{{1,100}})
 _NOT_FOR_IMPORT = re.compile(r"(?:^|\.)(?:tests?|testing|examples?|_?vendor(?:ed)?|extern|setup)\b|dummy|[^\w.]")
 
 
-def find(lost: Lost, clone: Clone | None, survey: Survey) -> Sighting | None:
+def find(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
     package = _package_folder(lost, clone, survey)
     if not package:
         return None
@@ -31,13 +31,13 @@ def find(lost: Lost, clone: Clone | None, survey: Survey) -> Sighting | None:
     return Sighting("name-misspelt", {"meant": alike[0], "wanted": lost.name}) if alike else None
 
 
-def _package_folder(lost: Lost, clone: Clone | None, survey: Survey) -> str | None:
+def _package_folder(lost: Lost, clone: Clone, survey: Survey) -> str | None:
     """That of the module's top level. The message has the module's own file, from Python 3.7 on."""
     top = lost.module.partition(".")[0]
     before, found, _ = lost.path.rpartition(os.sep + lost.module.replace(".", os.sep))
     if found:
         return os.path.join(before, top) if os.path.isfile(lost.path) else None
-    return (clone.located(top, survey) if clone else None) or imports.locate(top, survey)
+    return clone.located(top, survey) or imports.locate(top, survey)
 
 
 def _modules_that_define(name: str, package: str) -> list[str]:

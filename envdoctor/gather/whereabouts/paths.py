@@ -8,7 +8,7 @@ from pathlib import Path
 from ...model.whereabouts import Sighting
 from ..disk import is_within
 from .clone import Clone, shown
-from .modules import ALIKE
+from .modules import ALIKE, plain
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".gz", ".7z", ".rar")
 #: Of a folder, this many entries are looked at.
@@ -56,7 +56,7 @@ def _entries(folder: Path) -> list[str]:
 def _elsewhere(whole: Path, first_missing: Path, beside: list[str]) -> Path | None:
     """The same path with one part spelt otherwise, put in or left out, as an archive's own top folder does to it."""
     folder, name, rest = first_missing.parent, first_missing.name, whole.relative_to(first_missing)
-    alike = [each for each in beside if each.lower() == name.lower()]
+    alike = [each for each in beside if plain(each) == plain(name)]
     if whole != first_missing:  # a file of nearly the same name is most often another frame or another checkpoint
         alike += difflib.get_close_matches(name, beside, 3, ALIKE)
     tries = [folder / each / rest for each in alike if _digits(each) == _digits(name)]
