@@ -295,7 +295,6 @@ def test_the_check_confirms_and_rules_out(machine, live_env):
         "extension-not-built",
         "possible",
     )
-    assert states("a.h:1:1: fatal error: cusparse.h: No such file or directory") == [("toolkit-missing", "possible")]
     assert states(trace(OOM.format("2 GiB", "1 GiB", "21 GiB"))) == [
         ("out-of-memory", "possible"),
         ("gpu-shared", "possible"),

@@ -7,6 +7,7 @@ from envdoctor.explain.weighing import weigh
 from envdoctor.model.facts import Facts, Python
 from envdoctor.model.packages import Package, Torch
 from envdoctor.model.report import Finding, Report
+from envdoctor.model.toolkit import CudaToolkit, Toolkit
 from envdoctor.report.render import markdown, text
 
 from .explain_logs import diagnosed, trace
@@ -401,3 +402,17 @@ def test_only_a_conflict_of_the_packages_that_failed_confirms_it(package, state)
     found = diagnosed(trace("ModuleNotFoundError: No module named 'numpy.exceptions'", "scipy/a.py"))
     conflict = Finding("requirement-conflict", "warning", "extension", "It needs another.", package=package)
     assert weigh(found, Report(verdict="pass", findings=(conflict,))).causes[0].state == state
+
+
+def test_an_nvcc_that_works_does_not_rule_out_a_toolkit_that_lacks_a_header():
+    toolkit = Toolkit(CudaToolkit("/usr/local/cuda", "default", "nvcc", "13.0", headers=True))
+    facts = Facts(Python("python"), torch=Torch("2.14.1", cuda="13.0"), toolkit=toolkit)
+    found = diagnosed("a.h:1:1: fatal error: cusparse.h: No such file or directory")
+    assert weigh(found, Report(verdict="pass", facts=facts)).causes[0].state == "possible"
+
+
+@pytest.mark.parametrize(("cuda", "state"), [(None, "confirmed"), ("13.0", "possible")])
+def test_a_cpu_torch_is_confirmed_on_a_machine_with_no_gpu(cuda, state):
+    facts = Facts(Python("python"), torch=Torch("2.14.1", cuda=cuda))
+    found = diagnosed(trace("AssertionError: Torch not compiled with CUDA enabled"))
+    assert weigh(found, Report(verdict="pass", facts=facts)).causes[0].state == state
