@@ -130,6 +130,7 @@ def test_the_answer_fits_the_kind_of_failure(log, cause, said, not_said):
         ('"transformers>=4.46"', "3.8", None),
         ('"transformers>=4.47" numpy==1.19.5', "3.12", "3.9 or older"),
         ('"widgets<0.1"', "3.13", None),
+        ("numpy==\N{ARABIC-INDIC DIGIT ONE}.19", "3.13", None),
     ],
 )
 def test_a_version_that_this_python_cannot_install_comes_with_the_python_that_can(pins, python, needed):

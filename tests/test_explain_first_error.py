@@ -21,7 +21,9 @@ SUMMARY = "ERROR: Failed building wheel for fastops"
         ('a.cpp:1:1: warning: old\n   15 | #define CHECK(x) AT_CHECK(x, #x " must be a CUDA tensor")\na.cpp:2:1: error: stray', "a.cpp:2"),
         ("checking for library 'a' ...\nld: cannot find -la\nfailure.\nchecking for MPI ...\na.c:2:1: fatal error: mpi.h: No such file\nfailure.", "a.c:2"),
         ("checking for gcc ... yes\nld: cannot find -la\nchecking for MPI ... yes", "ld:"),
-        (trace("ModuleNotFoundError: No module named 'taming'") + HANDLING + trace("NameError: name 'trainer' is not defined"), "ModuleNotFoundError"),
+        (trace("ModuleNotFoundError: No module named 'taming'", "a.py") + HANDLING + trace("NameError: name 'trainer' is not defined"), "ModuleNotFoundError"),
+        (trace("KeyError: 'a'") + HANDLING + trace("NameError: name 'defualt' is not defined") + "done\n", "NameError"),
+        (trace("subprocess.CalledProcessError: Command '['ninja', '-v']' returned non-zero exit status 1.") + "main.cpp:3:9: error: 'y' was not declared in this scope", "main.cpp"),
         (trace("NotImplementedError") + "free(): invalid pointer", "NotImplementedError"),
         ('a.cu(8): error: identifier "THCState" is undefined\na.cu(19): error: identifier "THCState" is undefined', "a.cu(8)"),
         ('File "os.py", line 6, in __getitem__\n    raise KeyError(key) from None\nKeyError: \'LEVEL\'', "KeyError: 'LEVEL'"),
@@ -30,6 +32,16 @@ SUMMARY = "ERROR: Failed building wheel for fastops"
 )  # fmt: skip
 def test_the_line_that_counts(log, beginning):
     assert diagnosed(log).error.text.startswith(beginning)
+
+
+def test_a_numbered_prefix_is_not_taken_for_a_compilers_quotation():
+    log = trace("RuntimeError: CUDA error: no kernel image is available for execution on the device")
+    assert diagnosed("".join(f"  0 | {line}" for line in log.splitlines(True))).signature == "no-kernel-image"
+
+
+def test_a_build_that_succeeded_is_not_the_cause_of_a_later_error():
+    built = "Downloading scipy-1.5.4.tar.gz\nRunning setup.py install for scipy ... done\nSuccessfully installed scipy-1.5.4\n"
+    assert diagnosed(built + trace("KeyError: 'lr'")).causes == ()
 
 
 def imported_from_source(first_frame):

@@ -7,6 +7,7 @@ from envdoctor.explain.weighing import weigh
 from envdoctor.model.facts import Facts, Python
 from envdoctor.model.packages import Package, Torch
 from envdoctor.model.report import Finding, Report
+from envdoctor.model.steps import IMPORT_TORCH, Step
 from envdoctor.model.toolkit import CudaToolkit, Toolkit
 from envdoctor.report.render import markdown, text
 
@@ -411,8 +412,11 @@ def test_an_nvcc_that_works_does_not_rule_out_a_toolkit_that_lacks_a_header():
     assert weigh(found, Report(verdict="pass", facts=facts)).causes[0].state == "possible"
 
 
-@pytest.mark.parametrize(("cuda", "state"), [(None, "confirmed"), ("13.0", "possible")])
-def test_a_cpu_torch_is_confirmed_on_a_machine_with_no_gpu(cuda, state):
-    facts = Facts(Python("python"), torch=Torch("2.14.1", cuda=cuda))
+@pytest.mark.parametrize(
+    ("build", "state"), [({}, "confirmed"), ({"cuda": "13.0"}, "possible"), ({"hip": "6.2"}, "possible")]
+)
+def test_a_cpu_torch_is_confirmed_on_a_machine_with_no_gpu(build, state):
+    facts = Facts(Python("python"), torch=Torch("2.14.1", **build))
+    check = Report(verdict="pass", facts=facts, steps=(Step(IMPORT_TORCH, "passed"),))
     found = diagnosed(trace("AssertionError: Torch not compiled with CUDA enabled"))
-    assert weigh(found, Report(verdict="pass", facts=facts)).causes[0].state == state
+    assert weigh(found, check).causes[0].state == state

@@ -65,13 +65,14 @@ def seen(log):
         ("import kernels", {"tools/kernels.cpython-36m-x86_64-linux-gnu.so": ""}, "never-built", "another Python"),
         ("from kit import region", {"tools/kit/__init__.py": "", "tools/kit/region.pyx": "", "setup.py": ""}, "never-built", "kit.region is compiled"),
         ("open('cfg/a-b.py')", {"cfg/a_b.py": ""}, "file-is-elsewhere", "at ./cfg/a_b.py"),
-        ("import model_FPNet", {"tools/model_PFNet.py": ""}, "module-misspelt", "Import model_PFNet"),
-        ("import Engine", {"tools/engine.py": ""}, "module-misspelt", "Import engine"),
+        ("import utils.a", {"tools/utils.py": "", "utils/a.py": ""}, "hidden-beside-the-script", "Rename one"),
+        ("import model_FPNet", {"tools/model_PFNet.py": ""}, "module-misspelt", "import model_PFNet"),
+        ("import Engine", {"tools/engine.py": ""}, "module-misspelt", "import engine"),
         ("from kit.a import Dial", {"site/kit/__init__.py": "", "site/kit/a.py": "", "site/kit/b.py": "class Dial: ..."}, "name-is-elsewhere", "from kit.b import Dial"),
         ("from kit.old import turn", {"site/kit/__init__.py": "", "site/kit/_b.py": "def turn(): ...", "site/kit/c/d.py": "def turn(): ..."}, "name-is-elsewhere", "from kit.c.d import turn"),
         ("import kit\nkit.turn()", {"site/kit/__init__.py": "", "site/kit/b.py": "def turn(): ..."}, "name-is-elsewhere", "from kit.b import turn"),
         ("from scene import GaussianModel", {"tools/scene.py": "class GausianModel: ..."}, "name-misspelt", "write GausianModel"),
-        ("open('data/kitti/a.txt')", {"data/kitti": "-> ../kitti"}, "broken-link", "./data/kitti is a link to ../kitti"),
+        ("open('data/kitti/a.txt')", {"data/kitti": "-> ../kitti"}, "broken-link", "./data/kitti is a link"),
         ("open('data/kitti/a.txt')", {"data/KITTI/a.txt": ""}, "file-is-elsewhere", "at ./data/KITTI/a.txt"),
         ("open('data/kitti/train/a.txt')", {"data/kitti/kitti/train/a.txt": ""}, "file-is-elsewhere", "kitti/kitti/train"),
         ("open('data/kitti/a.txt')", {"data/a.txt": ""}, "file-is-elsewhere", "at ./data/a.txt"),
@@ -80,7 +81,7 @@ def seen(log):
 )  # fmt: skip
 def test_the_files_show_the_cause(project, script, files, kind, words):
     found, cause = seen(project(script, files))
-    assert (found, cause.state) == (kind, "confirmed")
+    assert (found, cause.state) == (kind, "possible" if kind.endswith(("misspelt", "elsewhere")) else "confirmed")
     assert words in f"{cause.summary}\n{cause.fix}"
 
 
@@ -89,12 +90,13 @@ def test_the_files_show_the_cause(project, script, files, kind, words):
     [
         ("import engine", {"lib/engine.py": ""}, "not-on-the-path"),
         ("from engine import a", {"lib/engine/demo.py": "", "lib/engine/engine/a.py": ""}, "not-on-the-path"),
+        ("import kit", {"kit/__init__.py": "", f"kit/_C{EXTENSION_SUFFIXES[0]}": "", "setup.py": SETUP.format("kit._C")}, "not-on-the-path"),
         ("from clone import a", {"demo.py": "", "clone/a.py": ""}, "not-on-the-path"),
         ("import engine.a", {"engine/a.py": ""}, "not-on-the-path"),
         ("import kit.a", {"kit/__init__.py": "", "kit/a.py": "", "site/kit/__init__.py": ""}, "hidden-by-another"),
         ("open('cfgs/a.yaml')", {"tools/cfgs/a.yaml": ""}, "run-from-another-folder"),
     ],
-)
+)  # fmt: skip
 def test_following_the_commands_ends_the_error(project, script, files, kind):
     found, cause = seen(project(script, files))
     commands = [line for line in cause.fix.splitlines() if line.startswith("  ")]
@@ -109,6 +111,17 @@ def test_following_the_commands_ends_the_error(project, script, files, kind):
         ("import open3d", {"viewer/backends/open3d.py": ""}),
         ("import open3d", {"tools/open3d_.py": ""}),
         ("import trainx", {}),
+        ("import model_v2", {"tools/model_v1.py": ""}),
+        ("from scene import Qwen3Model", {"tools/scene.py": "class Qwen2Model: ..."}),
+        ("import carla", {"envs/carla.py": "import carla\n"}),
+        ("import habitat_sim", {"tests/mocks/habitat_sim.py": ""}),
+        ("import torch", {"docker/torch/a.py": "", "docker/setup.py": ""}),
+        ("import torchvision", {".gitmodules": SUBMODULE.replace("Fast-Ops", "torchvision-cpp")}),
+        ("import cv2", {"old/cv2.cpython-36m-x86_64-linux-gnu.so": "", "setup.py": ""}),
+        ("open('results/config.json', 'w')", {"config.json": ""}),
+        ("import shutil\nshutil.copy('config.json', 'results/config.json')", {"config.json": ""}),
+        ("import subprocess\nsubprocess.run(['no-colmap'])", {"third/no-colmap/a.py": ""}),
+        ("open('data/unlabeled/a.png')", {"data/labeled/a.png": ""}),
         ("import fast_ops", {".gitmodules": SUBMODULE, "third_party/Fast-Ops/README": ""}),
         ("import fastops", {"ops/setup.py": SETUP.format("otherops._C")}),
         ("from kit.a import Dial", {"site/kit/__init__.py": "", "site/kit/a.py": "", "site/kit/tests/b.py": "class Dial: ..."}),
@@ -139,6 +152,17 @@ def test_a_log_of_another_project_with_the_same_file_names_is_left_alone(project
 def test_a_folder_whose_name_a_shell_would_read_stays_out_of_the_commands(project):
     cause = seen(project("import engine", {"$(touch x)/engine.py": ""}))[1]
     assert cause.fix == "Put ./$(touch x) on PYTHONPATH."
+
+
+def test_a_line_end_in_a_folders_name_makes_no_command(project):
+    assert "\n" not in seen(project("import engine", {"a\n  pip install b #/engine.py": ""}))[1].fix
+
+
+def test_a_module_that_this_environment_has_points_to_another_interpreter(project):
+    log = project("import fastops", {"setup.py": SETUP.format("fastops._C")})
+    Path(os.environ["PYTHONPATH"]).mkdir()
+    Path(os.environ["PYTHONPATH"], "fastops.py").touch()
+    assert seen(log)[1].id == "other-interpreter"
 
 
 @pytest.mark.slow

@@ -88,7 +88,7 @@ class Adviser:
             value = self._filled(self._steps[name]) if name in self._steps else self._values.get(name)
             if value is None or (is_command and name not in self._steps and not _is_safe(value, name, line)):
                 return None
-            values[name] = value
+            values[name] = value if name in self._steps else " ".join(value.splitlines())
         return _PLACEHOLDER.sub(lambda found: values[found[1]], line)
 
     def _for_platform(self, line: str) -> list[str]:
@@ -96,6 +96,7 @@ class Adviser:
             return [line]
         installer = "uv pip" if self._shown.uv else f"{self._interpreter()} -m pip"
         command = re.sub(r"(?<!\S)(?<!uv )pip(?= (?:un)?install| check| cache)", lambda _: installer, line.strip())
+        command = re.sub(r"^python(?= setup\.py)", lambda _: self._interpreter(), command)
         if self._shown.uv:
             command = command.replace("uninstall -y", "uninstall")
         commands = _in_powershell(command) if self._shown.platform == "Windows" else [command]

@@ -124,13 +124,13 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Seen:
+class SightingWords:
     """[sightings.ID]: the words for what this machine's files show of something that is missing."""
 
     says: Template
     fix: Template
     cause: str | None = None  # by default, the log's first
-    keeps_the_fix: bool = False  # it may be a coincidence, so the log's own fix is given after it
+    may_be_chance: bool = False  # so it confirms nothing, and the log's own causes and fix are given after it
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ class Library:
 class Catalog(NamedTuple):
     signatures: Named[Signature]
     causes: Named[KnownCause]
-    sightings: Named[Seen]
+    sightings: Named[SightingWords]
     libraries: dict[str, Library]
     #: A library's name, by each of its names and aliases in lower case.
     spellings: dict[str, str]
@@ -218,7 +218,7 @@ class Catalog(NamedTuple):
 @functools.cache
 def load() -> Catalog:
     """A mistake in a table is a CatalogError once that table is used. The tests use them all."""
-    catalog = Catalog(Named(Signature), Named(KnownCause), Named(Seen), {}, {}, [], {}, {}, {})
+    catalog = Catalog(Named(Signature), Named(KnownCause), Named(SightingWords), {}, {}, [], {}, {}, {})
     _add_published(catalog, os.path.join(FOLDER, "published.toml"))
     _add_packages(catalog, os.path.join(FOLDER, "packages.toml"))
     general = [os.path.join(FOLDER, name) for name in ("causes.toml", "changes.toml", "steps.toml", "sightings.toml")]

@@ -131,6 +131,9 @@ class Hits:
         first, *later = (hit for hit in serious if hit.level == gravest)
         if not first.signature:
             first = next((hit for hit in later if hit.signature and self._tells_more(first, hit)), first)
+        elif _is_a_summary(first):  # code that is compiled on first use prints the compiler's output after it
+            told = (hit for hit in later if hit.signature and not _is_a_summary(hit))
+            first = next((hit for hit in told if lines.is_a_tools_error(self._log.rows[hit.row].text)), first)
         elif first.signature.wraps_loader:
             first = next(filter(self._is_known_error_of_loader, later), first)
         return self._fullest_telling(first, later)
@@ -150,10 +153,10 @@ class Hits:
 
     def _error_behind_a_summary(self, hit: Hit) -> Hit | None:
         """The first line that a tool marked as an error says more than "the build failed", even if it is unknown."""
-        if not hit.signature or not hit.signature.is_general or hit.signature.causes[:1] != ("build-failed",):
+        if not _is_a_summary(hit):
             return None
         known_rows = {each.row for each in self.all if each.signature}
-        for row in range(hit.row) if hit.signature.catch_all else ():
+        for row in range(hit.row):
             text = self._log.rows[row].text
             if row not in known_rows and lines.is_a_tools_error(text):
                 return Hit(None, None, text, "vague", row, 0, None, self._frames(row, False))
@@ -232,6 +235,14 @@ class Hits:
         for row in told[:1] + cut_short[-1:] + complaints:
             return Hit(None, None, rows[row].text, "vague", row, 0, None, self._frames(row, False))
         return None
+
+
+def _is_a_summary(hit: Hit) -> bool:
+    """It says only that a build failed."""
+    signature = hit.signature
+    return bool(
+        signature and signature.is_general and signature.catch_all and signature.causes[:1] == ("build-failed",)
+    )
 
 
 def _says_little(hit: Hit) -> bool:

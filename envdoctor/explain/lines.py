@@ -21,7 +21,7 @@ _CODE = re.compile(
     r"""|(?:if|elif|except|raise|assert|return|print|warnings\.warn|#(?!\s?error))[\s(]|f?["']"""
 )
 #: gcc and clang quote the source under each warning and error, behind its line's number.
-_QUOTED_BY_A_COMPILER = re.compile(r"\s*(?:\d{1,6} \| (?!\s*#\s*(?:error|include))|#\s*define )")
+_QUOTED_BY_A_COMPILER = re.compile(r"\s*(?:\d{1,6} \| |#\s*define )")
 _COMMENT = re.compile(r"\s# ")
 _RAISED = re.compile(r"\w(?:Error|Exception): |NCCL WARN")
 _MILD_WORDS = re.compile(
@@ -73,11 +73,11 @@ def own_part(before: str) -> str:
 
 def is_quoted_code(before: str, rest: str) -> bool:
     """Whether a match is in a string or a comment. The line is `before` the match, then the `rest`."""
-    if _QUOTED_BY_A_COMPILER.match(before + rest):
-        return True
     if _RAISED.search(before) or _REMARK.search(before):
         return False
     in_string = before.count('"') % 2 or before.count("'") % 2
+    if before.count('"') % 2 and _QUOTED_BY_A_COMPILER.match(before):
+        return True
     return bool(_COMMENT.search(before) or (in_string and _CODE.match(without_prefixes(before + rest))))
 
 

@@ -7,6 +7,11 @@ from .hits import Hit
 
 _QUOTED_PATH = re.compile(r"""(?:: b?|name = )['"]([^'"\0]{1,400})['"]""")
 _MODULES_FILE = re.compile(r"\(([^()\0]{1,400}\.py)\)$")
+#: In the last frames: the file was to be written or started, and so another file of its name is of no use.
+_NOT_READING = (
+    r"""(?i)['"][wax][bt+]{0,2}['"]|save|dump|write|export|to_csv|shutil|mkdir|makedirs|rename|replace\(|symlink"""
+    r"|subprocess|os\.exec"
+)
 _MOST_FRAMES = 100
 
 
@@ -15,14 +20,19 @@ def read(hit: Hit) -> Lost | None:
     missing, message = hit.frames.missing, hit.frames.message
     if not missing:
         path = _QUOTED_PATH.search(message) if "FileNotFoundError" in message or "No such file" in message else None
-        return Lost(frames, path=path[1].replace("\\\\", "\\")) if path else None
-    if missing.kind == "module":
-        statement = hit.raised.statement if hit.raised else ""
-        imported = re.match(rf"from {re.escape(missing.owner)}\S* import \(?(\w+)", statement)
-        is_published = bool(hit.frames.known.distribution(hit.frames.provider))
-        as_a_module = any("runpy" in frame.path for frame in (hit.raised.frames if hit.raised else ()))
-        return Lost(frames, missing.owner, imported[1] if imported else "", True, is_published, "", as_a_module)
+        was_read = path and not hit.frames.are_at(_NOT_READING)
+        return Lost(frames, file=path[1].replace("\\\\", "\\")) if path and was_read else None
+    if missing.kind == "module" and hit.raised:
+        imported = re.match(rf"from {re.escape(missing.owner)}\S* import \(?(\w+)", hit.raised.statement)
+        return Lost(
+            frames,
+            module=missing.owner,
+            name=imported[1] if imported else "",
+            is_module_missing=True,
+            is_published=bool(hit.frames.known.distribution(hit.frames.provider)),
+            ran_as_a_module=any("runpy" in frame.path for frame in hit.raised.frames),
+        )
     if missing.kind == "member" and missing.owner:
         file = _MODULES_FILE.search(message)
-        return Lost(frames, missing.owner, missing.name, path=file[1] if file else "")
+        return Lost(frames, module=missing.owner, name=missing.name, module_path=file[1] if file else "")
     return None

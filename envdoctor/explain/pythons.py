@@ -14,8 +14,9 @@ from .catalog import FOLDER
 _MINORS = range(6, 15)
 #: Where the log does not show its Python, a fix is taken to work if it does on this one.
 _USUAL_MINOR = 10
-_VERSION = r"\d{1,9}(?:\.\d{1,9}){0,3}(?:(?:\.post|rc)\d{1,9})?"
-_CLAUSE = rf"(?:==\d{{1,9}}(?:\.\d{{1,9}})?\.\*|(?:<=?|>=|==){_VERSION})"
+_NUMBER = "[0-9]{1,9}"
+_VERSION = rf"{_NUMBER}(?:\.{_NUMBER}){{0,3}}(?:(?:\.post|rc){_NUMBER})?"
+_CLAUSE = rf"(?:=={_NUMBER}(?:\.{_NUMBER})?\.\*|(?:<=?|>=|==){_VERSION})"
 _PIN = re.compile(rf'(?<=[ "])([A-Za-z][\w.-]*)({_CLAUSE}(?:,{_CLAUSE})*)(?=[ "]|$)')
 
 

@@ -179,6 +179,8 @@ def read(text: str) -> Setting:
     capability = _with_dot(found["capability"], -1) or (gpus.capability(gpus.CARDS[card]) if card else None)
     prompt = _PROMPT.search(text)
     building = found["building"] or _last_collected(text)
+    if building and _was_built(building, text):
+        building = None
     return Setting(
         platform=next((name for name, pattern in _PLATFORMS.items() if pattern.search(text)), None),
         python=_with_dot(found["python"], 1),
@@ -236,6 +238,11 @@ def _driver_cuda(text: str) -> str | None:
     found = re.search(r"[Dd]river [Vv]ersion:? (\d{3})\.\d", text)
     release = cuda.cuda_of_driver(found[1]) if found else None
     return dotted(release) if release else None
+
+
+def _was_built(package: str, text: str) -> bool:
+    successes = re.findall(r"Successfully (?:installed|built) (.*)", text)
+    return any(re.sub(r"-\d.*", "", word) == package for line in successes for word in line.split())
 
 
 def _source_release(package: str, text: str) -> str | None:

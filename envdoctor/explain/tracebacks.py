@@ -121,7 +121,7 @@ def exceptions(log: Log) -> list[Raised]:
         if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
             _mark_last(frames, log, last_frame_row, number)
             told = lines.without_prefixes(row.raw[at:])
-            if latest and told.startswith(("NameError", "UnboundLocalError")):
+            if latest and told.startswith(("NameError", "UnboundLocalError")) and _ended_a_long_block(latest):
                 latest.handled = False  # the clean-up after it lacks what it would have defined
             latest = Raised(
                 number, at, told, tuple(frames), first_row if frames else number, _code_before(log, number, at)
@@ -132,6 +132,11 @@ def exceptions(log: Log) -> list[Raised]:
     if frames and latest and not latest.frames and not has_header:  # TorchScript and debuggers print the message first
         latest.frames = tuple(frames)
     return list(found.values())
+
+
+def _ended_a_long_block(raised: Raised) -> bool:
+    """It came from deep in a call, and not from a line that the code tried on purpose, such as an import."""
+    return len(raised.frames) > 1 and not raised.frames[0].code.startswith(("import ", "from "))
 
 
 def _code_before(log: Log, row: int, at: int) -> str:

@@ -1,35 +1,30 @@
-"""Words each cause, and marks it confirmed, possible or ruled out by what a check found."""
+"""Words each cause, puts them in order by what a check found, and gives the answer in one line."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..model.facts import Facts
-from ..model.packages import Package, canonical
-from ..model.report import Cause, Finding, Report
-from ..model.steps import IMPORT_TORCH
+from ..model.packages import canonical
+from ..model.report import Cause, Report
 from ..model.whereabouts import Sighting
 from ..probes.plurals import count
-from . import catalog
+from . import catalog, confirming
 from .advice import Adviser
-from .catalog import KnownCause, Template
+from .catalog import Template
 from .diagnosis import Diagnosis
 from .setting import THIS_PLATFORM
 
 _STATES = ("confirmed", "possible", "ruled-out")
 _INFERRED = "Inferred from the message and the frames: this is not an error that envdoctor knows."
 _IN_THE_FILES = "seen in the files of this machine"
-#: As notes, these findings describe something that does no harm.
-_HARMLESS_AS_NOTES = ("library-shadowed", "nvcc-torch-mismatch")
 
 
 def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None = None) -> Report:
     known = catalog.load()
     adviser = _adviser(diagnosis, check)
-    suspect = diagnosis.suspect if known.is_a(diagnosis.suspect or "", "extension") else None
     worded = [*_worded(diagnosis, adviser), *_inferred(diagnosis, adviser)]
-    causes = [_weighed(cause, check, suspect, diagnosis) for cause in worded]
+    causes = [confirming.judged(cause, check, diagnosis) for cause in worded] if check else worded
     if check and not diagnosis.is_ordinary and not any(cause.state == "confirmed" for cause in causes):
-        causes += _found_in_the_package(diagnosis, causes, check)
+        causes += confirming.found_in_the_package(diagnosis, causes, check)
     causes.sort(key=lambda cause: _STATES.index(cause.state))
     reading = known.signatures[diagnosis.signature] if diagnosis.signature else diagnosis.guess
     error = diagnosis.error
@@ -39,8 +34,7 @@ def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None 
         last_resort = known.steps["or_its_bug"] if may_be_a_bug else ()
         error = replace(error, fix=_next_step(adviser, (*(reading.fix if reading else ()), *general), last_resort))
     if sighting and error:
-        seen = _seen(diagnosis, sighting, check, causes[0] if causes else None, error.fix)
-        causes, error = [seen], replace(error, fix="")
+        causes, error = _after_a_sighting(sighting, diagnosis, check, causes, error.fix), replace(error, fix="")
     mistake = adviser.words(reading.says) if reading else ""
     return replace(
         check or Report(verdict="incomplete"),
@@ -102,69 +96,29 @@ def _inferred(diagnosis: Diagnosis, adviser: Adviser) -> Iterator[Cause]:
         yield Cause(guess.cause, layer, "possible", adviser.words(guess.says), evidence, _next_step(adviser, guess.fix))
 
 
-def _seen(diagnosis: Diagnosis, sighting: Sighting, check: Report | None, likeliest: Cause | None, step: str) -> Cause:
-    """`likeliest` is the log's own first cause, and `step` its next step where it has none."""
+def _after_a_sighting(
+    sighting: Sighting, diagnosis: Diagnosis, check: Report | None, causes: list[Cause], step: str
+) -> list[Cause]:
+    """`causes` are the log's own, and `step` is its next step where it has none."""
     known = catalog.load()
     words = known.sightings[sighting.kind]
     adviser = _adviser(diagnosis._replace(details=(*diagnosis.details, *sighting.values.items())), check)
-    name = words.cause or (likeliest.id if likeliest else "code-mistake")
-    fix = adviser.words(words.fix)
-    if words.keeps_the_fix and (otherwise := likeliest.fix if likeliest else step):
-        fix += f" Otherwise:\n{otherwise}"
-    return Cause(name, known.causes[name].layer, "confirmed", adviser.words(words.says), (_IN_THE_FILES,), fix)
+    name = words.cause or (causes[0].id if causes else "code-mistake")
+    summary, fix = adviser.words(words.says), adviser.words(words.fix)
+    seen = Cause(name, known.causes[name].layer, "confirmed", summary, (_IN_THE_FILES,), fix)
+    if not words.may_be_chance:
+        return [seen]
+    same = next((cause for cause in causes if cause.id == name), None)
+    if otherwise := same.fix if same else step:
+        seen = replace(seen, fix=f"{fix} Otherwise:\n{otherwise}")
+    seen = replace(seen, state="confirmed" if same and same.state == "confirmed" else "possible")
+    together = [seen, *(cause for cause in causes if cause is not same)]
+    return sorted(together, key=lambda cause: _STATES.index(cause.state))
 
 
 def _next_step(adviser: Adviser, fix: Template, last_resort: Template = ()) -> str:
     steps = (catalog.load().steps["its_own_advice"], fix, last_resort)
     return "\n".join(filter(None, map(adviser.words, steps)))
-
-
-def _weighed(cause: Cause, check: Report | None, suspect: str | None, diagnosis: Diagnosis) -> Cause:
-    """`suspect` is the extension that the log points to."""
-    if not check:
-        return cause
-    known = catalog.load().causes[cause.id]
-    proof = [finding for finding in check.findings if _confirms(finding, cause.id, check.facts, suspect)]
-    if cause.id == "package-versions":
-        proof = [finding for finding in proof if _is_about_the_same_packages(finding, diagnosis)]
-    if proof:
-        evidence = tuple(f"{finding.id}: {finding.summary}" for finding in proof)
-        return replace(cause, state="confirmed", evidence=cause.evidence + evidence, fix=proof[0].fix or cause.fix)
-    if cause.id == "torch-cpu-only" and check.facts and check.facts.torch and not check.facts.torch.cuda:
-        # With no GPU, a check does not report it.
-        return replace(cause, state="confirmed", evidence=(*cause.evidence, "the torch here is a CPU build"))
-    is_the_projects_own = cause.layer == "extension" and not suspect and _lacks_a_part(diagnosis)
-    if not is_the_projects_own and _could_have_seen(check, known, suspect):
-        return replace(cause, state="ruled-out", evidence=("the check found no sign of it here",), fix="")
-    return cause
-
-
-def _is_about_the_same_packages(finding: Finding, diagnosis: Diagnosis) -> bool:
-    """Most environments have some conflict that has nothing to do with the error."""
-    details = dict(diagnosis.details)
-    keys = ("caller", "caller_distribution", "provider", "provider_distribution", "changed", "wanted", "dependent")
-    named = {canonical(name) for name in (diagnosis.suspect, *map(details.get, keys)) if name}
-    return not named or canonical(finding.package or "") in named
-
-
-def _lacks_a_part(diagnosis: Diagnosis) -> bool:
-    """Of a package that a check knows nothing of, so that it cannot tell whether that is built."""
-    return bool(diagnosis.suspect) or not {"missing", "compiled_name", "checkout"}.isdisjoint(dict(diagnosis.details))
-
-
-def _found_in_the_package(diagnosis: Diagnosis, causes: list[Cause], check: Report) -> list[Cause]:
-    """The check's errors in the package that failed, where the log did not suggest them. They outrank its guesses."""
-    package = check.facts.package(diagnosis.suspect) if check.facts and diagnosis.suspect else None
-    if not package or not package.location or (diagnosis.causes and causes[0].layer in ("data", "memory")):
-        return []
-    errors = [each for each in check.findings if each.severity == "error" and each.package == package.name]
-    if diagnosis.causes:  # that the import fails is no news, and the log's cause says why
-        errors = [each for each in errors if each.id != "extension-import-failed"]
-    return [
-        Cause(each.id, each.layer, "confirmed", each.summary, each.evidence, each.fix)
-        for each in errors
-        if all(each.id != cause.id for cause in causes)
-    ]
 
 
 def _each_fix_once(causes: list[Cause]) -> Iterator[Cause]:
@@ -175,64 +129,6 @@ def _each_fix_once(causes: list[Cause]) -> Iterator[Cause]:
         essence = {line for line in lines if line.startswith("  ")} or set(lines)
         yield replace(cause, fix="") if essence <= said else cause
         said.update(lines)
-
-
-def _confirms(finding: Finding, cause_id: str, facts: Facts | None, suspect: str | None) -> bool:
-    cause = catalog.load().causes[cause_id]
-    if finding.id not in catalog.load().confirming(cause_id):
-        return False
-    if finding.severity == "info" and finding.id in _HARMLESS_AS_NOTES:
-        return False
-    if finding.package == "torch":
-        return cause.layer != "extension"
-    if cause.layer == "torch":
-        return False
-    if suspect is None or finding.package is None:
-        return True
-    # A fault in some other package confirms nothing, unless that is a library that runs the kernels of others.
-    package = facts.package(suspect) if facts else None
-    return canonical(finding.package) == canonical(package.name if package else suspect) or _is_front_end(
-        finding.package
-    )
-
-
-def _is_front_end(distribution: str) -> bool:
-    known = catalog.load()
-    module = distribution.replace("-", "_")
-    return known.is_a(module, "graph-library") and not known.is_a(module, "extension")
-
-
-def _could_have_seen(check: Report, cause: KnownCause, suspect: str | None) -> bool:
-    facts = check.facts
-    if not facts or not facts.torch or check.verdict == "incomplete":
-        return False
-    if cause.layer == "extension" and not _extensions_were_audited(facts, suspect):
-        return False
-    imported = any(step.name == IMPORT_TORCH and step.passed for step in check.steps)
-    torch_has_cuda = bool(facts.torch.cuda)
-    if cause.ruled_out_by == "import":
-        return imported
-    if cause.ruled_out_by == "install":
-        # Whether an extension lacks GPU code is judged only beside a CUDA torch.
-        return imported and (torch_has_cuda or "extension-cpu-only" not in cause.confirmed_by)
-    if cause.ruled_out_by == "gpu":
-        return torch_has_cuda and check.gpus_tested > 0
-    if cause.ruled_out_by == "toolkit":
-        return torch_has_cuda and bool(facts.toolkit.selected and facts.toolkit.selected.version)
-    return False
-
-
-def _extensions_were_audited(facts: Facts, suspect: str | None) -> bool:
-    if suspect:
-        return _was_audited(facts.package(suspect))
-    extensions = [package for package in facts.packages if package.module != "torch" and package.binaries]
-    return bool(extensions) and all(map(_was_audited, extensions))
-
-
-def _was_audited(package: Package | None) -> bool:
-    if package is None or not package.binaries:
-        return False
-    return not any(binary.unknown for binary in package.binaries)
 
 
 def _headline(diagnosis: Diagnosis, causes: list[Cause], mistake: str) -> str:

@@ -4,7 +4,7 @@ import os
 
 from ...model.whereabouts import Lost, Sighting
 from ...probes.worker.results import Survey
-from . import modules, names, paths
+from . import builds, modules, names, paths
 from .clone import Clone, has_line
 
 
@@ -14,13 +14,13 @@ def find(survey: Survey, lost: Lost, folder: str) -> Sighting | None:
         return None
     clone = Clone.of(lost, folder)
     if not lost.module:
-        return paths.find(lost.path, clone, folder)
+        return paths.find(lost.file, clone, folder)
     if not clone:
         return None
     if lost.is_module_missing:
         in_the_clone = modules.find(lost, clone, survey)
     else:  # the name may be that of a compiled module
-        in_the_clone = modules.never_built(f"{lost.module}.{lost.name}", clone, survey)
+        in_the_clone = builds.never_built(f"{lost.module}.{lost.name}", clone, survey)
     # An import in somebody else's package is not the user's to change.
     is_own_import = os.path.abspath(os.path.join(folder, lost.frames[-1][0])) in clone.scripts
     return in_the_clone or (names.find(lost, clone, survey) if lost.name and is_own_import else None)

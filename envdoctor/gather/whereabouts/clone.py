@@ -14,7 +14,7 @@ from ..disk import is_within, names_in
 from ..project.files import Files
 from ..project.walk import Walk
 
-_NOT_A_PROJECTS = re.compile(r"(?:site|dist)-packages|[/\\][Ll]ib(?:64)?[/\\]python\d|^<")
+_INSTALLED = re.compile(r"(?:site|dist)-packages|[/\\][Ll]ib(?:64)?[/\\]python\d|^<")
 
 
 def has_line(path: str, code: str, folder: str) -> bool:
@@ -37,7 +37,7 @@ class Clone:
     @classmethod
     def of(cls, lost: Lost, current: str) -> "Clone | None":
         """None where the script is in no project, since a home folder holds many that have nothing to do with it."""
-        own = [path for path, code in lost.frames if not _NOT_A_PROJECTS.search(path) and has_line(path, code, current)]
+        own = [path for path, code in lost.frames if not _INSTALLED.search(path) and has_line(path, code, current)]
         if not own:
             return None
         scripts = [os.path.abspath(os.path.join(current, path)) for path in own]
@@ -52,6 +52,16 @@ class Clone:
 
     def named(self, name: str) -> list[str]:
         return [path for path in self.code if os.path.basename(path) == name]
+
+    def files_of(self, module: str) -> list[str]:
+        """Sources and binaries whose paths end as its name does."""
+        ending = os.sep + module.replace(".", os.sep)
+        return [
+            path
+            for path in self.code
+            if os.path.join(os.path.dirname(path), os.path.basename(path).partition(".")[0]).endswith(ending)
+            and path.endswith((".py", ".pyx", ".so", ".pyd"))
+        ]
 
     def shown(self, path: str) -> str:
         return shown(path, self._current)

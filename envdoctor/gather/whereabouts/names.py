@@ -1,6 +1,5 @@
 """Where a package defines a name that one of its modules lacks."""
 
-import difflib
 import os
 import re
 
@@ -10,7 +9,7 @@ from .. import imports
 from ..project.files import Files
 from ..project.tree import MOST_CODE
 from .clone import Clone, code_under
-from .modules import ALIKE
+from .spelling import alike
 
 _DEFINED = r"(?m)^(?:(?:async )?def |class )({0})\b|^({0}) ?(?::[^=\n]{{1,100}})?=(?!=)"
 _NOT_FOR_IMPORT = re.compile(r"(?:^|\.)(?:tests?|testing|examples?|_?vendor(?:ed)?|extern|setup)\b|dummy|[^\w.]")
@@ -25,18 +24,18 @@ def find(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
         return None
     if definers:
         return Sighting("name-is-elsewhere", {"definer": definers[0], "wanted": lost.name})
-    text = Files(package).text(lost.path) if lost.path else ""
+    text = Files(package).text(lost.module_path) if lost.module_path else ""
     defined = ["".join(each) for each in re.findall(_DEFINED.format(r"[A-Za-z_]\w*"), text)]
-    alike = difflib.get_close_matches(lost.name, defined, 1, ALIKE)
-    return Sighting("name-misspelt", {"meant": alike[0], "wanted": lost.name}) if alike else None
+    meant = alike(lost.name, defined)
+    return Sighting("name-misspelt", {"meant": meant[0], "wanted": lost.name}) if meant else None
 
 
 def _package_folder(lost: Lost, clone: Clone, survey: Survey) -> str | None:
     """That of the module's top level. The message has the module's own file, from Python 3.7 on."""
     top = lost.module.partition(".")[0]
-    before, found, _ = lost.path.rpartition(os.sep + lost.module.replace(".", os.sep))
+    before, found, _ = lost.module_path.rpartition(os.sep + lost.module.replace(".", os.sep))
     if found:
-        return os.path.join(before, top) if os.path.isfile(lost.path) else None
+        return os.path.join(before, top) if os.path.isfile(lost.module_path) else None
     return clone.located(top, survey) or imports.locate(top, survey)
 
 

@@ -1,6 +1,5 @@
 """Why a file was not found: which part of its path is wrong, and where the file is."""
 
-import difflib
 import os
 from itertools import islice
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from ...model.whereabouts import Sighting
 from ..disk import is_within
 from .clone import Clone, shown
-from .modules import ALIKE, plain
+from .spelling import alike, plain
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".gz", ".7z", ".rar")
 #: Of a folder, this many entries are looked at.
@@ -30,7 +29,7 @@ def find(path: str, clone: Clone | None, current: str) -> Sighting | None:
     first_missing = [each for each in (whole, *whole.parents) if not os.path.exists(each)][-1]
     values = {"path": path, "part": shown(str(first_missing), current)}
     if first_missing.is_symlink():
-        return Sighting("broken-link", values | {"target": os.readlink(first_missing)})
+        return Sighting("broken-link", values)
     beside = _entries(first_missing.parent)
     if found := _elsewhere(whole, first_missing, beside):
         return Sighting("file-is-elsewhere", values | {"found": shown(str(found), current)})
@@ -56,14 +55,10 @@ def _entries(folder: Path) -> list[str]:
 def _elsewhere(whole: Path, first_missing: Path, beside: list[str]) -> Path | None:
     """The same path with one part spelt otherwise, put in or left out, as an archive's own top folder does to it."""
     folder, name, rest = first_missing.parent, first_missing.name, whole.relative_to(first_missing)
-    alike = [each for each in beside if plain(each) == plain(name)]
-    if whole != first_missing:  # a file of nearly the same name is most often another frame or another checkpoint
-        alike += difflib.get_close_matches(name, beside, 3, ALIKE)
-    tries = [folder / each / rest for each in alike if _digits(each) == _digits(name)]
+    spellings = [each for each in beside if plain(each) == plain(name)]
+    if whole != first_missing:  # a file of nearly the same name is most often another checkpoint
+        spellings += [each for each in alike(name, beside) if abs(len(each) - len(name)) <= 1]
+    tries = [folder / each / rest for each in spellings]
     tries += [folder / rest] if whole != first_missing else []
     deeper = [each for each in (folder / entry / name / rest for entry in beside) if os.path.exists(each)]
     return next(filter(os.path.exists, tries), deeper[0] if len(deeper) == 1 else None)
-
-
-def _digits(name: str) -> str:
-    return "".join(filter(str.isdigit, name))
