@@ -17,6 +17,8 @@ _PATTERNS = {
     "torch": (
         rf"with CUDA \w+ \(you have {_VERSION}",
         rf"Expected PyTorch version [\d.]{{1,8}} but found version {_VERSION}",
+        rf"Your installed torch=={_VERSION}",
+        rf"PyTorch CUDA builds for release {_VERSION}",
         rf"torch\.__version__ {{1,3}}= {_VERSION}",
         rf"orch(?: [Vv]ersion)?(?: is|:|=|) {{1,40}}v?{_VERSION}(?![\d.]| with CUDA|,? (?:or|and) )",
         r"torch[-=]=?['\"]?(\d\.\d{1,2}\.\d\+c\w{2,5})",
@@ -54,7 +56,7 @@ _PATTERNS = {
     ),
     "capability": (
         r"with CUDA capability sm_(\d{2,3})",
-        r"of cuda capability (\d{1,2}\.\d)",
+        r"of c(?:uda capability|ompute capability \(CC\)) (\d{1,2}\.\d)",
         r"GPU has (?:compute )?capability \(?(\d{1,2}[.,] ?\d)",
         r"for compute capability (\d{2,3})\b",
         r"ompute(?<!\(compute) [Cc]apability(?: is|:)? (\d{1,2}\.\d)(?![\d+]|\.\d| (?:or|and|to) )",
