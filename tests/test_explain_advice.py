@@ -208,3 +208,35 @@ def test_the_installed_torchs_own_message_for_another_nvcc_is_known(tmp_path, mo
     with pytest.raises(RuntimeError) as raised:
         cpp_extension._check_cuda_version("g++", "12.2.0")
     assert "nvcc is CUDA 9.2, and torch was built with CUDA 13.0" in answer(trace(f"RuntimeError: {raised.value}"))
+
+
+@pytest.mark.parametrize(
+    "advice",
+    [
+        "Your installed torch==2.14.1+cu130 does not include kernels for this GPU.",
+        "No published PyTorch CUDA builds for release 2.14.1+cu130 support this GPU.",
+    ],
+)
+def test_torchs_warning_of_the_gpu_gives_the_capability_and_the_build(advice):
+    shown = setting.read(f"UserWarning: Found GPU0 Widget which is of compute capability (CC) 7.0.\n{advice}\n")
+    assert (shown.capability, shown.torch, shown.torch_cuda) == ("7.0", "2.14.1+cu130", "13.0")
+
+
+def test_torchs_warning_of_the_gpu_explains_a_convolution_with_no_engine():
+    warning = "UserWarning: Found GPU0 Tesla V100-SXM2-32GB which is of compute capability (CC) 7.0.\n"
+    error = trace("RuntimeError: GET was unable to find an engine to execute this computation", "torch/nn/conv.py")
+    assert diagnosed(error).causes[0] == "library-shadowed"
+    assert diagnosed(warning + error).causes[0] == "torch-missing-arch"
+
+
+def test_two_pins_that_conflict_are_not_a_missing_wheel():
+    log = """\
+ERROR: Cannot install torch==2.9.0 and torchvision==0.23.0 because these package versions have conflicting dependencies.
+The conflict is caused by:
+    The user requested torch==2.9.0
+    torchvision 0.23.0 depends on torch==2.8.0
+Additionally, some packages in these conflicts have no matching distributions available for your environment:
+    torch
+ERROR: ResolutionImpossible
+"""
+    assert diagnosed(log).signature == "pins-conflict"
