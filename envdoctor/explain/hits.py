@@ -131,11 +131,11 @@ class Hits:
         first, *later = (hit for hit in serious if hit.level == gravest)
         if not first.signature:
             first = next((hit for hit in later if hit.signature and self._tells_more(first, hit)), first)
+        elif first.signature.wraps_loader:
+            first = next(filter(self._is_known_error_of_loader, later), first)
         elif _is_a_summary(first):  # code that is compiled on first use prints the compiler's output after it
             told = (hit for hit in later if hit.signature and not _is_a_summary(hit))
             first = next((hit for hit in told if lines.is_a_tools_error(self._log.rows[hit.row].text)), first)
-        elif first.signature.wraps_loader:
-            first = next(filter(self._is_known_error_of_loader, later), first)
         return self._fullest_telling(first, later)
 
     def _failed_install_before(self, hit: Hit, serious: list[Hit]) -> list[Hit]:
@@ -239,10 +239,9 @@ class Hits:
 
 def _is_a_summary(hit: Hit) -> bool:
     """It says only that a build failed."""
-    signature = hit.signature
-    return bool(
-        signature and signature.is_general and signature.catch_all and signature.causes[:1] == ("build-failed",)
-    )
+    if not hit.signature or not hit.signature.is_general:
+        return False
+    return hit.signature.catch_all and hit.signature.causes[:1] == ("build-failed",)
 
 
 def _says_little(hit: Hit) -> bool:
