@@ -73,3 +73,30 @@ def test_a_script_in_a_clone_shows_that_the_installed_copy_is_another(script, si
         "ImportError: cannot import name 'Dial' from 'widgets' (/env/site-packages/widgets/__init__.py)"
     )
     assert diagnosed(log).signature == signature
+
+
+@pytest.mark.parametrize(
+    "ending", ["gmake[1]: *** [src/all] Fehler 2", "xargs: python: terminated by signal 9", "job killed with signal 15"]
+)
+def test_a_log_that_ends_in_a_failure_has_an_error(ending):
+    assert diagnosed(f"epoch 1\nepoch 2\n{ending}").error.text == ending
+
+
+def test_a_traceback_counts_for_more_than_what_the_application_said_before_it():
+    log = "Returned exception: 'Flag' object has no attribute 'value'\n" + trace(
+        "ModuleNotFoundError: No module named 'accelerate'"
+    )
+    assert diagnosed(log).causes == ("package-missing",)
+
+
+@pytest.mark.parametrize(
+    ("header", "signature"),
+    [
+        ("edit_dist.h", "release-leaves-out-a-header"),
+        ("cuda_runtime.h", "no-toolkit"),
+        ("sndfile.h", "system-headers-missing"),
+    ],
+)
+def test_only_an_unknown_header_is_laid_to_the_source_archive(header, signature):
+    log = f"Using cached fastops-1.0.tar.gz\ncsrc/a.cu:9:23: fatal error: {header}: No such file or directory"
+    assert diagnosed(log).signature == signature

@@ -46,6 +46,9 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "subject": names.subject(frames.message, hit.raised.statement if hit.raised else ""),
         "importing_folder": frames.importing_folder,
         "own_line": frames.own_line,
+        "in_a_loop": "" if hit.raised and hit.raised.statement.startswith("for ") else None,
+        "all_in_own_code": "" if frames.frames and not any(each.package for each in frames.frames) else None,
+        "first_of": "" if hit.raised and re.search(r"\w\[(?:0|-1)\]", hit.raised.statement) else None,
         "in_own_code": "" if frames.in_own_code else None,
         "asynchronous": "" if "CUDA error" in quote or "Assertion `" in quote else None,
     }

@@ -212,6 +212,10 @@ class Hits:
         """In an issue pasted whole, the title or a sentence repeats the error with no frames, or only a part of it."""
         if first.has_frames:
             return first
+        if first.signature and first.signature.catch_all and not _is_a_summary(first):
+            # What an application prints of an error that it caught says less than the traceback below it.
+            below = (hit for hit in later if hit.has_frames and hit.signature and not hit.signature.catch_all)
+            first = next(below, first)
         title = self._log.rows[first.row].raw
         words = title[first.at :].strip(" .`'\"")
         title = title if lines.is_a_tools_error(title) else words

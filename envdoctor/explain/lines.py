@@ -43,7 +43,7 @@ _FAILURE = re.compile(
     r"(?i)(?<!\bno )(?<!\b0 )(?<!without )(?<!-Wno-)\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)"
     r"(?![\w/-]|\.[a-z])"
     r"(?!\s*[:=]?\s*[\d.]+(?:[\s,%]|$)|\s(?:rate|count))"
-    r"|\*\*\* .{0,200}Error \d"
+    r"|make(?:\[\d+\])?: \*\*\* |\*\*\* .{0,200}Error \d|(?:terminated|killed) (?:by|with) signal"
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
     r"|^(?:could not|cannot|can't|unable to) |\bcancelled at\b"
 )

@@ -84,7 +84,7 @@ def subject(message: str, code: str) -> str | None:
     """The expression in `code` that lacks the attribute or cannot be indexed, if only one could be meant."""
     if lacking := re.search(r"object has no attribute '(\w{1,80})'", message):
         use = rf"\.{lacking[1]}\b"
-    elif "not subscriptable" in message or "item assignment" in message:
+    elif "not subscriptable" in message or "item assignment" in message or "index out of range" in message:
         use = r"\["
     else:
         return None
