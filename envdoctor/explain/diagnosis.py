@@ -1,15 +1,13 @@
-"""Orders the causes of a log's error by what the log itself shows, and gathers that evidence."""
+"""Puts together what a log says of its error: its causes, the evidence for them, and the values for their fixes."""
 
 import re
 from typing import NamedTuple
 
 from ..model.report import LogError
 from ..model.secrets import shorten
-from ..model.units import numbers
 from ..model.whereabouts import Lost
-from ..tables import wheels
-from . import catalog, checkouts, details, lines, losses, pastes, places, pythons, setting, sizes
-from .catalog import Catalog, Guess, Signature
+from . import catalog, checkouts, details, lines, losses, ordering, pastes, places, pythons, setting
+from .catalog import Catalog, Guess
 from .hits import Hit, Hits
 from .logs import LONGEST_QUOTE, Log, Row
 from .setting import Setting
@@ -23,9 +21,6 @@ _LACKS_SOMETHING = re.compile(
     r"NoneType|not (?:defined|available|found)|has no attribute|ImportError|ModuleNotFound|NotImplemented"
     r"|takes no arguments"
 )
-_NOT_INSTALLED = ("package-missing", "extension-missing", "torch-missing")
-#: The capabilities that every published CUDA build of torch runs on, since 1.0 and since 2.0.
-_ALWAYS_COVERED, _COVERED_BY_TORCH_TWO = (75,), (75, 80, 86, 89)
 
 
 class Diagnosis(NamedTuple):
@@ -62,14 +57,10 @@ def diagnose(given: Log) -> Diagnosis:
     read = details.read(telling, quote, log, known)
     suspect = _suspect(telling, read, known) or first.frames.suspect
     read |= details.of_library(suspect, log, known) | _of_its_source(telling, suspect)
-    causes = _causes(telling, log, shown)
     if warning and not first.signature:
         read |= details.own_advice(quote)
     if shown.building and shown.release:
         read |= pythons.outgrown(shown.building, shown.release, shown.python)
-        causes = _with_the_lack_of_a_wheel(causes, telling, "last_python" in read, known)
-    if "started_in_it" in read and causes[:1] == ("extension-not-built",):
-        causes = ("source-folder-imported", *causes)
     guess = None
     if not telling.signature:
         guess, groups = _guess(first, f"{quote} {read.get('assertion', '')}".strip())
@@ -81,7 +72,7 @@ def diagnose(given: Log) -> Diagnosis:
     as_given = quote if log is given else _as_pasted(shown_row, given)
     return Diagnosis(
         error=LogError(shown_row.line, as_given, first.frames.suspect or first.frames.raised_in),
-        causes=_singled_out_first(causes, [hit for hit in hits.all if hit.row != telling.row]),
+        causes=ordering.likeliest_first(telling, hits.all, log, shown, read),
         signature=telling.name,
         guess=guess,
         suspect=suspect,
@@ -196,67 +187,6 @@ def _says_the_same(error: Hit, warning: Hit) -> bool:
     return error.signature.causes[:1] == warning.signature.causes[:1] and not error.signature.symptom
 
 
-def _with_the_lack_of_a_wheel(causes: tuple[str, ...], hit: Hit, is_outgrown: bool, known: Catalog) -> tuple[str, ...]:
-    """pip compiled a package that needs no torch only because it found no wheel, and a wheel is the shorter way."""
-    if causes and known.causes[causes[0]].layer in ("system", "memory"):
-        return causes
-    is_a_summary = not hit.signature or (hit.signature.catch_all and hit.signature.is_general)
-    is_plain = bool(known.distribution((hit.frames.building or "").lower())) and not hit.frames.libraries
-    return ("release-has-no-wheel", *causes) if is_outgrown or (is_a_summary and is_plain) else causes
-
-
 def _suspect(hit: Hit, read: dict[str, str], known: Catalog) -> str | None:
     name = read.get("package") or (hit.signature.package if hit.signature else None) or hit.frames.suspect
     return known.spellings.get(name.lower().replace("-", "_"), name) if name else None
-
-
-def _causes(hit: Hit, log: Log, shown: Setting) -> tuple[str, ...]:
-    if not hit.signature:
-        return ()
-    in_extension = hit.frames.in_extension()
-    causes = hit.signature.causes
-    if in_extension and hit.signature.causes_in_extension:
-        causes = hit.signature.causes_in_extension
-    causes = sizes.causes_by_size(log.between(hit.row, hit.row + 3), causes, in_extension)
-    return _by_setting(causes, shown)
-
-
-def _first(cause: str, causes: tuple[str, ...]) -> tuple[str, ...]:
-    return (cause, *(other for other in causes if other != cause)) if cause in causes else causes
-
-
-def _by_setting(causes: tuple[str, ...], shown: Setting) -> tuple[str, ...]:
-    # On Windows and macOS, the torch that pip gives by default is a CPU build.
-    may_be_default = shown.platform in ("Windows", "macOS") and not shown.torch_cuda
-    may_be_default = may_be_default and causes[:1] != ("unsupported-input",)  # which holds with either build
-    if may_be_default or (shown.torch or "").endswith("+cpu"):
-        causes = _first("torch-cpu-only", causes)
-    nvcc, torch_cuda = numbers(shown.nvcc), numbers(shown.torch_cuda)
-    if "build-failed" in causes and nvcc and torch_cuda and nvcc[0] != torch_cuda[0]:
-        return ("nvcc-torch-mismatch", *causes)
-    if shown.ran_from and causes and causes[0] in _NOT_INSTALLED:
-        return ("other-interpreter", *causes)
-    covers = _torch_covers_the_gpu(shown) if causes and causes[0].endswith("-missing-arch") else None
-    if covers:
-        return tuple(sorted(causes, key=lambda cause: cause == "torch-missing-arch"))
-    return causes if covers is None else _first("torch-missing-arch", causes)
-
-
-def _torch_covers_the_gpu(shown: Setting) -> bool | None:
-    """None where the log leaves it open."""
-    version, build = numbers(shown.torch)[:2], numbers(shown.torch_cuda)
-    if not shown.sm:
-        return None
-    if version and build:
-        return wheels.has_code_for(shown.sm, version, build)
-    covered = _COVERED_BY_TORCH_TWO if shown.has_torch_two or version >= (2, 0) else _ALWAYS_COVERED
-    return True if shown.sm in covered else None
-
-
-def _singled_out_first(causes: tuple[str, ...], elsewhere: list[Hit]) -> tuple[str, ...]:
-    """Another line may single out one of the causes, as a kernel's own assert does for a device-side assert."""
-    signatures: list[Signature] = [hit.signature for hit in elsewhere if hit.signature and hit.signature.causes]
-    for signature in signatures:
-        if signature.causes[0] in causes and len(signature.causes) < len(causes) and not signature.catch_all:
-            return _first(signature.causes[0], causes)
-    return causes
