@@ -1,6 +1,8 @@
 """The advice of `explain` agrees with what the log shows. The logs are written for these tests."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -199,16 +201,13 @@ def test_a_version_in_a_messages_prose_is_not_the_setting(prose):
 
 @pytest.mark.slow
 def test_the_installed_torchs_own_message_for_another_nvcc_is_known(tmp_path, monkeypatch):
-    from torch.utils import cpp_extension
-
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/nvcc").write_text("#!/bin/sh\necho 'Cuda compilation tools, release 9.2, V9.2.88'\n")
     (tmp_path / "bin/nvcc").chmod(0o755)
-    monkeypatch.setattr(cpp_extension, "CUDA_HOME", str(tmp_path))
-    monkeypatch.setattr("torch.version.cuda", "13.0")
-    with pytest.raises(RuntimeError) as raised:
-        cpp_extension._check_cuda_version("g++", "12.2.0")
-    assert "nvcc is CUDA 9.2, and torch was built with CUDA 13.0" in answer(trace(f"RuntimeError: {raised.value}"))
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    script = "from torch.utils import cpp_extension; cpp_extension._check_cuda_version('g++', '12.2.0')"
+    log = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False).stderr
+    assert re.search(r"nvcc is CUDA 9\.2, and torch was built with CUDA 1\d\.\d", answer(log))
 
 
 @pytest.mark.parametrize(
