@@ -1,6 +1,5 @@
 """A known message is known however it is pasted."""
 
-import random
 import re
 
 import pytest
@@ -18,8 +17,7 @@ def on_the_last_line(change):
 
 
 #: Each way to paste a log, and the share of the examples that must keep their answer. Some cannot: a bare KeyError says
-#: nothing without its name, and a short message loses its meaning with its last letters. Each share leaves room for
-#: chance, since any new example changes the sample.
+#: nothing without its name, and a short message loses its meaning with its last letters.
 WAYS = {
     "no exception": (on_the_last_line(lambda line: re.sub(r"^[\w.]*(?:Error|Exception): ", "", line)), 0.9),
     "double quotes": (on_the_last_line('"{}"'.format), 0.98),
@@ -31,7 +29,7 @@ WAYS = {
     "quoted in a sentence": (on_the_last_line('It stops with "{}" every time.'.format), 0.98),
     "in a sentence": (on_the_last_line("When I train it, I get {}".format), 0.97),
     "one line": (lambda log: " ".join(log.split()), 0.97),
-    "cut short": (on_the_last_line(lambda line: line[:-3]), 0.87),
+    "cut short": (on_the_last_line(lambda line: line[:-3]), 0.9),
 }
 
 
@@ -44,7 +42,7 @@ def examples():
     logs = [
         logs_with(example, signature)[0] for signature in KNOWN.signatures.values() for example in signature.examples
     ]
-    return {log: answer(log) for log in random.Random(0).sample(logs, 1000)}
+    return {log: answer(log) for log in logs}
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ def owners(text):
 def test_an_account_that_is_a_number_is_hidden_and_a_shelf_is_not():
     assert owners("/home/4711/miniconda3/bin/python") == ["4711"]
     assert owners("/home/2024/kim/miniconda3/bin/python") == ["kim"]
+    assert owners("/home/4711/kim/miniconda3/bin/python") == ["4711", "kim"]
     assert "4711" in owners("/home/4711/work/train.py")
 
 
