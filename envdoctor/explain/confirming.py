@@ -34,8 +34,11 @@ def judged(cause: Cause, check: Report, diagnosis: Diagnosis) -> Cause:
 def _has_a_cpu_torch(check: Report) -> bool:
     """With no GPU, that is no finding."""
     torch = check.facts.torch if check.facts else None
-    was_imported = any(step.name == IMPORT_TORCH and step.passed for step in check.steps)
-    return bool(torch and was_imported and not torch.cuda and not torch.hip)
+    return bool(torch and _torch_was_imported(check) and not torch.cuda and not torch.hip)
+
+
+def _torch_was_imported(check: Report) -> bool:
+    return any(step.name == IMPORT_TORCH and step.passed for step in check.steps)
 
 
 def _is_about_the_same_packages(finding: Finding, diagnosis: Diagnosis) -> bool:
@@ -97,7 +100,7 @@ def _could_have_seen(check: Report, cause: KnownCause, suspect: str | None) -> b
         return False
     if cause.layer == "extension" and not _extensions_were_audited(facts, suspect):
         return False
-    imported = any(step.name == IMPORT_TORCH and step.passed for step in check.steps)
+    imported = _torch_was_imported(check)
     torch_has_cuda = bool(facts.torch.cuda)
     if cause.ruled_out_by == "import":
         return imported

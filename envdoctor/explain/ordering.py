@@ -38,9 +38,9 @@ def _with_the_lack_of_a_wheel(causes: tuple[str, ...], hit: Hit, is_outgrown: bo
     """pip compiled a package that needs no torch only because it found no wheel, and a wheel is the shorter way."""
     if causes and known.causes[causes[0]].layer in ("system", "memory"):
         return causes
-    is_a_summary = not hit.signature or (hit.signature.catch_all and hit.signature.is_general)
+    names_no_cause = not hit.signature or (hit.signature.catch_all and hit.signature.is_general)
     is_plain = bool(known.distribution((hit.frames.building or "").lower())) and not hit.frames.libraries
-    return ("release-has-no-wheel", *causes) if is_outgrown or (is_a_summary and is_plain) else causes
+    return ("release-has-no-wheel", *causes) if is_outgrown or (names_no_cause and is_plain) else causes
 
 
 def _first(cause: str, causes: tuple[str, ...]) -> tuple[str, ...]:

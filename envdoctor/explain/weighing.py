@@ -25,7 +25,7 @@ def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None 
     causes = [confirming.judged(cause, check, diagnosis) for cause in worded] if check else worded
     if check and not diagnosis.is_ordinary and not any(cause.state == "confirmed" for cause in causes):
         causes += confirming.found_in_the_package(diagnosis, causes, check)
-    causes.sort(key=lambda cause: _STATES.index(cause.state))
+    causes = _by_state(causes)
     reading = known.signatures[diagnosis.signature] if diagnosis.signature else diagnosis.guess
     error = diagnosis.error
     if error and not causes:
@@ -112,8 +112,11 @@ def _after_a_sighting(
     if otherwise := same.fix if same else step:
         seen = replace(seen, fix=f"{fix} Otherwise:\n{otherwise}")
     seen = replace(seen, state="confirmed" if same and same.state == "confirmed" else "possible")
-    together = [seen, *(cause for cause in causes if cause is not same)]
-    return sorted(together, key=lambda cause: _STATES.index(cause.state))
+    return _by_state([seen, *(cause for cause in causes if cause is not same)])
+
+
+def _by_state(causes: list[Cause]) -> list[Cause]:
+    return sorted(causes, key=lambda cause: _STATES.index(cause.state))
 
 
 def _next_step(adviser: Adviser, fix: Template, last_resort: Template = ()) -> str:

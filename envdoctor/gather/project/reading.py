@@ -14,7 +14,7 @@ from .files import Files
 from .installed import Installed
 from .lists import Listing
 from .local import Source
-from .tree import Tree
+from .tree import Tree, is_empty_submodule
 
 _USUAL = ("requirements.txt", "environment.yml", "environment.yaml")
 _LIST = re.compile(r"requirements?[\w.-]*\.txt|(conda[-_]?)?env(ironment)?([-_.][\w.-]*)?\.ya?ml|conda\.ya?ml")
@@ -48,7 +48,7 @@ def read(survey: Survey, path: str) -> Project:
                 own.add_line(line, own.paths[-1])
     packages = [source.describe() for source in sources]
     submodules = tree.submodules()
-    empty = [folder for folder in submodules if not names_in(folder) or list(names_in(folder)) == [".git"]]
+    empty = list(filter(is_empty_submodule, submodules))
     for folder in listed:
         is_installed = canonical(os.path.basename(folder)) in installed.by_name
         if not (is_installed or _is_installable(folder) or any(is_within(folder, each) for each in empty)):

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 
 from ...tables import projects
-from ..disk import read_text
+from ..disk import names_in, read_text
 from .code import Import, ImportGraph, imports_in
 from .files import LARGEST_FILE, Files
 from .walk import NATIVE_SOURCES, Walk
@@ -96,3 +96,8 @@ def submodules_in(files: Files, path: str) -> list[str]:
         return []
     listed = [section["path"].strip('"') for section in parser.values() if "path" in section]
     return [os.path.normpath(os.path.join(os.path.dirname(path), each)) for each in listed]
+
+
+def is_empty_submodule(folder: str) -> bool:
+    """An interrupted fetch leaves only .git in it."""
+    return names_in(folder) <= {".git"}

@@ -32,6 +32,7 @@ class Clone:
     def __init__(self, root: str, scripts: list[str], current: str) -> None:
         """`scripts` are the traceback's files in it, the outermost first."""
         self.root, self.scripts, self._current = root, scripts, current
+        self.script_folder = os.path.dirname(scripts[0])
         self.files = Files(root)
 
     @classmethod
@@ -69,7 +70,7 @@ class Clone:
     def located(self, module: str, survey: Survey) -> str | None:
         """Where the script finds it. A script's path begins with its own folder, and not with the current one."""
         rest = [folder for folder in survey.path if os.path.abspath(folder) != self._current]
-        return imports.locate(module, survey._replace(path=[os.path.dirname(self.scripts[0]), *rest]))
+        return imports.locate(module, survey._replace(path=[self.script_folder, *rest]))
 
     def builder_of(self, path: str) -> str | None:
         """The nearest folder that has a setup.py."""

@@ -6,7 +6,7 @@ from ...model.whereabouts import Lost, Sighting
 from ...probes.worker.results import Survey
 from ...tables import projects
 from ..disk import names_in
-from ..project.tree import submodules_in
+from ..project.tree import is_empty_submodule, submodules_in
 from . import builds
 from .clone import Clone
 from .spelling import alike, plain
@@ -17,9 +17,10 @@ _TELLING_LENGTH = 8
 
 def find(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
     if "." not in lost.module and (installed := clone.located(lost.module, survey)):
-        is_beside_the_script = os.path.dirname(installed) == os.path.dirname(clone.scripts[0])
-        if not (is_beside_the_script and lost.ran_as_a_module):
-            return None if is_beside_the_script else Sighting("installed-here", {"found": clone.shown(installed)})
+        if os.path.dirname(installed) != clone.script_folder:
+            return Sighting("installed-here", {"found": clone.shown(installed)})
+        if not lost.ran_as_a_module:  # then the script's folder was on the path
+            return None
     return (
         _in_an_empty_submodule(lost, clone)
         or builds.never_built(lost.module, clone, survey, lost.is_published)
@@ -35,7 +36,7 @@ def _in_an_empty_submodule(lost: Lost, clone: Clone) -> Sighting | None:
     for path in clone.named(".gitmodules"):
         for folder in submodules_in(clone.files, path):
             name = plain(os.path.basename(folder))
-            if (name in parts or (may_be_a_fork and parts[0] in name)) and not names_in(folder) - {".git"}:
+            if (name in parts or (may_be_a_fork and parts[0] in name)) and is_empty_submodule(folder):
                 return Sighting("empty-submodule", {"folder": clone.shown(folder), "root": clone.shown(clone.root)})
     return None
 
@@ -51,7 +52,7 @@ def _out_of_reach(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
         if not other or not os.path.isdir(package) or os.path.samefile(other, package):
             return None
         values["other"] = clone.shown(other)
-        if os.path.dirname(other) == os.path.dirname(clone.scripts[0]):
+        if os.path.dirname(other) == clone.script_folder:
             return Sighting("hidden-beside-the-script", values)
         marker = {} if "__init__.py" in names_in(package) else {"marker": f"{clone.shown(package)}/__init__.py"}
         return Sighting("hidden-by-another", values | marker)
@@ -75,7 +76,7 @@ def _is_a_namesake(path: str, parent: str, lost: Lost, clone: Clone) -> bool:
     """A mock of the package, or a wrapper that is named after it, such as backends/open3d.py."""
     top = lost.module.partition(".")[0]
     folders = os.path.relpath(parent, clone.root).lower().split(os.sep)
-    if parent != os.path.dirname(clone.scripts[0]) and any(map(projects.AUXILIARY.fullmatch, folders)):
+    if parent != clone.script_folder and any(map(projects.AUXILIARY.fullmatch, folders)):
         return True
     if lost.is_published:
         is_a_project = parent == clone.root or not names_in(parent).isdisjoint(("setup.py", "pyproject.toml"))
@@ -87,7 +88,7 @@ def _misspelt(lost: Lost, clone: Clone) -> Sighting | None:
     *packages, last = lost.module.split(".")
     if lost.is_published:
         return None
-    for start in dict.fromkeys([os.path.dirname(clone.scripts[0]), clone.root]):
+    for start in dict.fromkeys([clone.script_folder, clone.root]):
         folder = os.path.join(start, *packages)
         there = [
             name.removesuffix(".py")
