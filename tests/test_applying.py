@@ -20,10 +20,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+import envdoctor
+from envdoctor.gather.install.fix_record import busy, interrupted
 from envdoctor.model.errors import ResourceError, UsageError
 from envdoctor.model.facts import Python
 from envdoctor.repair.applying import guard, snapshot
-from envdoctor.repair.applying.guard import Guard, busy, interrupted, prefix_of, refusal
+from envdoctor.repair.applying.guard import Guard, prefix_of, refusal
 from envdoctor.repair.tools import Tools
 
 from .support import real
@@ -328,6 +330,25 @@ def test_an_installer_that_outlives_a_kill_is_ended_before_the_restore(env, tool
     with Guard(str(env), tools) as held, contextlib.suppress(psutil.NoSuchProcess):
         assert held.recovered and state(env) == before
         assert orphan.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_check_tells_of_a_killed_apply_and_not_of_one_under_way(tools, tmp_path):
+    prefix = tmp_path / "venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", prefix], check=True)
+
+    def is_told():
+        report = envdoctor.check(quick=True, python=prefix / "bin/python")
+        return "fix-interrupted" in [finding.id for finding in report.findings]
+
+    if not (pid := os.fork()):
+        with Guard(str(prefix), tools) as held, held.transaction():
+            os._exit(0)
+    os.waitpid(pid, 0)
+    assert is_told()
+    with Guard(str(prefix), tools) as held, held.transaction():
+        assert not is_told()
+    assert not is_told()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

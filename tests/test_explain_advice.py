@@ -8,6 +8,9 @@ import pytest
 
 from envdoctor.explain import catalog, pythons, setting
 from envdoctor.explain.weighing import weigh
+from envdoctor.model.report import Finding, Report
+from envdoctor.report.render import markdown
+from envdoctor.report.render.text import render as as_text
 
 from .explain_logs import diagnosed, trace
 
@@ -240,3 +243,21 @@ Additionally, some packages in these conflicts have no matching distributions av
 ERROR: ResolutionImpossible
 """
     assert diagnosed(log).signature == "pins-conflict"
+
+
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_a_warning_of_the_check_is_given_whole_only_if_it_bears_on_the_error(form):
+    findings = (
+        Finding("cuda-home-invalid", "warning", "toolkit", "No bin there.", ("odd layout",), "  ln -s a b"),
+        Finding("torch-missing", "error", "torch", "No torch.", ("empty site",), "  pip install torch"),
+    )
+    check = Report(verdict="fail", findings=findings)
+    unrelated = shown(weigh(diagnosed(trace("KeyError: 'lr'")), check), form)
+    assert "cuda-home-invalid (warning): No bin there." in unrelated and "empty site" in unrelated
+    assert "ln -s" not in unrelated and "odd layout" not in unrelated
+    related = shown(weigh(diagnosed(trace("OSError: CUDA_HOME environment variable is not set.")), check), form)
+    assert "ln -s" in related and "odd layout" in related and "no tie" not in related
+
+
+def shown(report, form):
+    return as_text(report) if form == "text" else markdown.render(report).partition("<details>")[0]

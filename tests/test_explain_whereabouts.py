@@ -1,5 +1,6 @@
 """With a check, `explain` looks for what is missing in this machine's files. Each log is that of a real failure."""
 
+import json
 import os
 import subprocess
 import sys
@@ -170,3 +171,10 @@ def test_the_command_looks_unless_told_not_to_check(project, live_env):
     log = project("import engine", {"lib/engine.py": ""})
     for options, state in ((("--python", live_env.python), "confirmed"), (("--no-check",), "possible")):
         assert command.report("explain", *options, input=log).json["causes"][0]["state"] == state
+
+
+def test_run_looks_too_when_its_script_dies(project):
+    project("import engine", {"lib/engine.py": ""})
+    command.run("run", "-o", "run.json", "tools/train.py")
+    report = json.loads(Path("run.json").read_text())
+    assert (report["causes"][0]["state"], "./lib" in report["causes"][0]["fix"]) == ("confirmed", True)

@@ -58,6 +58,7 @@ ROWS = [
     ("torch-over-conda", state(hidden_torch=HiddenTorch("pip", Provider("pytorch", "2.7.1", True), "/env")), {}),
     ("setuptools-unusable", state(setuptools=UnusableSetuptools("pkg_resources", "84.0.0")), {}),
     ("jit-lock-stale", state(stale_locks=("/cache/ops/lock",)), {}),
+    ("fix-interrupted", state(half_fixed=True), {}),
     ("jit-build-stale", state(stale_builds=(StaleBuild("/cache/ops", "ops.so needs c10::removed(int)"),)), {}),
 ]
 # fmt: on

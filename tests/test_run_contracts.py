@@ -26,7 +26,7 @@ INFINITE = torch.full([4, 3], math.inf)
 
 @pytest.fixture(autouse=True)
 def _no_check(monkeypatch):
-    monkeypatch.setattr(run_audit, "quick_check", lambda python: None)
+    monkeypatch.setattr(run_audit, "quick_check", lambda python, lost: (None, None))
     torch.manual_seed(0)
 
 

@@ -365,6 +365,7 @@ import ctypes, os, shutil, sys
 from pathlib import Path
 from pip._vendor.distlib.scripts import ScriptMaker
 from envdoctor.model.facts import Python
+from envdoctor.gather.install import fix_record
 from envdoctor.repair.applying import guard
 from envdoctor.repair.tools import Tools
 
@@ -376,7 +377,7 @@ maker.make("where = where:main")
 dll.with_name("where.py").write_text("import sys; main = lambda: print(sys.prefix)")
 shutil.copy(Path(sys.base_prefix, "msvcp140.dll"), dll)
 with guard.Guard(prefix, tools) as held:
-    print(guard.busy(prefix))
+    print(fix_record.busy(prefix))
     with held.rehearsal(Python(python, prefix=prefix)) as copy:
         print(tools.run("", [copy.prefix + "\\Scripts\\where.exe"]).strip() == copy.prefix)
         ctypes.CDLL(str(dll))  # so that the copy's hard link to it cannot be deleted

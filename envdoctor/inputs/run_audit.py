@@ -1,32 +1,35 @@
 """What the rest of envdoctor can say once a watched script has failed: the versions, the audit, and `explain`."""
 
 import os
-from pathlib import Path
 
 from ..model.errors import ResourceError, UsageError
 from ..model.options import Options
 from ..model.packages import place_of
 from ..model.report import Report
+from ..model.whereabouts import Lost, Sighting
 from ..probes.watch.events import Found
 
 
-def quick_check(python: str) -> Report | None:
+def examine(python: str, log: str) -> tuple[Report | None, Report | None]:
+    """A quick check, and what `explain` makes of the log with it, if there is a log."""
+    if not log:
+        return quick_check(python, None)[0], None
+    from ..explain import diagnosis, logs, weighing
+
+    found = diagnosis.diagnose(logs.scan_text(log))
+    check, sighting = quick_check(python, found.lost)
+    return check, weighing.weigh(found, check, sighting)
+
+
+def quick_check(python: str, lost: Lost | None) -> tuple[Report | None, Sighting | None]:
     """It loads no library of the environment's, so it cannot die as the script did."""
     from ..checking.checkup import Checkup
 
     try:
         with Checkup(Options(depth="quick", python_given=True), python) as checkup:
-            return checkup.run()
+            return checkup.run(), checkup.look_for(lost)
     except (UsageError, ResourceError, OSError):  # the script's own failure is still worth reporting
-        return None
-
-
-def explain(log: str, folder: Path, check: Report | None) -> Report:
-    from ..explain import diagnosis, logs, weighing
-
-    path = folder / "log"
-    path.write_text(log, encoding="utf-8", errors="replace")
-    return weighing.weigh(diagnosis.diagnose(logs.scan(str(path))), check)
+        return None, None
 
 
 def with_reason(launch: Found, check: Report | None) -> Found:

@@ -63,14 +63,13 @@ class Reporter:
         if script.ending == "exited" and (refused := journal.last_refused()):
             invalid.append(_invalid(refused._replace(severity="warning"), ["the script caught torch's error for this"]))
 
-        check = run_audit.quick_check(self._python) if log or error else None
+        check, answer = run_audit.examine(self._python, log) if log or error else (None, None)
         if error and error.id == events.LAUNCH_FAILED:
             invalid.insert(0, _invalid(run_audit.with_reason(error, check)))
         elif error:
             invalid.insert(0, _invalid(error, journal.keep_input(error)))
-        if not log:
+        if not answer:
             return replace(self._judged(script, invalid), facts=check.facts if check else None)
-        answer = run_audit.explain(log, journal.folder, check)
         report = self._judged(script._replace(answer=answer.headline if answer.error else ""), invalid)
         return replace(report, facts=answer.facts, causes=answer.causes)
 

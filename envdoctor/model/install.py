@@ -94,3 +94,4 @@ class InstallState:
     stale_locks: tuple[str, ...] = ()
     stale_builds: tuple[StaleBuild, ...] = ()
     openmp_runtimes: tuple[str, ...] = ()  # two that would meet in one process, or none
+    half_fixed: bool = False  # `fix --apply` or `fix --undo` was killed while it changed the environment

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ..checking.options import validate
 from ..gather import active_python
+from ..gather.install import fix_record
 from ..model.errors import UsageError
 from ..model.options import Options
 from ..model.plan import Outcome, PlanStep
@@ -123,7 +124,7 @@ class Fixing:
         return report
 
     def _lock_if_needed(self, prefix: str, locked: bool) -> None:
-        if locked or guarding.busy(prefix) or guarding.interrupted(prefix):
+        if locked or fix_record.busy(prefix) or fix_record.interrupted(prefix):
             self._lock(prefix)
 
     def _lock(self, prefix: str) -> Guard:

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from ...model.install import InstallState
 from ...probes.worker.results import Survey
 from .. import imports
-from . import files, jit, openmp, requirements, torch_copies
+from . import files, fix_record, jit, openmp, requirements, torch_copies
 from .environment import Environment
 from .libraries import TorchLibraries
 
 
 def read(survey: Survey, required: Sequence[str] = ()) -> InstallState:
     torch_folder = imports.locate("torch", survey)
+    half_fixed = fix_record.interrupted(survey.prefix)
     if not torch_folder:
-        return InstallState()
+        return InstallState(half_fixed=half_fixed)
     environment = Environment(survey, torch_folder)
     needed = requirements.Closure(environment, required)
     libraries = TorchLibraries(environment)
@@ -27,4 +28,5 @@ def read(survey: Survey, required: Sequence[str] = ()) -> InstallState:
         stale_locks=tuple(builds.stale_locks()),
         stale_builds=tuple(builds.stale_builds(libraries.process)),
         openmp_runtimes=openmp.runtimes(environment),
+        half_fixed=half_fixed,
     )

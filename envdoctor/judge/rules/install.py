@@ -27,6 +27,12 @@ OLD_PYTHON = Kind(
 OTHER_PYTHON = Kind(
     "python-not-on-path", "warning", "system", "With no --python, `python` on PATH is not the interpreter examined."
 )
+HALF_FIXED = Kind(
+    "fix-interrupted",
+    "error",
+    "system",
+    "A `fix` was killed, and left the environment half changed.",
+)
 NO_TORCH = Kind(
     "torch-missing", "error", "torch", "The examined environment has no torch. Most often the wrong one is active."
 )
@@ -63,6 +69,16 @@ UNVERIFIED = Kind(
 
 def layer_of(package: Package) -> Layer:
     return "torch" if package.module == "torch" else "extension"
+
+
+@rule
+def half_fixed(e: Evidence) -> Iterator[Detection]:
+    if e.facts.install.half_fixed:
+        yield HALF_FIXED(
+            "`envdoctor fix` was killed while it was changing this environment. Other faults may follow from that.",
+            (),
+            "Before you install anything, run `envdoctor fix` for this environment. It first puts it back as it was.",
+        )
 
 
 @rule

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from ...gather.install.fix_record import STATE
 from ...model.errors import ResourceError
 from ...model.units import numbers
 from ...platforms import processes
@@ -71,7 +72,7 @@ def may_link(prefix: str, tools: Tools) -> bool:
         os.makedirs(cache, exist_ok=True)
         with (
             tempfile.NamedTemporaryFile(dir=cache) as file,
-            tempfile.TemporaryDirectory(dir=os.path.join(prefix, layout.STATE)) as folder,
+            tempfile.TemporaryDirectory(dir=os.path.join(prefix, STATE)) as folder,
         ):
             os.link(file.name, os.path.join(folder, "link"))
     except (OSError, ToolFailed):

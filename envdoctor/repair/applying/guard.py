@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ...gather.install.fix_record import APPLIED, APPLYING, LAST, LOCK, STATE, UNDOING
 from ...model.errors import ResourceError, UsageError
 from ...model.facts import Python
 from ...platforms import terminal
@@ -20,10 +21,8 @@ from .layout import prefix_of, refusal
 from .rehearsal import Copy
 from .snapshot import Snapshot
 
-__all__ = ["Guard", "Transaction", "Undone", "busy", "interrupted", "prefix_of", "refusal"]
+__all__ = ["Guard", "Transaction", "Undone", "prefix_of", "refusal"]
 
-# A snapshot's folder is named for its stage, and moves on by one rename: applying, applied, last, undoing.
-_APPLYING, _APPLIED, _LAST, _UNDOING = "applying", "applied", "last", "undoing"
 _HEARTBEAT = 0.5  # seconds
 _KILLED_WITHIN = 3 * 10**9  # nanoseconds after the last heartbeat
 
@@ -40,17 +39,6 @@ class Transaction:
     def protect(self, path: str) -> None:
         """Call before a file outside the environment is made or replaced, to have it rolled back and undone too."""
         self._snapshot.watch(os.path.abspath(path))
-
-
-def busy(prefix: str) -> bool:
-    """Whether another envdoctor is at work here. Writes nothing."""
-    return lock.is_held(os.path.join(prefix, layout.STATE, "lock"))
-
-
-def interrupted(prefix: str) -> bool:
-    """Whether a killed run has left work for the next Guard. Writes nothing."""
-    stages = [os.path.join(prefix, layout.STATE, stage) for stage in (_APPLYING, _UNDOING)]
-    return any(map(Snapshot.exists, stages)) and not busy(prefix)
 
 
 class Guard:
@@ -70,7 +58,7 @@ class Guard:
 
     def __enter__(self) -> "Guard":
         with contextlib.ExitStack() as stack, self._explained("lock or restore"):
-            stack.enter_context(lock.held(self._state("lock"), self.prefix))
+            stack.enter_context(lock.held(self._state(LOCK), self.prefix))
             stack.callback(self._tidy)
             confinement.end_tools(self.prefix)
             with _uninterrupted():
@@ -126,7 +114,7 @@ class Guard:
             raise
         with _uninterrupted():
             if snapshot.after:
-                os.rename(snapshot.folder, self._state(_APPLIED))
+                os.rename(snapshot.folder, self._state(APPLIED))
                 self._keep_for_undo()
             Snapshot.discard(snapshot.folder)
             self._recovery = None
@@ -135,29 +123,29 @@ class Guard:
         """After a kill, the recovery was the undo that the user means, and no earlier apply is undone."""
         if self._recovery:
             return self._recovery
-        if not Snapshot.exists(self._state(_LAST)):
+        if not Snapshot.exists(self._state(LAST)):
             raise UsageError(f"There is nothing to undo: no apply is recorded in {self.prefix}.")
-        snapshot = Snapshot.load(self.prefix, self._state(_LAST))
+        snapshot = Snapshot.load(self.prefix, self._state(LAST))
         present = snapshot.present()
         later.refuse_if_edited(snapshot, present)
         with _uninterrupted():
             os.utime(snapshot.pulse)
-            snapshot.folder = self._state(_UNDOING)
-            os.rename(self._state(_LAST), snapshot.folder)
+            snapshot.folder = self._state(UNDOING)
+            os.rename(self._state(LAST), snapshot.folder)
             return self._restore(snapshot, later.to_undo(snapshot, present))
 
     def _state(self, name: str) -> str:
-        return os.path.join(self.prefix, layout.STATE, name)
+        return os.path.join(self.prefix, STATE, name)
 
     def _snapshot(self) -> Snapshot:
         self._tools.say("Saving the environment")
         may_link = confinement.may_link(self.prefix, self._tools)
         try:
             with self._explained("save"):
-                return Snapshot.take(self.prefix, self._state(_APPLYING), self._additions, may_link)
+                return Snapshot.take(self.prefix, self._state(APPLYING), self._additions, may_link)
         except BaseException:
             with _uninterrupted():
-                Snapshot.discard(self._state(_APPLYING))
+                Snapshot.discard(self._state(APPLYING))
             raise
 
     def _restore(self, snapshot: Snapshot, paths: set[str]) -> Undone:
@@ -172,15 +160,15 @@ class Guard:
         return Undone(snapshot.when, len(paths))
 
     def _keep_for_undo(self) -> None:
-        Snapshot.discard(self._state(_LAST))
-        Snapshot.load(self.prefix, self._state(_APPLIED)).trim()
-        os.rename(self._state(_APPLIED), self._state(_LAST))
+        Snapshot.discard(self._state(LAST))
+        Snapshot.load(self.prefix, self._state(APPLIED)).trim()
+        os.rename(self._state(APPLIED), self._state(LAST))
 
     def _recover(self) -> None:
         tree.remove(self._state("copy"))
-        if Snapshot.exists(self._state(_APPLIED)):
+        if Snapshot.exists(self._state(APPLIED)):
             self._keep_for_undo()
-        for stage in (_APPLYING, _UNDOING):
+        for stage in (APPLYING, UNDOING):
             if Snapshot.exists(self._state(stage)):
                 self._tools.say("Restoring the environment after an interrupted run")
                 self._recovery = self._resume(Snapshot.load(self.prefix, self._state(stage)), stage)
@@ -191,7 +179,7 @@ class Guard:
         snapshot.free_reserve()
         present = snapshot.present()
         paths = snapshot.differences(present)
-        if stage == _UNDOING:
+        if stage == UNDOING:
             paths &= later.to_undo(snapshot, present)
         killed = os.stat(snapshot.pulse).st_mtime_ns + _KILLED_WITHIN
         own, of_packages = later.after_kill(snapshot, present, paths, killed)
@@ -205,7 +193,7 @@ class Guard:
     def _tidy(self) -> None:
         shutil.rmtree(self._state(layout.TRASH), ignore_errors=True)
         with contextlib.suppress(OSError):
-            if set(os.listdir(self._state(""))) == {"lock", ".gitignore"}:
+            if set(os.listdir(self._state(""))) == {LOCK, ".gitignore"}:
                 os.unlink(self._state(".gitignore"))
 
     @contextlib.contextmanager

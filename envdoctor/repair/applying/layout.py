@@ -8,12 +8,11 @@ import os
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from ...gather.install.fix_record import STATE
 from ...model.facts import Python
 from ...platforms.layout import INTERPRETERS, SCRIPTS
 
-#: envdoctor's own folder in a prefix: the lock, the rehearsal's copy and the record for undo.
-STATE = ".envdoctor"
-#: In that folder: files that could not be deleted, since a program had them loaded.
+#: In envdoctor's own folder: files that could not be deleted, since a program had them loaded.
 TRASH = "trash"
 
 _STANDARD = {"bin", "lib", "lib64", "include", "share", "etc", "man", "conda-meta", "pyvenv.cfg"}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...model.errors import ResourceError
 from ...platforms import files
 
-_PATIENCE = 1.0  # seconds; `is_held` has the lock for an instant
+_PATIENCE = 1.0  # seconds; `fix_record.busy` has the lock for an instant
 
 
 @contextlib.contextmanager
@@ -37,9 +37,3 @@ def _take(path: str) -> int | None:
             on_failure.pop_all()
             return descriptor
     return None
-
-
-def is_held(path: str) -> bool:
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        return not files.try_lock(file.fileno(), shared=True)
-    return False

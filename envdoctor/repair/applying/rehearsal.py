@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path, PurePath
 
+from ...gather.install.fix_record import STATE
 from ...platforms import files
 from ...platforms.layout import ROOT, SCRIPTS
 from . import layout, tree
@@ -104,7 +105,7 @@ class Copy:
 
     def _borrow(self, path: str) -> None:
         source, folder = os.path.realpath(os.path.join(self.prefix, path)), os.path.join(self.folder, path)
-        found = tree.scan(source, set(os.listdir(source)) - {layout.STATE})
+        found = tree.scan(source, set(os.listdir(source)) - {STATE})
         os.mkdir(folder)
         self._fill(source, found, folder, may_link=False)
         for name, entry in found.items():
@@ -129,7 +130,7 @@ class Copy:
             rewritten = self._with_moved_paths(content, path)
         if rewritten != content:
             mode = file.stat().st_mode
-            files.delete(str(file), os.path.join(self.prefix, layout.STATE, layout.TRASH))
+            files.delete(str(file), os.path.join(self.prefix, STATE, layout.TRASH))
             file.write_bytes(rewritten)
             file.chmod(mode)
 

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...gather.install.fix_record import JOURNAL, STATE
 from ...platforms import files
 from . import layout, tree
 from .tree import Entry, Tree
@@ -56,11 +57,11 @@ class Snapshot:
 
     @staticmethod
     def exists(folder: str) -> bool:
-        return os.path.exists(os.path.join(folder, "journal"))
+        return os.path.exists(os.path.join(folder, JOURNAL))
 
     @classmethod
     def load(cls, prefix: str, folder: str) -> "Snapshot":
-        with gzip.open(os.path.join(folder, "journal")) as file:
+        with gzip.open(os.path.join(folder, JOURNAL)) as file:
             saved = json.load(file)
         for name in ("before", "after"):
             saved[name] = {path: values and Entry(*values) for path, values in saved[name].items()}
@@ -69,7 +70,7 @@ class Snapshot:
     @staticmethod
     def discard(folder: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(os.path.join(folder, "journal"))
+            os.unlink(os.path.join(folder, JOURNAL))
         tree.remove(folder)
 
     @property
@@ -152,10 +153,10 @@ class Snapshot:
         draft = os.path.join(self.folder, "draft")
         with open(draft, "wb") as file:
             file.write(gzip.compress(json.dumps(saved).encode(), compresslevel=1))
-        os.replace(draft, os.path.join(self.folder, "journal"))
+        os.replace(draft, os.path.join(self.folder, JOURNAL))
 
     def _delete(self, file: str) -> None:
-        files.delete(file, os.path.join(self.prefix, layout.STATE, layout.TRASH))
+        files.delete(file, os.path.join(self.prefix, STATE, layout.TRASH))
 
     def _spare(self, path: str) -> str:
         return os.path.join(self.folder, "files", hashlib.sha256(os.fsencode(path)).hexdigest()[:32])
@@ -207,4 +208,4 @@ def _move(source: str, destination: str) -> None:
     try:
         os.rename(source, destination)
     except OSError:
-        os.rename(shutil.copy2(source, destination + layout.STATE), destination)
+        os.rename(shutil.copy2(source, destination + STATE), destination)

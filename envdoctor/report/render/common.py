@@ -16,10 +16,26 @@ from ...tables import gpus
 _MOST_INPUTS = 20
 
 
+ASIDES = "Also found here, with no tie to this error (`envdoctor check` has the fixes):"
+
+
 def findings_once(report: Report) -> list[Finding]:
-    """Without a fix that one of the causes already gives."""
+    """Those to show whole, without a fix that one of the causes already gives."""
     given = {cause.fix for cause in report.causes}
-    return [replace(finding, fix="") if finding.fix in given else finding for finding in report.findings]
+    whole = [finding for finding in report.findings if not _is_an_aside(finding, report)]
+    return [replace(finding, fix="") if finding.fix in given else finding for finding in whole]
+
+
+def asides(report: Report) -> list[str]:
+    """A line for each of the other findings."""
+    return [f"{each.id} ({each.severity}): {each.summary}" for each in report.findings if _is_an_aside(each, report)]
+
+
+def _is_an_aside(finding: Finding, report: Report) -> bool:
+    """Whoever asks about one error does not want the repairs of every warning above the answer."""
+    if report.command != "explain" or not report.error or finding.severity == "error":
+        return False
+    return not any(f"{finding.id}: {finding.summary}" in cause.evidence for cause in report.causes)
 
 
 def span(devices: list[str]) -> str:

@@ -94,6 +94,8 @@ def _blocks(report: Report) -> Iterator[str]:
         yield from _item(cause.state, cause)
     for finding in common.findings_once(report):
         yield from _item(finding.severity, finding)
+    if asides := common.asides(report):
+        yield f"{common.ASIDES}\n{fenced(asides)}"
     for section in plan.sections(report.plan):
         yield f"**{section.title}**"
         for number, step in enumerate(section.steps, 1):

@@ -18,6 +18,13 @@ def _facts(page: Page, report: Report) -> Iterator[str]:
         yield from page.wrap(text, label.ljust(width), style="bold")
 
 
+def _asides(page: Page, report: Report) -> Iterator[str]:
+    if asides := common.asides(report):
+        yield from page.wrap(common.ASIDES)
+    for aside in asides:
+        yield from page.wrap(aside, "  - ", style="dim")
+
+
 def _log_error(page: Page, report: Report) -> Iterator[str]:
     if report.error:
         where = f", in {report.error.library}" if report.error.library else ""
@@ -79,7 +86,7 @@ def render(report: Report, width: int = 80, colour: bool = False) -> str:
     blocks += [page.item(finding.severity, finding) for finding in common.findings_once(report)]
     if report.command == "check" and any(map(_fix_can_mend, report.findings)):
         blocks.append(page.wrap(_on_to_fix(report.options)))
-    blocks.append(_log_error(page, report))
+    blocks += [_asides(page, report), _log_error(page, report)]
     blocks += [page.item(cause.state, cause, "Next") for cause in report.causes]
     blocks += [_section(page, section) for section in plan.sections(report.plan)]
     blocks.append(_verdict(page, report))
