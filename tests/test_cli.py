@@ -206,8 +206,15 @@ def test_help_and_version_import_neither_the_engine_nor_pydantic(arguments):
     modules = command.run(*arguments, command=[sys.executable, "-c", code]).stderr.split()
     ours = {name for name in modules if name.startswith("envdoctor.") and not name.startswith("envdoctor.cli")}
     assert ours == {"envdoctor.model", "envdoctor.model.errors"}
-    if arguments[0] != "check":  # typer needs it for its own completion options, which come before the command
-        assert "pydantic" not in modules
+    assert "pydantic" not in modules
+
+
+def test_a_usual_command_line_is_converted_without_pydantic():
+    words = ["check", "--quick", "--min-gpus", "1", "--timeout", "9.5", "--format", "json", "--require", "a", "-o=r.md"]
+    done = command.run(*words, command=[sys.executable, "-X", "importtime", "-m", "envdoctor"])
+    options = json.loads(done.stdout)["options"]
+    assert (options["min_gpus"], options["timeout"], options["require"]) == (1, 9.5, ["a"])
+    assert "pydantic" not in done.stderr and os.path.exists("r.md")
 
 
 def test_the_head_start_imports_neither_typer_nor_the_facts():

@@ -11,7 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from .. import __version__
 from ..model.errors import UsageError
-from . import check, compare, data, explain, failures, fix, run, show
+from . import check, compare, conversion, data, explain, failures, fix, run, show
 
 if TYPE_CHECKING:
     from ..workers.supervisor import Supervisor
@@ -49,6 +49,7 @@ class Command(TyperCommand):
         return _without_types_of_flags(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        conversion.shorten(self.get_params(ctx), self.callback)
         with _parsing(ctx.command_path):
             return super().parse_args(ctx, args)
 
@@ -58,6 +59,7 @@ class Group(TyperGroup):
         return _without_types_of_flags(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        conversion.shorten(self.get_params(ctx), self.callback)
         with _parsing(NAME):
             return super().parse_args(ctx, args)
 
