@@ -16,8 +16,9 @@ def shorten(parameters: list[Any], function: object) -> None:
     """`function` is the command's own, whose annotations give the types."""
     hints = get_type_hints(function)
     for parameter in parameters:
-        kind = _item_type(hints.get(parameter.name))
-        parameter.process_value = functools.partial(_process, parameter, kind, parameter.process_value)
+        if hasattr(parameter, "get_runtime_param"):  # older typers are quick, and convert in two steps
+            kind = _item_type(hints.get(parameter.name))
+            parameter.process_value = functools.partial(_process, parameter, kind, parameter.process_value)
 
 
 def _item_type(annotation: Any) -> Any:
