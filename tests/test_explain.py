@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from envdoctor.explain import logs, reading
+from envdoctor.explain import reading
+from envdoctor.explain.rows import LONGEST_QUOTE, LONGEST_ROW
 
 from .explain_logs import diagnosed, trace
 from .support import command
@@ -235,13 +236,13 @@ def test_a_quoted_line_is_never_cut_inside_a_secret(secret, error):
     def check(log):
         quote = diagnosed(log).error.text
         assert secret in quote or "Z" not in quote
-        assert quote and len(quote) <= logs.LONGEST_QUOTE
+        assert quote and len(quote) <= LONGEST_QUOTE
 
     for inside in range(len(secret) + 1):
-        for cut in (logs.LONGEST_QUOTE, logs.LONGEST_ROW):
+        for cut in (LONGEST_QUOTE, LONGEST_ROW):
             check(trace(f"{error} ".ljust(cut - inside - 1, ".") + f" {secret} and more"))
-        check(trace(f"{secret} ".ljust(logs.LONGEST_ROW + inside - 15, ".") + f" {NO_IMAGE}"))
-        check(trace(" " * (logs.LONGEST_ROW - len(error) - inside - 1) + f"{error} {secret} {NO_IMAGE}"))
+        check(trace(f"{secret} ".ljust(LONGEST_ROW + inside - 15, ".") + f" {NO_IMAGE}"))
+        check(trace(" " * (LONGEST_ROW - len(error) - inside - 1) + f"{error} {secret} {NO_IMAGE}"))
 
 
 def test_a_chunk_never_ends_a_quote_inside_a_secret():
@@ -250,7 +251,7 @@ def test_a_chunk_never_ends_a_quote_inside_a_secret():
 
 
 def test_a_password_across_the_end_of_the_quote_stays_out_of_the_markdown():
-    log = trace(f"{NO_IMAGE} ".ljust(logs.LONGEST_QUOTE - 20, ".") + " https://me:Zq8Zq8Zq8Zq8@host/x")
+    log = trace(f"{NO_IMAGE} ".ljust(LONGEST_QUOTE - 20, ".") + " https://me:Zq8Zq8Zq8Zq8@host/x")
     markdown = command.run("explain", "--no-check", "--format", "markdown", input=log).stdout
     assert NO_IMAGE in markdown and "Zq8" not in markdown
 

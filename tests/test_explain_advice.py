@@ -261,3 +261,29 @@ def test_a_warning_of_the_check_is_given_whole_only_if_it_bears_on_the_error(for
 
 def shown(report, form):
     return as_text(report) if form == "text" else markdown.render(report).partition("<details>")[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "toolkit", "has_moved"),
+    [("cuda/std/tuple", "", True), ("cuda/std/tuple", "12.1", False), ("thrust/complex.h", "13.0", True), ("thrust/complex.h", "", False)],
+)  # fmt: skip
+def test_only_cuda_13_keeps_thrust_in_a_folder_of_its_own(header, toolkit, has_moved):
+    log = f"g++ -I/usr/local/cuda-{toolkit}/include a.cpp\na.cpp:1:10: fatal error: {header}: No such file or directory"
+    assert ("include/cccl" in answer(log)) == has_moved
+
+
+@pytest.mark.parametrize(
+    ("home", "is_a_list"), [("/usr/local/cuda:", True), (":/usr/local/cuda", True), ("/usr/local/cuda", False)]
+)
+def test_the_compilers_flags_show_a_list_in_cuda_home(home, is_a_list):
+    log = f"gcc -I/env/include -I{home}/include -c a.cpp\na.h:6:10: fatal error: cuda.h: No such file or directory"
+    assert ("a list" in answer(log)) == is_a_list
+
+
+@pytest.mark.parametrize(
+    ("script", "module", "is_the_path"),
+    [("example/mpii.py", "pose", True), ("/srv/a/tools/x.py", "pose", True), ("x.py", "pose", False), ("tools/x.py", "yaml", False)],
+)  # fmt: skip
+def test_a_script_in_a_subfolder_does_not_see_the_projects_root(script, module, is_the_path):
+    log = f"File \"{script}\", line 1, in <module>\n  import {module}\nModuleNotFoundError: No module named '{module}'"
+    assert ("in a subfolder" in answer(log)) == is_the_path

@@ -382,6 +382,10 @@ def test_the_source_line_shows_whose_name_is_missing(code, error, missing):
         ("standard-module-hidden", at("import x", "ImportError: cannot import name 'a' from 'random' (/srv/random.py)"), ("/srv", "/usr/lib/python3")),
         ("writer-of-another-rank", at("writer.close()", "AttributeError: 'NoneType' object has no attribute 'close'"), ("writer", "file")),
         ("skip-connection-off-by-one", at("x = up + skip", "RuntimeError: The size of tensor a (45) must match the size of tensor b (46)"), ("46", "64")),
+        ("path-unquoted-in-a-command", 'sh: 1: Syntax error: "(" unexpected', ("sh: 1", "train.sh: 12")),
+        ("script-starts-a-missing-file", "run.sh: line 3: tools/bin/align: No such file or directory", ("tools/bin/align", "logs/a.txt")),
+        ("half-operator-missing", 'a.cu(2): error: no operator "=" matches these operands\n  operand types are: __half = float', ("__half", "float3")),
+        ("other-program-crashed", "run.sh: line 3: 41 Aborted (core dumped) align a.txt", ("align", "python3")),
         ("bug-in-a-package", trace("AttributeError: 'NoneType' object has no attribute 'view'", "widgets/a.py", "widgets/b.py"), ("widgets/a", "torch/a")),
     ],
 )  # fmt: skip

@@ -133,6 +133,7 @@ def _of_setting(shown: Setting) -> dict[str, str | None]:
     conditions = {(shown.platform or "Linux").lower(): True, "conda": shown.conda, "arm": shown.arm}
     version, build, nvcc = numbers(shown.torch), numbers(shown.torch_cuda), numbers(shown.nvcc)
     conditions |= {"isolated": shown.isolated, "for_recent_cuda": (nvcc or build) >= (12, 1)}
+    conditions |= {"cuda_thirteen": (nvcc or build) >= (13,), "cuda_not_shown": not (nvcc or build)}
     published = {each for release in wheels.TORCH.values() for each in release.cuda}
     for_nvcc = max((each for each in published if each[:1] == nvcc[:1] and each <= max(nvcc, (11, 6))), default=None)
     for_gpu = _build_for_gpu(shown)

@@ -4,7 +4,7 @@ import re
 
 from ..model.secrets import shorten
 from ..model.units import listing, numbers
-from . import changes, headers, names, shapes
+from . import changes, headers, lines, names, shapes
 from .catalog import Catalog, Change
 from .hits import MESSAGE_ROWS, Hit
 from .logs import Log
@@ -35,6 +35,7 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         details |= _of_its_places(hit.signature.only_in, frames.message)
     provider = (details["module"] or "").partition(".")[0]  # a signature may have read another
     distribution = known.distribution(provider)
+    is_a_crash = hit.raised and lines.is_a_crash(hit.raised.text)
     details |= {
         "provider": provider or None,
         "provider_distribution": distribution,
@@ -46,9 +47,11 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "subject": names.subject(frames.message, hit.raised.statement if hit.raised else ""),
         "importing_folder": frames.importing_folder,
         "own_line": frames.own_line,
+        "crash_site": f"{frames.calling.file}:{frames.calling.line}" if is_a_crash and frames.calling.line else None,
         "in_a_loop": "" if hit.raised and hit.raised.statement.startswith("for ") else None,
         "all_in_own_code": "" if frames.frames and not any(each.package for each in frames.frames) else None,
         "first_of": "" if hit.raised and re.search(r"\w\[(?:0|-1)\]", hit.raised.statement) else None,
+        "from_a_subfolder": "" if frames.is_in_a_script_below_the_root and not distribution else None,
         "in_own_code": "" if frames.in_own_code else None,
         "asynchronous": "" if "CUDA error" in quote or "Assertion `" in quote else None,
     }

@@ -9,7 +9,8 @@ from ..model.whereabouts import Lost
 from . import catalog, checkouts, details, lines, losses, ordering, pastes, places, pythons, setting
 from .catalog import Catalog, Guess
 from .hits import Hit, Hits
-from .logs import LONGEST_QUOTE, Log, Row
+from .logs import Log
+from .rows import LONGEST_QUOTE, Row
 from .setting import Setting
 
 #: What a program raises of itself, when it has a mistake in it.

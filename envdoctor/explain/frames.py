@@ -22,6 +22,10 @@ _EXTENSION_FOLDER = re.compile(r"(?i)(?<![a-z])(?:ops|extensions?|csrc|cuda|pack
 _LISTED = re.compile(r"""(?<![\w-])[\w-]{1,40}[=: '"]{1,20}v?\d+\.\d""")
 #: Below a frame, what is neither another frame nor the exception or its raising.
 _SOURCE_LINE = re.compile(r"(?!File |raise |\w*(?:Error|Exception))[A-Za-z_]")
+#: Python 3.9 and later show a script's path from the file system's root, so only a folder's name tells.
+_BELOW_THE_ROOT = re.compile(
+    r"(?:^(?:\./)?\w[\w-]*|[/\\](?:tools|scripts?|examples?|demos?|tests?|apps|experiments|benchmarks?))[/\\][\w-]+\.py$"
+)
 _LONGEST_STATEMENT = 120
 #: These run other people's code, or raise on its behalf.
 _GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython", "Cython"}
@@ -177,6 +181,11 @@ class Frames:
             return self.missing.owner.replace(".", "/")
         folder = "/".join(self.calling.folders[-2:])
         return folder if self.calling.is_import and _EXTENSION_FOLDER.search(folder) else None
+
+    @property
+    def is_in_a_script_below_the_root(self) -> bool:
+        """Whether the only frame is that of a script such as tools/train.py."""
+        return len(self.frames) == 1 and bool(_BELOW_THE_ROOT.search(self.frames[0].path)) and not self.raised_in
 
     @property
     def imported_at_a_prompt(self) -> str | None:

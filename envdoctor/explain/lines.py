@@ -127,6 +127,11 @@ def is_exception(text: str) -> bool:
     return bool(_EXCEPTION.fullmatch(text)) and not text.startswith(("Error:", "Error :"))
 
 
+def is_a_crash(text: str) -> bool:
+    """As faulthandler announces one."""
+    return text.startswith(("Fatal Python error: ", "Windows fatal exception: "))
+
+
 def only_passes_on(exception: str) -> bool:
     """Whether it was raised only to say that something else failed."""
     return bool(_PASSES_ON.search(exception)) or announces_a_workers_error(exception)

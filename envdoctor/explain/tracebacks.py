@@ -1,4 +1,4 @@
-"""Finds the Python exceptions in a log, each with its frames, as Python, IPython, rich and pytest print them."""
+"""Finds the Python exceptions in a log, each with its frames, as Python, IPython and pytest print them."""
 
 import re
 from dataclasses import dataclass
@@ -152,7 +152,7 @@ def _mark_last(frames: list[Frame], log: Log, start: int, end: int) -> None:
 
 def _exception_at(raw: str, text: str, margin: int | None) -> int | None:
     """`margin` is None outside a traceback."""
-    if lines.is_exception(text):
+    if lines.is_exception(text) or (margin is not None and lines.is_a_crash(text)):
         return max(0, raw.find(text))
     if margin and lines.is_exception(raw[margin:].rstrip()):
         return margin

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 
-from ...explain import diagnosis, logs, weighing
+from ...explain import diagnosis, logs, rows, weighing
 from ...model.report import Cause
 from ...model.secrets import shorten
 from ..shell import lines
@@ -35,4 +35,4 @@ def explained(package: str, failure: ToolFailed) -> BuildFailed:
         error = lines(report.error.text, None if report.causes else report.error.fix)
         return BuildFailed(package, error, report.causes[:_MOST_CAUSES], path)
     last = failure.log.strip().rpartition("\n")[2]
-    return BuildFailed(package, shorten(last, logs.LONGEST_QUOTE) or f"{failure}.", log=path)
+    return BuildFailed(package, shorten(last, rows.LONGEST_QUOTE) or f"{failure}.", log=path)

@@ -1,0 +1,140 @@
+"""Rewrites the tracebacks of rich, pretty_errors and faulthandler as Python prints one, and ends one that was cut off.
+
+Each row keeps the number of its line.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from . import lines
+from .rows import Row
+
+HEADER = "Traceback (most recent call last):"
+
+_BOXED = re.compile(r"[│|] ?(.*?) *[│|]?\s*$")
+_BOX_ENDS = re.compile(r"[╰└+][─-]{20}")
+_PATH_BEGINS = re.compile(r"[/~<]|[A-Za-z]:[\\/]|\.\.?[\\/]|\S+\.py\b")
+_PLACE = re.compile(r"(.+):(\d{1,7}) ?in ?(<\w+>|\w+)")
+_MARKED = re.compile(r" *[❱>] *\d+ ([^\n]*)")
+#: rich wraps a frame's path onto this many rows at most.
+_ROWS_OF_A_PLACE = 6
+_MOST_WRAPPED_ROWS = 12
+
+_BARE_FRAME = re.compile(r"(?m)^\S{1,200}\.py \d{1,7} (?:<\w+>|\w+)$")
+_BARE_EXCEPTION = re.compile(r"[\w.]{0,80}(?:Error|Exception):\s*")
+
+_RAISE = re.compile(r"""raise (\w{0,60}(?:Error|Exception))\((['"])([^{}%]{4,400})\2\)""")
+
+_STACK = re.compile(r"([Cc]urrent thread|Thread|Stack)(?: 0x\w+)?(?: \[[^\]]*\])? \(most recent call first\):")
+
+
+def as_python_prints_them(rows: list[Row]) -> list[Row]:
+    text = "\n".join(row.raw for row in rows)
+    if "❱" in text or "- Traceback (most recent call last) -" in text:
+        rows = list(_without_boxes(rows))
+    if _BARE_FRAME.search(text):
+        rows = list(_with_whole_messages(rows))
+    if "most recent call first" in text:
+        rows = list(_with_crashes_in_order(rows))
+    return rows + list(_lost_ending(rows))
+
+
+def _lost_ending(rows: list[Row]) -> Iterator[Row]:
+    """A paste that stops at a `raise` has the message all the same."""
+    if len(rows) > 1 and ", line " in rows[-2].raw and (raised := _RAISE.fullmatch(rows[-1].text)):
+        yield rows[-1]._replace(raw=f"{raised[1]}: {raised[3]}")
+
+
+def _in_the_box(row: Row) -> str | None:
+    found = _BOXED.search(row.raw[:500])
+    return found[1] if found and not lines.own_part(row.raw[: found.start()]) else None
+
+
+def _without_boxes(rows: list[Row]) -> Iterator[Row]:
+    """Of each of rich's frames, only its place and the line that was running are kept."""
+    number, is_in_a_frame = 0, False
+    while number < len(rows):
+        row, taken = rows[number], 1
+        inside = _in_the_box(row)
+        if inside is None:
+            if is_in_a_frame and _BOX_ENDS.search(row.raw):
+                message, wrapped = _unwrapped(rows[number + 1 : number + _MOST_WRAPPED_ROWS], len(row.raw.rstrip()))
+                taken += wrapped
+                yield from message
+            else:
+                yield row
+            is_in_a_frame = False
+        elif place := _place(rows[number : number + _ROWS_OF_A_PLACE]):
+            frame, taken = place
+            is_in_a_frame = True
+            yield row._replace(raw=frame)
+        elif not is_in_a_frame:
+            yield row
+        elif marked := _MARKED.match(inside):
+            yield row._replace(raw="    " + marked[1].lstrip(" │|"))
+        number += taken
+
+
+def _place(rows: list[Row]) -> tuple[str, int] | None:
+    """The frame that begins in the first row, and how many rows it takes."""
+    pieces = []
+    for row in rows:
+        inside = _in_the_box(row)
+        if not inside or inside.startswith((" ", "❱", "> ")) or re.match(r"\d+ [│|]", inside):
+            break
+        pieces.append(inside)
+        if not _PATH_BEGINS.match(pieces[0]):
+            break
+        if found := _PLACE.fullmatch("".join(pieces)):
+            return f'  File "{found[1]}", line {found[2]}, in {found[3]}', len(pieces)
+    return None
+
+
+def _unwrapped(rows: list[Row], width: int) -> tuple[list[Row], int]:
+    """The message below a box as one row, and how many it was. A row goes on if its next word would not have fitted."""
+    if not rows:
+        return [], 0
+    text, taken = rows[0].raw.rstrip(), 1
+    for above, row in itertools.pairwise(rows):
+        length, word = len(above.raw.rstrip()), row.text.partition(" ")[0]
+        if length > width or length + 1 + len(word) <= width or HEADER[:-1] in row.raw:
+            break
+        was_cut_in_a_word = length == width and " " not in above.text
+        text += ("" if was_cut_in_a_word else " ") + row.text
+        taken += 1
+    return [rows[0]._replace(raw=text, ends_a_line=rows[taken - 1].ends_a_line)], taken
+
+
+def _with_whole_messages(rows: list[Row]) -> Iterator[Row]:
+    """pretty_errors prints a message below the name of its exception. Its frames do not show whose files they are."""
+    remaining = iter(rows)
+    for row in remaining:
+        message = next(remaining, None) if _BARE_EXCEPTION.fullmatch(row.raw) else None
+        yield row._replace(raw=f"{row.raw.strip()} {message.raw}", ends_a_line=message.ends_a_line) if message else row
+
+
+def _with_crashes_in_order(rows: list[Row]) -> Iterator[Row]:
+    """faulthandler prints the signal, and then each thread's frames, the innermost first. One thread has crashed."""
+    number = 0
+    while number < len(rows):
+        signal = rows[number]
+        number += 1
+        if not lines.is_a_crash(signal.text):
+            yield signal
+            continue
+        stacks: dict[str, list[Row]] = {}
+        stack: list[Row] | None = None
+        while number < len(rows):
+            text = rows[number].text
+            if begins := _STACK.match(text):
+                stack = stacks[begins[1]] = []
+            elif stack is not None and text.startswith(("File ", "Garbage-collecting", "...")):
+                stack.append(rows[number])
+            elif not text.startswith("Extension modules: "):  # which lists all that are loaded
+                break
+            number += 1
+        if crashed := stacks.get("Current thread") or stacks.get("Stack"):
+            yield signal._replace(raw=HEADER)
+            yield from reversed(crashed)
+        yield signal

@@ -1,0 +1,92 @@
+"""A traceback gives the same answer however it was printed. Each log is that of a real failure."""
+
+import subprocess
+import sys
+
+import pytest
+
+from envdoctor.explain import tracebacks
+from envdoctor.explain.weighing import weigh
+
+from .explain_logs import diagnosed, scanned, trace
+
+RICH = "import rich.console, rich.traceback\nrich.traceback.install(console=rich.console.Console(stderr=True, width={0}), width={0}, show_locals={1})"
+FAILS = "def read(n):\n    table = dict.fromkeys(range(200))\n    return read(n - 1) if n else fail()\ndef fail():\n    from collections import SomethingThatNoReleaseHas\n"
+CRASHES = "import ctypes\ndef read(n):\n    ctypes.string_at(0)\n"
+
+
+@pytest.fixture
+def fail(tmp_path):
+    site = tmp_path / "an environment with a long name" / ("deep" * 12) / "site-packages"
+    site.mkdir(parents=True)
+
+    def run(package, preamble="", **variables):
+        (site / "widgets.py").write_text(package)
+        (tmp_path / "train.py").write_text(f"import widgets\n{preamble}\nwidgets.read(3)\n")
+        variables |= {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1"}
+        command = [sys.executable, "-X", "faulthandler", str(tmp_path / "train.py")]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", env=variables, check=False).stderr
+
+    return run
+
+
+def frames_and_message(log):
+    raised = tracebacks.exceptions(scanned(log))[-1]
+    return list(dict.fromkeys((each.file, each.package, each.function) for each in raised.frames)), raised.text
+
+
+@pytest.mark.parametrize("width", [50, 61, 80, 200])
+@pytest.mark.parametrize(
+    ("with_locals", "prefix", "encoding"), [(False, "", "utf-8"), (True, "[rank1]: ", "utf-8"), (False, "", "ascii")]
+)
+def test_richs_boxes(fail, width, with_locals, prefix, encoding):
+    boxed = fail(FAILS, RICH.format(width, with_locals), PYTHONIOENCODING=encoding)
+    assert "File " not in boxed
+    boxed, plain = "".join(prefix + line for line in boxed.splitlines(keepends=True)), fail(FAILS)
+    assert frames_and_message(boxed) == frames_and_message(plain)
+    assert weigh(diagnosed(boxed), None).causes == weigh(diagnosed(plain), None).causes
+
+
+def test_a_box_that_holds_no_frame_is_kept():
+    log = "❱ earlier\n╭─ Error ────────────────────────╮\n│ CUDA out of memory. Tried more │\n╰────────────────────────────────╯\n"
+    assert diagnosed(log).causes[0] == "out-of-memory"
+
+
+def test_a_message_below_its_exceptions_name():
+    found = diagnosed("train.py 6 <module>\nimport yaml\n\nModuleNotFoundError:\nNo module named 'yaml'\n")
+    assert found.error.text == "ModuleNotFoundError: No module named 'yaml'" and found.error.line == 4
+
+
+def test_a_crash_in_a_call_is_placed_by_the_thread_that_crashed(fail):
+    waiting = "import threading, time\nthreading.Thread(target=lambda: time.sleep(9), daemon=True).start()"
+    cause = weigh(diagnosed(fail(CRASHES, waiting)), None).causes[0]
+    assert cause.id == "compiled-code-crashed" and "widgets.py:3" in cause.summary
+    assert "faulthandler" not in cause.fix
+
+
+def test_a_crash_while_a_library_loads_is_the_librarys(fail, tmp_path):
+    source = "__attribute__((constructor)) void start(void) { *(volatile int *)0 = 1; }"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "ops.so"], input=source.encode(), check=True)
+    cause = weigh(diagnosed(fail("import ops")), None).causes[0]
+    assert cause.id == "extension-other-torch" and "while widgets was loading" in cause.summary
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Segmentation fault (core dumped)",
+        "run.sh: line 10: 10128 Segmentation fault      python3 tools/train.py --fast",
+        "run.sh: line 10: 10128 Aborted                 (core dumped) CUDA_VISIBLE_DEVICES=0 python train.py",
+        trace("torch.multiprocessing.spawn.ProcessExitedException: process 0 terminated with signal SIGSEGV"),
+    ],
+)
+def test_a_crash_with_no_stack_is_laid_to_nobody(log):
+    cause = weigh(diagnosed(log), None).causes[0]
+    assert cause.id == "compiled-code-crashed" and "does not show where" in cause.summary
+
+
+def test_a_paste_that_stops_at_a_raise():
+    whole = trace("RuntimeError: hit nan in the variance", "widgets/step.py")
+    whole = whole.replace("return step(x)", 'raise RuntimeError("hit nan in the variance")')
+    cut = whole.partition("\nRuntimeError")[0]
+    assert weigh(diagnosed(cut), None).causes == weigh(diagnosed(whole), None).causes != ()
