@@ -18,11 +18,9 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(user_env, machine, tmp_path
     for name in files:  # a copy, so that a stale build/ cannot add to the wheel
         (tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / "source" / name, follow_symlinks=False)
-    subprocess.run(
-        [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, tmp_path / "source"],
-        check=True,
-        capture_output=True,
-    )
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, tmp_path / "source"]
+    output = subprocess.check_output(build, stderr=subprocess.STDOUT, text=True)
+    assert "Package would be ignored" not in output  # pip shows the user each such warning
     wheel = zipfile.ZipFile(next(tmp_path.glob("*.whl")))  # built from the sdist, so that is whole too
     wanted = {
         name if name.startswith("envdoctor/") else f"envdoctor/{name}"
