@@ -11,6 +11,7 @@ import pytest
 import envdoctor
 from envdoctor.gather import active_python, interpreter
 from envdoctor.model.errors import ResourceError
+from envdoctor.probes.worker.results import Survey
 
 from .support import command, real
 from .support.command import ROOT
@@ -162,3 +163,19 @@ def test_real_isolated_installs_find_the_active_environment(tools, machine, tmp_
         assert (result.facts["python"]["prefix"], result.facts["torch"]["version"][:4]) == (str(prefix), "1.13")
         assert "python-not-on-path" not in [finding["id"] for finding in result.json["findings"]]
         assert command.run("run", "train.py", command=launcher, env=variables).stdout == f"{first}/python\n"
+
+
+def test_a_venv_whose_python_is_gone_says_where_its_link_leads(user_env):
+    user_env.python.unlink()
+    user_env.python.symlink_to("/opt/gone/python3")
+    done = command.run("check", "--python", user_env.folder)
+    assert done.returncode == 2 and "/opt/gone/python3" in done.stderr
+
+
+@pytest.mark.parametrize(("files", "refuses"), [((), False), (("lib/EXTERNALLY-MANAGED",), True), (("lib/EXTERNALLY-MANAGED", "pyvenv.cfg"), False)])  # fmt: skip
+def test_pip_refuses_a_marked_python_and_not_its_venvs(tmp_path, monkeypatch, files, refuses):
+    monkeypatch.delenv("PIP_BREAK_SYSTEM_PACKAGES", raising=False)
+    for name in ("bin/python", *files):
+        executable(tmp_path / name)
+    survey = Survey(str(tmp_path / "bin/python"), "3.11.2", str(tmp_path), [str(tmp_path / "lib")], {}, [], [], True)
+    assert interpreter.describe(survey).externally_managed == refuses

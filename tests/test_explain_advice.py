@@ -250,13 +250,15 @@ def test_a_warning_of_the_check_is_given_whole_only_if_it_bears_on_the_error(for
     findings = (
         Finding("cuda-home-invalid", "warning", "toolkit", "No bin there.", ("odd layout",), "  ln -s a b"),
         Finding("torch-missing", "error", "torch", "No torch.", ("empty site",), "  pip install torch"),
+        Finding("driver-missing", "error", "driver", "No driver.", ("no module",), "Install it."),
     )
     check = Report(verdict="fail", findings=findings)
     unrelated = shown(weigh(diagnosed(trace("KeyError: 'lr'")), check), form)
-    assert "cuda-home-invalid (warning): No bin there." in unrelated and "empty site" in unrelated
+    assert "cuda-home-invalid (warning): No bin there." in unrelated and "no module" in unrelated
+    assert "torch-missing (error): No torch." in unrelated and "empty site" not in unrelated
     assert "ln -s" not in unrelated and "odd layout" not in unrelated
     related = shown(weigh(diagnosed(trace("OSError: CUDA_HOME environment variable is not set.")), check), form)
-    assert "ln -s" in related and "odd layout" in related and "no tie" not in related
+    assert "ln -s" in related and "odd layout" in related and "cuda-home-invalid (warning)" not in related
 
 
 def shown(report, form):
@@ -287,3 +289,28 @@ def test_the_compilers_flags_show_a_list_in_cuda_home(home, is_a_list):
 def test_a_script_in_a_subfolder_does_not_see_the_projects_root(script, module, is_the_path):
     log = f"File \"{script}\", line 1, in <module>\n  import {module}\nModuleNotFoundError: No module named '{module}'"
     assert ("in a subfolder" in answer(log)) == is_the_path
+
+
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [
+        ("has no usable wheels", "widgets==1.5 is not published"),
+        ("has no wheels with a matching Python ABI tag\nhint: we only found wheels with the following Python ABI tags: `cp37m`, `cp38`", "Use Python 3.8,"),
+    ],
+)  # fmt: skip
+def test_uv_finds_no_wheel(reason, words):
+    assert words in answer(
+        f"error: No solution found when resolving dependencies\n  cause: Because widgets==1.5 {reason}"
+    )
+
+
+@pytest.mark.parametrize("package", ["scipy", "open3d"])
+def test_an_old_pin_gets_its_python_and_the_nearest_final_release(package):
+    pin, listed = ("1.5.0", "1.9.0rc1, 1.9.2") if package == "scipy" else ("0.13.0", "0.18.0rc1, 0.18.0")
+    text = answer(f"ERROR: Could not find a version that satisfies the requirement {package}=={pin} (from versions: {listed})")  # fmt: skip
+    assert "up to Python 3.8" in text and listed.split()[1] in text and "rc1" not in text
+
+
+def test_a_moved_environment_is_named_once():
+    text = answer("bash: /srv/venv/bin/pip: /old/venv/bin/python: bad interpreter: No such file or directory")
+    assert "environment /srv/venv was moved" in text and "\nA virtual environment cannot be moved" in text

@@ -90,3 +90,14 @@ def test_a_paste_that_stops_at_a_raise():
     whole = whole.replace("return step(x)", 'raise RuntimeError("hit nan in the variance")')
     cut = whole.partition("\nRuntimeError")[0]
     assert weigh(diagnosed(cut), None).causes == weigh(diagnosed(whole), None).causes != ()
+
+
+def test_a_frame_of_cython_code_is_its_packages_and_not_the_users():
+    log = trace('  File "h5py/h5f.pyx", line 9, in h5py.h5f.open\nKeyError: 7', "h5py/_hl/files.py")
+    assert dict(diagnosed(log).details)["caller"] == "h5py"
+
+
+def test_a_move_that_went_on_to_copy_fails_by_the_copy():
+    first = 'Traceback (most recent call last):\n  File "/usr/lib/python3.10/shutil.py", line 816, in move\n    os.rename(a, b)\nOSError: [Errno 18] Invalid cross-device link\n'
+    then = "\nDuring handling of the above exception, another exception occurred:\n\n"
+    assert diagnosed(first + then + trace("OSError: [Errno 28] No space left on device")).causes[0] == "disk-full"

@@ -19,6 +19,10 @@ from .support import command
 
 SETUP = "from setuptools import Extension, setup\nsetup(name='a', ext_modules=[Extension({!r}, ['a.c'])])"
 SUBMODULE = '[submodule "a"]\n\tpath = third_party/Fast-Ops\n\turl = ../a\n'
+RECORDED = {
+    "site/kit-1.2.dist-info/METADATA": "Name: kit\nVersion: 1.2\n",
+    "site/kit-1.2.dist-info/RECORD": "kit-1.2.dist-info/METADATA,,\nkit/__init__.py,,\n",
+}
 PYTHON = f"{sys.executable} -S"
 
 
@@ -72,6 +76,9 @@ def seen(log):
         ("from kit.a import Dial", {"site/kit/__init__.py": "", "site/kit/a.py": "", "site/kit/b.py": "class Dial: ..."}, "name-is-elsewhere", "from kit.b import Dial"),
         ("from kit.old import turn", {"site/kit/__init__.py": "", "site/kit/_b.py": "def turn(): ...", "site/kit/c/d.py": "def turn(): ..."}, "name-is-elsewhere", "from kit.c.d import turn"),
         ("import kit\nkit.turn()", {"site/kit/__init__.py": "", "site/kit/b.py": "def turn(): ..."}, "name-is-elsewhere", "from kit.b import turn"),
+        ("from kit.old import turn", {"site/kit/__init__.py": "from ._b import turn", "site/kit/_b.py": "def turn(): ..."}, "name-is-elsewhere", "from kit import turn"),
+        ("import kit.a", {"tools/kit.py": "", "site/kit/__init__.py": "", "site/kit/a.py": ""}, "hides-the-installed", "Rename ./tools/kit.py"),
+        ("import kit", RECORDED, "files-are-gone", '--no-deps "kit==1.2"'),
         ("from scene import GaussianModel", {"tools/scene.py": "class GausianModel: ..."}, "name-misspelt", "write GausianModel"),
         ("open('data/kitti/a.txt')", {"data/kitti": "-> ../kitti"}, "broken-link", "./data/kitti is a link"),
         ("open('data/kitti/a.txt')", {"data/KITTI/a.txt": ""}, "file-is-elsewhere", "at ./data/KITTI/a.txt"),
@@ -109,6 +116,8 @@ def test_following_the_commands_ends_the_error(project, script, files, kind):
     ("script", "files"),
     [
         ("import engine", {}),
+        ("import kit.a", {"tools/kit.py": "", "site/kit/__init__.py": ""}),
+        ("import kit.b", RECORDED | {"site/kit/__init__.py": ""}),
         ("import open3d", {"viewer/backends/open3d.py": ""}),
         ("import open3d", {"tools/open3d_.py": ""}),
         ("import trainx", {}),

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import pytest
 
+from envdoctor.model import steps
 from envdoctor.model.install import DamagedFile, InstallState, Provider
 from envdoctor.model.options import Options
 from envdoctor.model.packages import Binary, LoadFault, Package, Torch
 from envdoctor.model.project import Demand, EmptySubmodule, Project
+from envdoctor.model.steps import Step
 from envdoctor.report.render import text
 
-from .support.evidence import GPU, HEALTHY, NO_DRIVER, NVCC, TORCH, also, extension, judged, system
+from .support.evidence import GPU, HEALTHY, NO_DRIVER, NVCC, TORCH, also, extension, judged, system, variables
 
 CONDA = {"python": replace(HEALTHY.python, conda="conda")}
 CU130 = {
@@ -99,3 +101,29 @@ def test_a_project_with_extensions_keeps_a_pin_for_cuda_11_only_with_that_nvcc(n
     toolkit = replace(HEALTHY.toolkit, selected=replace(NVCC, version=nvcc))
     fix = fix_of("torch-missing-arch", **CU130, **V100, project=project, toolkit=toolkit)
     assert fix.startswith(f"Install {chosen}:")
+
+
+@pytest.mark.parametrize("is_the_systems", [True, False])
+def test_the_systems_own_python_gets_a_venv_since_pip_would_refuse(is_the_systems):
+    python = replace(HEALTHY.python, externally_managed=is_the_systems)
+    fix = fix_of("torch-missing", python=python, torch=None, packages=())
+    assert ("-m venv" in fix) == (".venv/bin/python -m pip install" in fix) == is_the_systems
+
+
+@pytest.mark.parametrize(
+    ("location", "setting", "words"),
+    [
+        ("/apps/py/site-packages/lab", variables(PYTHONPATH="/apps/py/site-packages"), "Take /apps/py/site-packages off"),
+        ("/home/a/.local/lib/python3.11/site-packages/lab", CONDA, "export PYTHONNOUSERSITE=1"),
+        ("/home/a/.local/lib/python3.11/site-packages/lab", {}, "pip uninstall"),
+        ("/env/lib/lab", CONDA, "pip uninstall"),
+    ],
+)  # fmt: skip
+def test_a_copy_from_outside_the_environment_is_kept_out(location, setting, words):
+    package = replace(extension("lab", "2.0"), location=location, duplicates=("lab 1.0 in /env/lib",))
+    assert words in fix_of("package-duplicate", **setting, **also(package))
+
+
+@pytest.mark.parametrize(("trace", "words"), [("ImportError: No module named util", "is Python 2"), ("Killed", "cannot be examined")])  # fmt: skip
+def test_python_2_is_named(trace, words):
+    assert words in judged(steps=(Step(steps.START_PYTHON, "crashed", trace=trace),)).findings[0].summary

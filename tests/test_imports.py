@@ -159,3 +159,20 @@ def test_a_required_submodule_is_imported_and_its_distribution_is_blamed(user_en
     )
     assert result.errors == [("extension-import-failed", "lazy")]
     assert result.step("import lazy.fine")["status"] == "passed"
+
+
+def test_a_file_named_like_a_standard_module_is_blamed_only_where_an_import_meets_it(user_env):
+    user_env.add_torch(init="from calendar import timegm")
+    Path("wave.py").write_text("")
+    assert "standard-module-hidden" not in command.check("--python", user_env.python, env=NO_GPU).ids
+    Path("calendar.py").write_text("")
+    result = command.check("--python", user_env.python, env=NO_GPU)
+    assert result.ids == ["standard-module-hidden"]
+    assert result.finding("standard-module-hidden")["summary"].startswith(str(Path("calendar.py").resolve()))
+
+
+def test_a_file_of_zeros_is_mended_by_the_same_release(user_env):
+    user_env.add_working_torch()
+    plain(user_env, "lazy", "\0" * 64, version="1.4")
+    result = command.check("--python", user_env.python, "--require", "lazy", env=NO_GPU)
+    assert "lazy==1.4" in findings(result)["lazy"]["fix"]

@@ -8,6 +8,7 @@ from envdoctor import wording
 from envdoctor.checking import plan
 from envdoctor.judge import InputEvidence, judge
 from envdoctor.judge.evidence import Casualty, InvalidInput, Script
+from envdoctor.model.install import InstallState
 from envdoctor.model.job import Job
 from envdoctor.model.machine import Driver, Gpu, Xid
 from envdoctor.model.options import Options
@@ -73,6 +74,7 @@ def options(**values):
 
 OPS = extension("my-ops", "1.0", import_name="my_ops")
 IMPORTED = step("import my_ops", "passed")
+HIDES_RANDOM = {"install": InstallState(hiding_standard_modules=("/work/random.py",))}
 # Each row: the id, what makes it fire, and a look-alike that must stay quiet.
 ROWS = [
     (
@@ -172,6 +174,7 @@ ROWS = [
     ("package-shadowed", also(replace(CLUSTER, shadows="/env/torch_cluster")), also(CLUSTER)),
     ("package-not-built", also(replace(CLUSTER, binaries=())), also(Package("torch-geometric", "2.6.1", "torch_geometric"))),
     ("package-rivals", also(extension("mmcv", "2.1.0", module="mmcv", duplicates=("mmcv-full 1.7.2 in /env",))), also(extension("mmcv", "2.1.0", module="mmcv"))),
+    ("standard-module-hidden", HIDES_RANDOM | step("import torch", "error", "ImportError: cannot import name 'Random' from 'random' (/work/random.py)"), HIDES_RANDOM | step("import torch", "passed")),
     ("package-duplicate", also(replace(CLUSTER, duplicates=("torch-cluster 1.6.0 in /env",))), also(CLUSTER)),
     ("package-missing", options(require=("lab",)), options(require=("Lab",)) | also(extension("lab", "1"))),
     ("package-missing", options(require=("lab",)) | also(Package("lab", "1", files_missing=True)), options(require=("lab",)) | also(Package("lab", "1"))),

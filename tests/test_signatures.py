@@ -47,7 +47,7 @@ SHOWN_BY_THE_MESSAGE = (
     "imported-by-name",
 )
 #: The causes that no signature names, since it is the rest of the log that shows them.
-FROM_THE_SETTING = {"other-interpreter", "source-folder-imported", "release-has-no-wheel"}
+FROM_THE_SETTING = {"packages-of-another-python", "source-folder-imported", "release-has-no-wheel"}
 CHANGES = [table.typed(catalog.Change) for table in KNOWN.changes]
 EMPTY = "IndexError: max(): Expected reduction dim 0 to have non-zero size."
 

@@ -203,7 +203,8 @@ def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str
     source = known.distribution(package.replace("-", "_"))
     values = {"package": package, "distribution": source}
     if not manifest:
-        return values | {"source": source}
+        is_plain = source and package not in known.libraries
+        return values | {"source": source, "needs_no_torch": "" if is_plain else None}
     install = manifest.install
     source = install.sources[-1].url.partition("@")[0] if install.sources else manifest.distribution
     builds_at = install.builds_at or (install.wheel_page or "").rpartition("/")[0] or None

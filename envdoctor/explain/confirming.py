@@ -20,15 +20,23 @@ def judged(cause: Cause, check: Report, diagnosis: Diagnosis) -> Cause:
     proof = [finding for finding in check.findings if _confirms(finding, cause.id, check.facts, suspect)]
     if cause.id == "package-versions":
         proof = [finding for finding in proof if _is_about_the_same_packages(finding, diagnosis)]
+    elif cause.id.endswith("-numpy"):
+        proof = [finding for finding in check.findings if _is_a_second_numpy(finding)] + proof
     if proof:
         evidence = tuple(f"{finding.id}: {finding.summary}" for finding in proof)
         return replace(cause, state="confirmed", evidence=cause.evidence + evidence, fix=proof[0].fix or cause.fix)
     if diagnosis.causes[:1] == (cause.id,) == ("torch-cpu-only",) and _has_a_cpu_torch(check):
         return replace(cause, state="confirmed", evidence=(*cause.evidence, "the torch here is a CPU build"))
-    is_the_projects_own = cause.layer == "extension" and not suspect and _lacks_a_part(diagnosis)
-    if not is_the_projects_own and _could_have_seen(check, known, suspect):
+    # A check reads only the packages that it knows to use torch or CUDA.
+    may_be_any_package = cause.id == "extension-damaged" or _lacks_a_part(diagnosis)
+    is_unexamined = cause.layer == "extension" and not suspect and may_be_any_package
+    if not is_unexamined and _could_have_seen(check, known, suspect):
         return replace(cause, state="ruled-out", evidence=("the check found no sign of it here",), fix="")
     return cause
+
+
+def _is_a_second_numpy(finding: Finding) -> bool:
+    return (finding.id, finding.package) == ("package-duplicate", "numpy")
 
 
 def _has_a_cpu_torch(check: Report) -> bool:

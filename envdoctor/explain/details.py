@@ -4,7 +4,7 @@ import re
 
 from ..model.secrets import shorten
 from ..model.units import listing, numbers
-from . import changes, headers, lines, names, shapes
+from . import changes, headers, lines, names, pythons, shapes
 from .catalog import Catalog, Change
 from .hits import MESSAGE_ROWS, Hit
 from .logs import Log
@@ -57,6 +57,9 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
     }
     if listed := details.get("listed"):
         details["nearest"] = _nearest(details.get("pin") or "", listed.split(", "))
+        pinned = (details.get("pin") or "").removeprefix("==")
+        if () < numbers(pinned) < numbers(listed):
+            details["pins_python"] = pythons.outgrown(details.get("package") or "", pinned, None).get("last_python")
     if frames.change and hit.signature:
         details |= _of_a_change(frames.change, known)
         details["already"] = _fitting_version(frames.change, log)
@@ -86,6 +89,7 @@ def _by_patterns(hit: Hit, log: Log) -> dict[str, str | None]:
 
 def _nearest(pin: str, versions: list[str]) -> str:
     """The first version that is no older than an exact pin, or else the newest. pip lists them in order."""
+    versions = [each for each in versions if not re.search(r"\d(?:a|b|rc)\d|dev", each)] or versions
     later = [each for each in versions if pin.startswith("==") and numbers(each) >= numbers(pin[2:])]
     return later[0] if later else versions[-1]
 

@@ -1,12 +1,13 @@
 """Puts together what a log says of its error: its causes, the evidence for them, and the values for their fixes."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..model.report import LogError
 from ..model.secrets import shorten
 from ..model.whereabouts import Lost
-from . import catalog, checkouts, details, lines, losses, ordering, pastes, places, pythons, setting
+from . import catalog, checkouts, details, leaks, lines, losses, ordering, pastes, places, pythons, setting
 from .catalog import Catalog, Guess
 from .hits import Hit, Hits
 from .logs import Log
@@ -58,6 +59,9 @@ def diagnose(given: Log) -> Diagnosis:
     read = details.read(telling, quote, log, known)
     suspect = _suspect(telling, read, known) or first.frames.suspect
     read |= details.of_library(suspect, log, known) | _of_its_source(telling, suspect)
+    read |= leaks.read(first.frames, log)
+    if "foreign_site" in read:
+        shown = replace(shown, python=read["python"])
     if warning and not first.signature:
         read |= details.own_advice(quote)
     if shown.building and shown.release:

@@ -47,6 +47,7 @@ class Frames:
         self._around = around
         self._raising = raising
         self._all = frames
+        self.paths = [frame.path for frame in frames]
         self.frames = [frame for frame in frames if not frame.is_standard_library]  # the outermost first
         self.building = building
         self.known = known

@@ -261,6 +261,8 @@ def _was_a_trial(hit: Hit) -> bool:
     """Code tries one thing, such as an import, catches the failure, and goes on to its second choice."""
     if not hit.raised or not hit.raised.handled or hit.row < hit.raised.row:
         return False
+    if hit.raised.frames and hit.raised.frames[0].is_standard_library and hit.raised.frames[0].function == "move":
+        return True  # shutil tries to rename, and then copies
     is_absence = "No module named" in hit.raised.text or "cannot import name" in hit.raised.text
     return is_absence or (hit.level == "vague" and hit.raised.name in _RAISED_BY_TRIALS)
 

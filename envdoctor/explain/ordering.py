@@ -20,7 +20,17 @@ def likeliest_first(hit: Hit, hits: list[Hit], log: Log, shown: Setting, details
         found = _with_the_lack_of_a_wheel(found, hit, "last_python" in details, hit.frames.known)
     if "started_in_it" in details and found[:1] == ("extension-not-built",):
         found = ("source-folder-imported", *found)
-    return _singled_out_first(found, [other for other in hits if other.row != hit.row])
+    found = _singled_out_first(found, [other for other in hits if other.row != hit.row])
+    if "foreign_site" in details and _is_of_an_import(hit):
+        return ("packages-of-another-python", *found)
+    if "installed_in" in details and found[:1] != ("other-interpreter",):
+        return ("other-interpreter", *found)
+    return found
+
+
+def _is_of_an_import(hit: Hit) -> bool:
+    """Plain Python from another version's folder often works, and then is not why a later call fails."""
+    return any(frame.is_import for frame in hit.frames.frames[-1:]) or "ImportError" in hit.frames.message
 
 
 def _of_its_signature(hit: Hit, log: Log, shown: Setting) -> tuple[str, ...]:

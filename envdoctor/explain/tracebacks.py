@@ -28,6 +28,7 @@ _REACH = 40
 _MOST_EXCEPTIONS = 200
 UP_TO_PACKAGES = re.compile(r"(?<!\S)\S*-packages[/\\]")
 _INSTALLED = re.compile(r"(?:(?:site|dist)-packages|bdist\.[\w-]{1,30}/egg)[/\\]+(?:[^/\\\s]{1,100}\.egg[/\\]+)?(\w+)")
+_OF_CYTHON = re.compile(r"\w+[/\\][\w/\\]+\.p(?:yx|xi|xd)")
 _OF_PYTHON = re.compile(r"(?i)^<frozen|[/\\]lib(?:64)?[/\\]+(?:python[\d.]*[/\\]+)?(?:\w+[/\\]+){0,2}\w+\.py$")
 _IN_PYTHON = re.compile(r"(?i)^<frozen|python|conda|envs")
 
@@ -116,7 +117,7 @@ def exceptions(log: Log) -> list[Raised]:
             function = _FUNCTION.search(text, frame.start())
             line = _LINE.search(text, frame.start())
             code = log.between(number + 1, number + 2)
-            frames.append(Frame(path, code, function[1] if function else "", line[1] if line else ""))
+            frames.append(Frame(_in_full(path, frames), code, function[1] if function else "", line[1] if line else ""))
             last_frame_row = number
         if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
             _mark_last(frames, log, last_frame_row, number)
@@ -132,6 +133,12 @@ def exceptions(log: Log) -> list[Raised]:
     if frames and latest and not latest.frames and not has_header:  # TorchScript and debuggers print the message first
         latest.frames = tuple(frames)
     return list(found.values())
+
+
+def _in_full(path: str, above: list[Frame]) -> str:
+    """A frame of Cython code has only its path within the package, such as h5py/h5f.pyx."""
+    site = UP_TO_PACKAGES.match(above[-1].path) if above and _OF_CYTHON.fullmatch(path) else None
+    return site[0] + path if site else path
 
 
 def _ended_a_long_block(raised: Raised) -> bool:

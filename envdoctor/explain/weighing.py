@@ -1,5 +1,6 @@
 """Words each cause, puts them in order by what a check found, and gives the answer in one line."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ from .setting import THIS_PLATFORM
 _STATES = ("confirmed", "possible", "ruled-out")
 _INFERRED = "Inferred from the message and the frames: this is not an error that envdoctor knows."
 _IN_THE_FILES = "seen in the files of this machine"
+#: The causes that may come of taking packages from two places.
+_FROM_A_MIXTURE = re.compile(r"package-versions|extension-other-\w+|\w+-numpy|torch-too-old|torch-damaged")
 
 
 def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None = None) -> Report:
@@ -53,6 +56,11 @@ def _what_was_checked(diagnosis: Diagnosis, causes: list[Cause], check: Report |
     if caller and canonical(caller) in absent:
         return f"{caller} is not installed here, so the log is from another environment: name that with --python."
     if diagnosis.error and check.verdict == "fail" and all(cause.state != "confirmed" for cause in causes):
+        errors = [each for each in check.findings if each.severity == "error"]
+        if any(diagnosis.error.text in line for each in errors for line in each.evidence):
+            return f"The check meets the same error here. {check.headline}"
+        if [each.id for each in errors] == ["torch-missing"]:
+            return "This environment has no torch, so little was checked."
         return f"This environment also has a fault that the log does not point to. {check.headline}"
     return f"This environment: {check.headline}"
 
@@ -77,6 +85,9 @@ def _worded(diagnosis: Diagnosis, adviser: Adviser) -> Iterator[Cause]:
         cause = Cause(name, general.layer, "possible", summary, fix=adviser.words(fix, general.fix))
         if place == 0 and general.layer == "toolkit" and "wheel" not in cause.fix:
             cause = replace(cause, fix=f"{cause.fix}\n{adviser.words(known.steps['or_a_wheel'])}".rstrip())
+        if place == 0 and _FROM_A_MIXTURE.fullmatch(name):
+            first_try = adviser.words(known.steps["without_the_user_site"])
+            cause = replace(cause, fix="\n".join(filter(None, (first_try, cause.fix))))
         if place == 0:
             own_code = adviser.words(known.steps["in_your_code"]) if general.layer == "data" else ""
             evidence = tuple(filter(None, (*diagnosis.evidence, diagnosis.setting.describe(), own_code)))

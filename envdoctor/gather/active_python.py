@@ -14,8 +14,13 @@ def choose(requested: str | os.PathLike[str] | None) -> str:
     require_current_folder()  # the examined interpreter looks there first for a module
     if requested is not None:
         path = os.path.expanduser(requested)
-        found = which(layout.interpreter_in(path) if os.path.isdir(path) else path)
-        if not found:
+        interpreter = layout.interpreter_in(path) if os.path.isdir(path) else path
+        if os.path.islink(interpreter) and not os.path.exists(interpreter):
+            raise UsageError(
+                f"--python: {interpreter} leads to {os.path.realpath(interpreter)}, which is not there. "
+                "Load or install that Python, or make the environment again"
+            )
+        if not (found := which(interpreter)):
             raise UsageError(f"--python: {path} is not an interpreter or an environment's folder. Name one")
         return os.path.abspath(found)
     if _has_own_torch():

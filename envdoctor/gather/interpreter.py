@@ -23,7 +23,15 @@ def describe(survey: Survey) -> Python:
         installer = "uv"
     on_path = active_python.which("python")
     other = on_path if on_path and _is_elsewhere(on_path, survey) else None
-    return Python(survey.executable, survey.version, prefix, installer, conda, survey.headers, other)
+    return Python(
+        survey.executable, survey.version, prefix, installer, conda, survey.headers, other, _refuses_pip(survey)
+    )
+
+
+def _refuses_pip(survey: Survey) -> bool:
+    if os.path.exists(os.path.join(survey.prefix, "pyvenv.cfg")) or os.environ.get("PIP_BREAK_SYSTEM_PACKAGES"):
+        return False
+    return any(os.path.exists(os.path.join(folder, "EXTERNALLY-MANAGED")) for folder in survey.path)
 
 
 def _is_elsewhere(python: str, survey: Survey) -> bool:

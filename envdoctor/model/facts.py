@@ -36,6 +36,7 @@ class Python:
     conda: str | None = None  # the command that manages this environment, if it is a conda one
     headers: bool | None = None  # Python.h is there
     other_on_path: str | None = None  # the `python` on PATH, if that is another environment
+    externally_managed: bool = False  # it is the system's own, and pip refuses to change it (PEP 668)
 
 
 @frozen

@@ -95,3 +95,4 @@ class InstallState:
     stale_builds: tuple[StaleBuild, ...] = ()
     openmp_runtimes: tuple[str, ...] = ()  # two that would meet in one process, or none
     half_fixed: bool = False  # `fix --apply` or `fix --undo` was killed while it changed the environment
+    hiding_standard_modules: tuple[str, ...] = ()  # the user's files and folders that are named like one

@@ -221,6 +221,10 @@ class Planner:
                 held = [self.build.requirement] if self.torch.version else []
                 words = ["--only-binary", name, name + offer.versions, *held, *offer.index]
                 return lines(removal, self.installers.pip("install", *words))
+            case Published() if package.version and not (removal or package.binaries or offer.index or offer.versions):
+                # Another release would need other dependencies, and this command installs none.
+                same = self.installers.text(InstallWheels((f"{name}=={package.version}",), again=True))
+                return lines(same, self._ask_an_index(f"which {name} works here, if that does not help"))
             case Published():
                 if package.location and not removal and (package.binaries or offer.index or not offer.versions):
                     return self.installers.text(InstallWheels((name + offer.versions,), offer.index, again=True))

@@ -1,9 +1,10 @@
 """The lines of a fix: shell commands for the examined interpreter and its installer. None is ever run here."""
 
+import os
 from collections.abc import Iterable
 
 from ..model.facts import Facts, Python
-from ..platforms import shell
+from ..platforms import layout, shell
 from .actions import CondaInstall, InstallWheels, Uninstall
 
 
@@ -73,6 +74,13 @@ class Installers:
         return command(self.python.executable, "-m", "pip", verb, *words, **variables)
 
     def pip(self, verb: str, *words: str) -> str:
+        if self.python.externally_managed:
+            own = os.path.join(".venv", layout.INTERPRETERS[0])
+            return lines(
+                "pip may not change this Python, which is the system's. Work in an environment of your own:",
+                command(self.python.executable, "-m", "venv", "--system-site-packages", ".venv"),
+                command(own, "-m", "pip", verb, *words),
+            )
         if self.python.installer == "none":
             return lines(command(self.python.executable, "-m", "ensurepip"), self.bare_pip(verb, *words))
         return self.bare_pip(verb, *words)

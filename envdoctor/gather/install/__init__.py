@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...model.install import InstallState
 from ...probes.worker.results import Survey
 from .. import imports
-from . import files, fix_record, jit, openmp, requirements, torch_copies
+from . import files, fix_record, jit, openmp, requirements, standard_modules, torch_copies
 from .environment import Environment
 from .libraries import TorchLibraries
 
@@ -29,4 +29,5 @@ def read(survey: Survey, required: Sequence[str] = ()) -> InstallState:
         stale_builds=tuple(builds.stale_builds(libraries.process)),
         openmp_runtimes=openmp.runtimes(environment),
         half_fixed=half_fixed,
+        hiding_standard_modules=standard_modules.hiders(survey),
     )

@@ -5,6 +5,7 @@ import os
 from ...model.whereabouts import Lost, Sighting
 from ...probes.worker.results import Survey
 from ...tables import projects
+from .. import distributions, imports
 from ..disk import names_in
 from ..project.tree import is_empty_submodule, submodules_in
 from . import builds
@@ -22,11 +23,37 @@ def find(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
         if not lost.ran_as_a_module:  # then the script's folder was on the path
             return None
     return (
-        _in_an_empty_submodule(lost, clone)
+        _files_are_gone(lost, survey)
+        or _hides_the_installed(lost, clone, survey)
+        or _in_an_empty_submodule(lost, clone)
         or builds.never_built(lost.module, clone, survey, lost.is_published)
         or _out_of_reach(lost, clone, survey)
         or _misspelt(lost, clone)
     )
+
+
+def _files_are_gone(lost: Lost, survey: Survey) -> Sighting | None:
+    """An installed distribution lists it, as after an upgrade that was cut short, or the removal of its twin."""
+    stem = lost.module.replace(".", "/")
+    for each in distributions.installed(survey.path):
+        listed = [path for path in (f"{stem}/__init__.py", f"{stem}.py") if f"\n{path}," in each.record]
+        if listed and each.version and not any(os.path.exists(os.path.join(each.site, path)) for path in listed):
+            origin = {} if each.installer == "conda" or each.source else {"from_an_index": ""}
+            return Sighting("files-are-gone", {"lister": each.name, "its_release": each.version} | origin)
+    return None
+
+
+def _hides_the_installed(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
+    """A file or a folder beside the script has the name of an installed package, and lacks what that one has."""
+    top, *inner = lost.module.split(".")
+    own = clone.located(top, survey)
+    if not own or os.path.dirname(own) != clone.script_folder or not inner:
+        return None
+    installed = imports.locate(top, survey._replace(path=[each for each in survey.path if "-packages" in each]))
+    stem = os.path.join(installed or "", *inner)
+    if not installed or not (os.path.isdir(stem) or os.path.exists(f"{stem}.py")):
+        return None
+    return Sighting("hides-the-installed", {"found": clone.shown(own), "other": installed})
 
 
 def _in_an_empty_submodule(lost: Lost, clone: Clone) -> Sighting | None:

@@ -23,11 +23,18 @@ def find(lost: Lost, clone: Clone, survey: Survey) -> Sighting | None:
     if lost.module in definers:  # so the import is circular, or the file has changed since
         return None
     if definers:
-        return Sighting("name-is-elsewhere", {"definer": definers[0], "wanted": lost.name})
+        return Sighting("name-is-elsewhere", {"definer": _public(definers[0], lost.name, package), "wanted": lost.name})
     text = Files(package).text(lost.module_path) if lost.module_path else ""
     defined = ["".join(each) for each in re.findall(_DEFINED.format(r"[A-Za-z_]\w*"), text)]
     meant = alike(lost.name, defined)
     return Sighting("name-misspelt", {"meant": meant[0], "wanted": lost.name}) if meant else None
+
+
+def _public(module: str, name: str, package: str) -> str:
+    """The package above a private module, if that offers the name."""
+    above = module.partition("._")[0]
+    text = Files(package).text(os.path.join(os.path.dirname(package), *above.split("."), "__init__.py"))
+    return above if re.search(rf"\b{re.escape(name)}\b", text) else module
 
 
 def _package_folder(lost: Lost, clone: Clone, survey: Survey) -> str | None:

@@ -11,6 +11,7 @@ from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need, 
 from ...model.packages import Blame, Package
 from ...model.steps import Step
 from ...model.units import listing, numbers
+from .. import suspects
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
 from . import companions, foundations, install, loading, pairs
@@ -35,6 +36,8 @@ def _absent_module(step: Step, package: Package | None) -> str | None:
 
 def _import_failure(e: Evidence, package: Package | None, step: Step) -> tuple[Need, Causes]:
     name = package.name if package else "torch"
+    if install.hidden_module_behind(e, step):
+        return Advice("Rename the file that hides it."), (install.STANDARD_MODULE_HIDDEN,)
     if package and (absent := _absent_module(step, package)):
         need: Need = ProvideModule(absent)
         if absent == "pkg_resources":  # which later releases lack
@@ -98,7 +101,9 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
         seen = [*seen, f"this stops `import {imported.imported_as}`"]
     need, follows = _import_failure(e, package, step)
     summary = f"Importing {package.title} {'crashes' if step.status == 'crashed' else 'fails'}."
-    if blame.other:
+    if "null bytes" in step.detail and package.version and not package.checkout:  # a file's blocks were never written
+        need = suspects.put_back(e, Provider(package.name, package.version, package.installer == "conda"))
+    elif blame.other and not install.hidden_module_behind(e, step):
         summary = f"{package.title} does not work with {blame.other.title}."
         need = _need_for_the_pair(package, blame.other)
         if blame.wanted:

@@ -1,15 +1,18 @@
 """Install hygiene, for torch and extensions alike: the right interpreter, the right copy, and only one."""
 
 import os
+import re
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from ... import wording
 from ...gather import manifests
 from ...model import steps
 from ...model.facts import OLDEST_PYTHON
-from ...model.needs import Advice, MatchingBuild, SingleCopy, TorchForGpus
+from ...model.needs import Advice, MatchingBuild, Need, SetVariable, SingleCopy, TorchForGpus
 from ...model.packages import Package
 from ...model.report import Layer
+from ...model.steps import Step
 from ...model.units import numbers
 from ...probes.plurals import count
 from ..evidence import Evidence
@@ -41,6 +44,12 @@ SHADOWED = Kind(
     "warning",
     "extension",
     "A folder or file is imported in place of the installed package. An error when it does not work.",
+)
+STANDARD_MODULE_HIDDEN = Kind(
+    "standard-module-hidden",
+    "error",
+    "project",
+    "An import fails because a file in the current folder or on PYTHONPATH is named like one of Python's own modules.",
 )
 NOT_BUILT = Kind(
     "package-not-built",
@@ -85,7 +94,9 @@ def half_fixed(e: Evidence) -> Iterator[Detection]:
 def interpreter(e: Evidence) -> Iterator[Detection]:
     python, start = e.facts.python, e.step(steps.START_PYTHON)
     if start.status in ("error", "crashed"):
-        summary, fix = f"{python.executable} cannot be examined.", "Name a working Python 3 with --python."
+        is_python_two = "No module named util" in start.trace  # of importlib, which the worker imports first
+        summary = f"{python.executable} {'is Python 2' if is_python_two else 'cannot be examined'}."
+        fix = "Name a working Python 3 with --python."
         yield UNUSABLE(summary, wording.step_failure(start), fix, cites=[start])
     elif () < numbers(python.version) < OLDEST_PYTHON and e.options.depth != "quick":
         summary = f"Python {python.version} is too old to run the probes of torch and its libraries."
@@ -126,6 +137,24 @@ def right_copy(e: Evidence) -> Iterator[Detection]:
             )
 
 
+def hidden_module_behind(e: Evidence, step: Step) -> str | None:
+    """The user's file that a failed import ran into, in place of a standard module."""
+    for path in e.facts.install.hiding_standard_modules:
+        module = os.path.basename(path).removesuffix(".py")
+        file = path if path.endswith(".py") else os.path.join(path, "__init__.py")
+        if file in step.detail + step.trace or re.search(rf"(?:module|named) '{module}['.]", step.detail):
+            return path
+    return None
+
+
+@rule
+def standard_modules(e: Evidence) -> Iterator[Detection]:
+    failed = [step for step in (e.step(steps.IMPORT_TORCH), *map(e.import_of, e.facts.packages)) if step.failed]
+    for path in dict.fromkeys(filter(None, (hidden_module_behind(e, step) for step in failed))):
+        summary = f"{path} has the name of one of Python's own modules, and is imported in its place."
+        yield STANDARD_MODULE_HIDDEN(summary, (), "Rename it, or run from another folder.")
+
+
 @rule
 def built(e: Evidence) -> Iterator[Detection]:
     if not (e.facts.system.libc or e.facts.system.windows):  # the audit reads only their binaries
@@ -158,6 +187,25 @@ def one_copy(e: Evidence) -> Iterator[Detection]:
         seen, need = [package.title, *package.duplicates], SingleCopy(package.name)
         if len(names) > 1:
             yield RIVALS(f"{' and '.join(names)} are installed over each other.", seen, need, package=package.name)
+        elif leak := _leak(e, package):
+            summary = f"{package.title}, from outside this environment, hides the environment's own."
+            seen[0] = f"in use: {package.location}"
+            yield DUPLICATE(summary, seen, *leak, package=package.name, layer=layer_of(package))
         else:
             summary = f"{package.name} is installed more than once."
             yield DUPLICATE(summary, seen, need, package=package.name, layer=layer_of(package))
+
+
+def _leak(e: Evidence, package: Package) -> tuple[Need | str, ...]:
+    """How to keep out a copy that comes from elsewhere. The environment's installer cannot remove it."""
+    prefix, location = e.facts.python.prefix, package.location
+    if not prefix or not location or PurePath(location).is_relative_to(prefix) or package.checkout:
+        return ()
+    if not all(PurePath(duplicate.partition(" in ")[2]).is_relative_to(prefix) for duplicate in package.duplicates):
+        return ()
+    for folder in filter(None, e.facts.environment.get("PYTHONPATH", "").split(os.pathsep)):
+        if PurePath(location).is_relative_to(folder) or not (os.path.isabs(folder) or "site-packages" in location):
+            return (f"Take {folder} off PYTHONPATH, or unload the module that sets it.",)
+    if not e.facts.python.conda:  # with the system's Python, the user site is where the user's packages belong
+        return ()
+    return "Keep Python out of the user site, here and in job scripts:", SetVariable("PYTHONNOUSERSITE", "1")

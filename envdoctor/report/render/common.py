@@ -33,7 +33,9 @@ def asides(report: Report) -> list[str]:
 
 def _is_an_aside(finding: Finding, report: Report) -> bool:
     """Whoever asks about one error does not want the repairs of every warning above the answer."""
-    if report.command != "explain" or not report.error or finding.severity == "error":
+    if report.command != "explain" or not report.error:
+        return False
+    if finding.severity == "error" and finding.id != "torch-missing":  # many logs are of an install that comes first
         return False
     return not any(f"{finding.id}: {finding.summary}" in cause.evidence for cause in report.causes)
 

@@ -81,7 +81,8 @@ def findings(report: Report, width: int, colour: bool) -> str:
 
 def render(report: Report, width: int = 80, colour: bool = False) -> str:
     report, page = tamed(report), Page(width, colour)
-    blocks: list[Iterable[str]] = [_facts(page, report), () if report.plan else grid.lines(page, report)]
+    hides_probes = report.plan or (report.error and not any(probe.failed for probe in report.probes))
+    blocks: list[Iterable[str]] = [_facts(page, report), () if hides_probes else grid.lines(page, report)]
     blocks.append(line for remark in common.remarks(report) for line in page.wrap(remark, rest="  "))
     blocks += [page.item(finding.severity, finding) for finding in common.findings_once(report)]
     if report.command == "check" and any(map(_fix_can_mend, report.findings)):
