@@ -314,3 +314,25 @@ def test_an_old_pin_gets_its_python_and_the_nearest_final_release(package):
 def test_a_moved_environment_is_named_once():
     text = answer("bash: /srv/venv/bin/pip: /old/venv/bin/python: bad interpreter: No such file or directory")
     assert "environment /srv/venv was moved" in text and "\nA virtual environment cannot be moved" in text
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        ("/bin/sh: widgets-cli: command not found", "`pip install -e .` in its clone"),
+        ("bash: ffmpeg: command not found", "package manager"),
+        ("sh: 1: mogrify: not found", "ImageMagick"),
+        ("error: command '/opt/cuda-12.1/bin/bin/nvcc' failed with exit status 1", "export CUDA_HOME=/opt/cuda-12.1\n"),
+        ('File "a.py", line 7, in step\n    total += loss.data[0]\nIndexError: invalid index of a 0-dim tensor.', "loss.item()"),
+        ('File "a.py", line 7, in step\n    s = scores[i]\nIndexError: invalid index of a 0-dim tensor.', "Give squeeze()"),
+    ],
+)  # fmt: skip
+def test_the_step_is_for_what_the_log_names(log, words):
+    assert words in answer(log)
+
+
+def test_a_module_of_the_projects_package_may_have_the_name_of_what_it_imports():
+    log = trace(
+        "  File \"/srv/loggers/wandb.py\", line 1, in <module>\n    from wandb import Run\nImportError: cannot import name 'Run' from 'wandb'"
+    )
+    assert "Rename" not in answer(log)

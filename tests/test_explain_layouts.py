@@ -101,3 +101,16 @@ def test_a_move_that_went_on_to_copy_fails_by_the_copy():
     first = 'Traceback (most recent call last):\n  File "/usr/lib/python3.10/shutil.py", line 816, in move\n    os.rename(a, b)\nOSError: [Errno 18] Invalid cross-device link\n'
     then = "\nDuring handling of the above exception, another exception occurred:\n\n"
     assert diagnosed(first + then + trace("OSError: [Errno 28] No space left on device")).causes[0] == "disk-full"
+
+
+def test_a_debugger_prints_the_message_below_its_exception():
+    message = "index 12 is out of bounds for dimension 0 with size 9"
+    frames = '  File "/srv/net.py", line 3, in step\n    x[i]\n  File "/srv/train.py", line 9, in main\n    step(x)\n'
+    log = f"Exception has occurred: IndexError\n{message}\n{frames}"
+    assert dict(diagnosed(log).details)["place"] == "step of net.py"
+    assert diagnosed(log).signature == diagnosed(trace(f"IndexError: {message}")).signature is not None
+
+
+def test_an_exit_handlers_exception_is_not_the_error():
+    log = "error: command 'gcc' failed with exit status 1\nError in atexit._run_exitfuncs:\n"
+    assert diagnosed(log + trace("ValueError: underlying buffer has been detached")).error.line == 1

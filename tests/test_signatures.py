@@ -34,7 +34,14 @@ OWN_SCRIPTS = {
     "unknown-module": "/srv/train.py",
     "another-home": "/home/me/train.py",
 }
-SHOWN_BY_THE_EXAMPLE = ("project-file", "imported-by-name", "compiled-name", "imported-on-torch", "being-imported")
+SHOWN_BY_THE_EXAMPLE = (
+    "project-file",
+    "named-like-the-module",
+    "imported-by-name",
+    "compiled-name",
+    "imported-on-torch",
+    "being-imported",
+)
 SHOWN_BY_THE_MESSAGE = (
     "project-file",
     "standard-module",
@@ -45,6 +52,7 @@ SHOWN_BY_THE_MESSAGE = (
     "permuted-shape",
     "installed-beside-its-clone",
     "imported-by-name",
+    "named-like-the-module",
 )
 #: The causes that no signature names, since it is the rest of the log that shows them.
 FROM_THE_SETTING = {"packages-of-another-python", "source-folder-imported", "release-has-no-wheel"}

@@ -37,6 +37,7 @@ Place = Literal[
     "installed-module",  # the module that the message names is an installed one, and not the user's own
     "unknown-module",  # it is neither installed, nor a part of Python, nor known to be published
     "project-folder",  # the missing module has the name of a folder that the user's own frames are in
+    "named-like-the-module",  # a file of the user's has the name of the module, and imports that name itself
     "imported-by-name",  # the user's code imports an unknown module whose name it has in a variable
     "project-file",  # the innermost frame is in no installed package
     "standard-module",  # the module that the message names is a part of Python

@@ -23,6 +23,8 @@ _ENDING_ROWS = 15
 _NEARBY_ROWS, _NEARBY_TEXT = 8, 3000
 _LOADER_ERRORS = ("cannot open shared object", "undefined symbol", "not found (required by")
 _RAISED_BY_TRIALS = ("KeyError", "AttributeError", "ImportError", "HTTPError")
+#: What Python says above an exception of a destructor or of an exit handler.
+_IGNORED = re.compile(r"Exception ignored|Error in atexit")
 _INSTALLING = re.compile(r"setup\.py|pip3? install|No matching distribution|satisfies the requirement")
 #: Of the rows that one phrase matches, this many are kept.
 _MOST_TELLINGS = 4
@@ -109,7 +111,7 @@ class Hits:
         return Hit(name, signature, phrase, level, match.row, match.at, raised, frames, depth)
 
     def _of_exception(self, raised: Raised) -> Hit:
-        ignored = "Exception ignored" in self._log.between(raised.first_row - 1, raised.first_row)
+        ignored = _IGNORED.search(self._log.between(raised.first_row - 1, raised.first_row))
         level: Level = "warning" if ignored or lines.only_passes_on(raised.text) else "vague"
         return Hit(None, None, raised.text, level, raised.row, raised.at, raised, self._frames(raised.row, False))
 

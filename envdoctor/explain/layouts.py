@@ -1,4 +1,4 @@
-"""Rewrites the tracebacks of rich, pretty_errors and faulthandler as Python prints one, and ends one that was cut off.
+"""Rewrites the tracebacks of rich, pretty_errors, VS Code and faulthandler as Python prints one, and ends a cut one.
 
 Each row keeps the number of its line.
 """
@@ -22,7 +22,9 @@ _ROWS_OF_A_PLACE = 6
 _MOST_WRAPPED_ROWS = 12
 
 _BARE_FRAME = re.compile(r"(?m)^\S{1,200}\.py \d{1,7} (?:<\w+>|\w+)$")
-_BARE_EXCEPTION = re.compile(r"[\w.]{0,80}(?:Error|Exception):\s*")
+_BARE_EXCEPTION = re.compile(r"([\w.]{0,80}(?:Error|Exception)):\s*")
+_OF_A_DEBUGGER = re.compile(r"Exception has occurred: (\w{1,80})(?: +\(note: .*)?\s*")
+_MOST_ROWS_OF_A_STACK = 300
 
 _RAISE = re.compile(r"""raise (\w{0,60}(?:Error|Exception))\((['"])([^{}%]{4,400})\2\)""")
 
@@ -34,7 +36,9 @@ def as_python_prints_them(rows: list[Row]) -> list[Row]:
     if "❱" in text or "- Traceback (most recent call last) -" in text:
         rows = list(_without_boxes(rows))
     if _BARE_FRAME.search(text):
-        rows = list(_with_whole_messages(rows))
+        rows = list(_with_whole_messages(rows, _BARE_EXCEPTION))
+    if "Exception has occurred: " in text:
+        rows = list(_with_whole_messages(_outermost_first(rows), _OF_A_DEBUGGER))
     if "most recent call first" in text:
         rows = list(_with_crashes_in_order(rows))
     return rows + list(_lost_ending(rows))
@@ -106,12 +110,32 @@ def _unwrapped(rows: list[Row], width: int) -> tuple[list[Row], int]:
     return [rows[0]._replace(raw=text, ends_a_line=rows[taken - 1].ends_a_line)], taken
 
 
-def _with_whole_messages(rows: list[Row]) -> Iterator[Row]:
-    """pretty_errors prints a message below the name of its exception. Its frames do not show whose files they are."""
+def _with_whole_messages(rows: list[Row], announcement: re.Pattern[str]) -> Iterator[Row]:
+    """pretty_errors and the debugger of VS Code print a message below the name of its exception."""
     remaining = iter(rows)
     for row in remaining:
-        message = next(remaining, None) if _BARE_EXCEPTION.fullmatch(row.raw) else None
-        yield row._replace(raw=f"{row.raw.strip()} {message.raw}", ends_a_line=message.ends_a_line) if message else row
+        name = announcement.fullmatch(row.raw)
+        if name and (message := next(remaining, None)):
+            yield row._replace(raw=f"{name[1]}: {message.raw}", ends_a_line=message.ends_a_line)
+        else:
+            yield row
+
+
+def _outermost_first(rows: list[Row]) -> list[Row]:
+    """Below its message, the debugger of VS Code lists the frames from the innermost on."""
+    ordered = list(rows)
+    for start in (number + 2 for number, row in enumerate(rows) if _OF_A_DEBUGGER.fullmatch(row.raw)):
+        frames: list[list[Row]] = []
+        for row in rows[start : start + _MOST_ROWS_OF_A_STACK]:
+            if row.text.startswith('File "'):
+                frames.append([row])
+            elif frames and row.raw.startswith(" "):
+                frames[-1].append(row)
+            else:
+                break
+        stack = [row for frame in reversed(frames) for row in frame]
+        ordered[start : start + len(stack)] = stack
+    return ordered
 
 
 def _with_crashes_in_order(rows: list[Row]) -> Iterator[Row]:

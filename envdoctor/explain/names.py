@@ -32,7 +32,7 @@ _UNDEFINED = re.compile(
 #: How compiled modules are named: by their ending, as a C library, or after a well-known kernel.
 _COMPILED = re.compile(
     r"(?!(?:use|is|has|no|with|to|check|get|set|init|load|args|num|file|img|image)_)"
-    r"(?:_(?:C|ext|backend)|csrc|[a-z_]\w+_(?:cuda|ext|cpp|C|kernels)(?:_[a-z\d]+)?|lib(?!rosa|rar)[a-z\d]{3,20}"
+    r"(?:_(?:C|ext|backend)|csrc|[a-z_]\w+_(?:cuda|ext|cpp|C|kernels|backends)(?:_[a-z\d]+)?|lib(?!rosa|rar)[a-z\d]{3,20}"
     r"|(?:corr|iou3d|chamfer|emd|deform|dcn)_(?:sampler|op|ops|backend|3D))"
 )
 

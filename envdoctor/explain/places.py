@@ -48,6 +48,14 @@ def _is_imported_by_name(frames: Frames) -> bool:
     return bool(by_a_variable) and frames.in_own_code and _is_unknown_module(frames)
 
 
+def _is_named_like_the_module(frames: Frames) -> bool:
+    """Its own import then leads back to it. A module of a package may have the name, and is not found first."""
+    own = [each for each in frames.frames if not each.package and each.file == f"{frames.provider}.py"]
+    imports_itself = rf"(?:import|from) {re.escape(frames.provider)}\b"
+    is_found_first = own and (own[0] is frames.frames[0] or len(own) > 1) and not installed_package(frames.message)
+    return bool(is_found_first) and any(re.match(imports_itself, each.code) for each in own)
+
+
 def _is_own_checkout(frames: Frames) -> bool:
     if not frames.missing or not frames.module or not frames.frames or frames.raised_in:
         return False
@@ -129,6 +137,7 @@ _PLACES: dict[Place, Callable[[Frames], object]] = {
     "unknown-module": _is_unknown_module,
     "standard-module": _is_standard_module,
     "project-folder": _is_project_folder,
+    "named-like-the-module": _is_named_like_the_module,
     "imported-by-name": _is_imported_by_name,
     "project-file": lambda frames: frames.frames and not frames.raised_in,
     "package-itself": lambda frames: frames.module and (frames.raised_in == frames.provider or _was_cut(frames)),
