@@ -336,3 +336,11 @@ def test_a_module_of_the_projects_package_may_have_the_name_of_what_it_imports()
         "  File \"/srv/loggers/wandb.py\", line 1, in <module>\n    from wandb import Run\nImportError: cannot import name 'Run' from 'wandb'"
     )
     assert "Rename" not in answer(log)
+
+
+@pytest.mark.parametrize(
+    ("message", "may_be_its_bug"),
+    [("ValueError: not enough values to unpack (expected 3, got 2)", True), ("RuntimeError: mat1 and mat2 shapes cannot be multiplied (4x8 and 11x16)", False)],
+)  # fmt: skip
+def test_a_package_is_not_suspected_of_the_shapes_that_it_was_given(message, may_be_its_bug):
+    assert ("a bug of your release" in answer(trace(message, "widgets/a.py"))) == may_be_its_bug

@@ -14,7 +14,8 @@ from .setting import version_shown, without_examples
 _ROWS_BEFORE = 60
 _ADVICE = re.compile(
     r"(?:(?<=[.,:!;] )|(?<=[.!]  ))"
-    r"(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Specify|Use|Pass|You (?:can|need|should)) .*"
+    r"(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Specify|Use|Pass|Run|Call"
+    r"|You (?:can|need|should)) .*"
 )
 _EXCEPTION_NAME = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b ?:? ?)+")
 _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")

@@ -19,7 +19,7 @@ _FORMS: tuple[tuple[Kind, str, str, str], ...] = (
     ("module", "", "No module named ", _OWNER),
     ("member", "", "cannot import name ", rf"{_NAME}(?: from (?:partially initialized module )?{_OWNER})?"),
     ("member", rf"(?:module:? {_OWNER}|'module' object)", " has no attribute ", _NAME),
-    ("attribute", rf"(?<![\w.]){_OWNER}(?: object)?", " has no attribute ", _NAME),
+    ("attribute", rf"(?<![\w.]){_OWNER}(?: object)?", " has no attribute ", rf"(?!or method){_NAME}"),
     ("attribute", rf"{_NAME} was removed from the (?P<owner>ndarray)", " class in NumPy", ""),
     ("member", r"`(?P<owner>np)\.(?P<name>\w+)`", " was removed in the NumPy", ""),
 )

@@ -33,8 +33,7 @@ def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None 
     error = diagnosis.error
     if error and not causes:
         general = known.steps["ordinary" if diagnosis.is_ordinary else "not_recognised"]
-        may_be_a_bug = diagnosis.signature and known.signatures[diagnosis.signature].level == "vague"
-        last_resort = known.steps["or_its_bug"] if may_be_a_bug else ()
+        last_resort = known.steps["or_its_bug"] if _may_be_a_bug(diagnosis, error.text) else ()
         error = replace(error, fix=_next_step(adviser, (*(reading.fix if reading else ()), *general), last_resort))
     if sighting and error:
         causes, error = _after_a_sighting(sighting, diagnosis, check, causes, error.fix), replace(error, fix="")
@@ -46,6 +45,12 @@ def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None 
         causes=tuple(_each_fix_once(causes)),
         headline=f"{_headline(diagnosis, causes, mistake)} {_what_was_checked(diagnosis, causes, check)}".strip(),
     )
+
+
+def _may_be_a_bug(diagnosis: Diagnosis, message: str) -> bool:
+    """Not where the library's own signature knows better, nor where torch refuses the tensors that it was given."""
+    signature = catalog.load().signatures[diagnosis.signature] if diagnosis.signature else None
+    return bool(signature and signature.level == "vague" and signature.is_general) and "RuntimeError" not in message
 
 
 def _what_was_checked(diagnosis: Diagnosis, causes: list[Cause], check: Report | None) -> str:
