@@ -114,3 +114,14 @@ def test_a_debugger_prints_the_message_below_its_exception():
 def test_an_exit_handlers_exception_is_not_the_error():
     log = "error: command 'gcc' failed with exit status 1\nError in atexit._run_exitfuncs:\n"
     assert diagnosed(log + trace("ValueError: underlying buffer has been detached")).error.line == 1
+
+
+def test_an_error_at_pythons_prompt_has_no_source_line():
+    message = "AttributeError: module 'widgets' has no attribute 'spin'"
+    log = f'Traceback (most recent call last):\n  File "<stdin>", line 1, in <module>\n{message}'
+    assert diagnosed(log).signature == diagnosed(message).signature is not None
+
+
+def test_a_paste_that_stops_at_an_assert_has_its_message():
+    log = 'Traceback (most recent call last):\n  File "a.py", line 3, in main\n    assert n % 8 == 0, "n must be a multiple of 8"'
+    assert diagnosed(log).error.text == "AssertionError: n must be a multiple of 8"

@@ -235,7 +235,7 @@ class Hits:
         ending = [row for row in range(max(0, len(rows) - _ENDING_ROWS), len(rows)) if row not in survived]
         told = [row for row in ending if lines.tells_of_failure(rows[row].text)]
         # A person's sentence, or one that only announces the error, is the last resort.
-        told.sort(key=lambda row: lines.is_remark(rows[row].raw) or rows[row].text.endswith(":"))
+        told.sort(key=lambda row: lines.is_remark(rows[row].raw) or rows[row].text.endswith((":", "aborting.")))
         cut_short = [row for row in ending if 'File "' in rows[row].raw or "most recent call" in rows[row].raw]
         complaints = [row for row in ending[-2:] if lines.complains(rows[row].text)]
         for row in told[:1] + cut_short[-1:] + complaints:

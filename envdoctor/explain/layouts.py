@@ -27,6 +27,7 @@ _OF_A_DEBUGGER = re.compile(r"Exception has occurred: (\w{1,80})(?: +\(note: .*)
 _MOST_ROWS_OF_A_STACK = 300
 
 _RAISE = re.compile(r"""raise (\w{0,60}(?:Error|Exception))\((['"])([^{}%]{4,400})\2\)""")
+_ASSERT = re.compile(r"""assert .{1,200}, (['"])([^{}%]{4,400})\1""")
 
 _STACK = re.compile(r"([Cc]urrent thread|Thread|Stack)(?: 0x\w+)?(?: \[[^\]]*\])? \(most recent call first\):")
 
@@ -45,9 +46,13 @@ def as_python_prints_them(rows: list[Row]) -> list[Row]:
 
 
 def _lost_ending(rows: list[Row]) -> Iterator[Row]:
-    """A paste that stops at a `raise` has the message all the same."""
-    if len(rows) > 1 and ", line " in rows[-2].raw and (raised := _RAISE.fullmatch(rows[-1].text)):
+    """A paste that stops at a `raise` or an `assert` has the message all the same."""
+    if len(rows) < 2 or ", line " not in rows[-2].raw:
+        return
+    if raised := _RAISE.fullmatch(rows[-1].text):
         yield rows[-1]._replace(raw=f"{raised[1]}: {raised[3]}")
+    elif asserted := _ASSERT.fullmatch(rows[-1].text):
+        yield rows[-1]._replace(raw=f"AssertionError: {asserted[2]}")
 
 
 def _in_the_box(row: Row) -> str | None:

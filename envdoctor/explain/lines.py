@@ -45,7 +45,7 @@ _FAILURE = re.compile(
     r"(?!\s*[:=]?\s*[\d.]+(?:[\s,%]|$)|\s(?:rate|count))"
     r"|make(?:\[\d+\])?: \*\*\* |\*\*\* .{0,200}Error \d|(?:terminated|killed) (?:by|with) signal"
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
-    r"|^(?:could not|cannot|can't|unable to|critical) |\bcancelled at\b"
+    r"|^(?:could not|cannot|can't|unable to|critical:?) |\bcancelled at\b"
 )
 _COMPLAINT = re.compile(
     r"(?i)\bnot (?:a valid|allowed|available|found|supported|installed|defined|exist)"

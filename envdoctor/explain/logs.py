@@ -45,14 +45,19 @@ class Log:
         return self._words.allows(phrase) and bool(phrase.pattern.search(self._lower))
 
     def find(self, phrase: Phrase) -> Iterator[Match]:
-        for found in itertools.islice(phrase.pattern.finditer(self._lower), MOST_TRIES):
+        position = 0
+        for _ in range(MOST_TRIES):
+            if not (found := phrase.pattern.search(self._lower, position)):
+                return
             number = bisect.bisect_right(self._starts, found.start()) - 1
             raw, at = self.rows[number].raw, found.start() - self._starts[number]
             before, rest = raw[:at], raw[at:]
             is_cut_short = number == len(self.rows) - 1 and "raise " in before  # so this is all there is of the error
-            if (lines.is_quoted_code(before, rest) and not is_cut_short) or lines.is_noise(raw):
-                continue
-            if phrase.may_follow(lines.own_part(before)):
+            is_no_message = (lines.is_quoted_code(before, rest) and not is_cut_short) or lines.is_noise(raw)
+            if is_no_message or not phrase.may_follow(lines.own_part(before)):
+                position = found.start() + 1  # it may reach over a real one, in the next row
+            else:
+                position = found.end()
                 yield Match(number, at, lines.is_mild(before, rest))
 
 

@@ -32,7 +32,7 @@ _UNDEFINED = re.compile(
 #: How compiled modules are named: by their ending, as a C library, or after a well-known kernel.
 _COMPILED = re.compile(
     r"(?!(?:use|is|has|no|with|to|check|get|set|init|load|args|num|file|img|image)_)"
-    r"(?:_(?:C|ext|backend)|csrc|[a-z_]\w+_(?:cuda|ext|cpp|C|kernels|backends)(?:_[a-z\d]+)?|lib(?!rosa|rar)[a-z\d]{3,20}"
+    r"(?:_(?:C|ext|backend)|csrc|[a-z]{0,20}cpp|[a-z_]\w+_(?:cuda|ext|cpp|C|kernels|backends)(?:_[a-z\d]+)?|lib(?!rosa|rar)[a-z\d]{3,20}"
     r"|(?:corr|iou3d|chamfer|emd|deform|dcn)_(?:sampler|op|ops|backend|3D))"
 )
 
@@ -67,7 +67,10 @@ def missing(message: str, statement: str) -> Missing | None:
 
 
 def compiled(message: str, code: str) -> str | None:
-    """The name that is undefined or failed to import, if it looks like a compiled module, or `code` uses it as one."""
+    """The name that is undefined, None or unimported, if it looks like a compiled module, or `code` uses it as one."""
+    if "'NoneType' object has no attribute" in message:  # a failed import is often answered with `name = None`
+        name = subject(message, code.partition("\n")[0]) or ""
+        return name if _COMPILED.fullmatch(name) else None
     found = _UNDEFINED.search(message)
     if not found or re.search(
         r"-packages|(?<!__init__)\.py\)", message
