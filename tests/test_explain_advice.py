@@ -344,3 +344,16 @@ def test_a_module_of_the_projects_package_may_have_the_name_of_what_it_imports()
 )  # fmt: skip
 def test_a_package_is_not_suspected_of_the_shapes_that_it_was_given(message, may_be_its_bug):
     assert ("a bug of your release" in answer(trace(message, "widgets/a.py"))) == may_be_its_bug
+
+
+def test_a_read_that_only_warned_is_why_an_array_is_empty():
+    log = trace("ValueError: zero-size array to reduction operation minimum which has no identity")
+    assert diagnosed(log).causes[0] == "empty-tensor"
+    warned = diagnosed(f"[Open3D WARNING] Read PLY failed: unable to open file: scans/room.ply\n{log}")
+    assert warned.causes[0] != "empty-tensor" and "scans/room.ply" in warned.evidence[0]
+
+
+def test_a_removed_name_comes_with_what_python_suggests():
+    assert "add_edges" in answer(
+        trace("AttributeError: 'DGLGraph' object has no attribute 'add_edge'. Did you mean: 'add_edges'?")
+    )

@@ -92,8 +92,9 @@ def test_a_paste_that_stops_at_a_raise():
     assert weigh(diagnosed(cut), None).causes == weigh(diagnosed(whole), None).causes != ()
 
 
-def test_a_frame_of_cython_code_is_its_packages_and_not_the_users():
-    log = trace('  File "h5py/h5f.pyx", line 9, in h5py.h5f.open\nKeyError: 7', "h5py/_hl/files.py")
+@pytest.mark.parametrize("path", ["h5py/h5f.pyx", "h5py/_ffi/./base.pxi"])
+def test_a_frame_of_cython_code_is_its_packages_and_not_the_users(path):
+    log = trace(f'  File "{path}", line 9, in h5py.h5f.open\nKeyError: 7', "h5py/_hl/files.py")
     assert dict(diagnosed(log).details)["caller"] == "h5py"
 
 

@@ -17,6 +17,7 @@ _ADVICE = re.compile(
     r"(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Specify|Use|Pass|Run|Call"
     r"|You (?:can|need|should)) .*"
 )
+_SUGGESTION = re.compile(r"Did you mean: '(\w{1,80})'")
 _EXCEPTION_NAME = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b ?:? ?)+")
 _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
 _READERS = {
@@ -56,6 +57,8 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "in_own_code": "" if frames.in_own_code else None,
         "asynchronous": "" if "CUDA error" in quote or "Assertion `" in quote else None,
     }
+    if suggestion := _SUGGESTION.search(frames.message):
+        details["suggested"] = suggestion[1]
     if listed := details.get("listed"):
         details["nearest"] = _nearest(details.get("pin") or "", listed.split(", "))
         pinned = (details.get("pin") or "").removeprefix("==")

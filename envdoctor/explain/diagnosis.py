@@ -23,6 +23,8 @@ _LACKS_SOMETHING = re.compile(
     r"NoneType|not (?:defined|available|found)|has no attribute|ImportError|ModuleNotFound|NotImplemented"
     r"|takes no arguments"
 )
+#: Some readers only warn of these, and return nothing.
+_FAILED_READS = ("file-missing", "damaged-data-file")
 
 
 class Diagnosis(NamedTuple):
@@ -159,7 +161,7 @@ def _quote(hit: Hit, log: Log) -> str:
 
 
 def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:
-    """A warning that tells why the error came: one about the library that failed, or about the machine."""
+    """A warning that tells why the error came: one about the library that failed, a file or the machine."""
     if error.level == "warning":
         return None
     causes = error.signature.causes if error.signature else ()
@@ -179,6 +181,8 @@ def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:
             return hit
         tells_of_some_extension = cause == "extension-not-built" and hit.signature.is_general
         if tells_of_some_extension and not causes and _LACKS_SOMETHING.search(error.frames.message):
+            return hit
+        if cause in _FAILED_READS and causes[:1] == ("empty-tensor",):
             return hit
         if is_about_the_machine and (cause in causes or (is_symptom and layer in layers)):
             return hit

@@ -28,7 +28,7 @@ _REACH = 40
 _MOST_EXCEPTIONS = 200
 UP_TO_PACKAGES = re.compile(r"(?<!\S)\S*-packages[/\\]")
 _INSTALLED = re.compile(r"(?:(?:site|dist)-packages|bdist\.[\w-]{1,30}/egg)[/\\]+(?:[^/\\\s]{1,100}\.egg[/\\]+)?(\w+)")
-_OF_CYTHON = re.compile(r"\w+[/\\][\w/\\]+\.p(?:yx|xi|xd)")
+_OF_CYTHON = re.compile(r"\w+[/\\][\w/\\.]+\.p(?:yx|xi|xd)")
 _OF_PYTHON = re.compile(r"(?i)^<frozen|[/\\]lib(?:64)?[/\\]+(?:python[\d.]*[/\\]+)?(?:\w+[/\\]+){0,2}\w+\.py$")
 _IN_PYTHON = re.compile(r"(?i)^<frozen|python|conda|envs")
 
