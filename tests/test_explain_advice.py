@@ -357,3 +357,10 @@ def test_a_removed_name_comes_with_what_python_suggests():
     assert "add_edges" in answer(
         trace("AttributeError: 'DGLGraph' object has no attribute 'add_edge'. Did you mean: 'add_edges'?")
     )
+
+
+@pytest.mark.parametrize(("file", "of_graphs"), [("widgets/text.py", False), ("torch_geometric/nn/conv.py", True), (None, True)])  # fmt: skip
+def test_nodes_and_edges_are_named_unless_the_frames_show_other_work(file, of_graphs):
+    message = "RuntimeError: CUDA error: device-side assert triggered"
+    first = weigh(diagnosed(trace(message, file) if file else message), None).causes[0]
+    assert ("num_nodes" in first.fix) == of_graphs

@@ -18,6 +18,7 @@ _ADVICE = re.compile(
     r"|You (?:can|need|should)) .*"
 )
 _SUGGESTION = re.compile(r"Did you mean: '(\w{1,80})'")
+_OF_GRAPHS = re.compile(r"edge|[Ss]catter|gather|_nodes|[Gg]raph(?!\.py)|gnn|GNN|gcn|GCN|adj|neighbo")
 _EXCEPTION_NAME = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b ?:? ?)+")
 _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
 _READERS = {
@@ -54,6 +55,7 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "all_in_own_code": "" if frames.frames and not any(each.package for each in frames.frames) else None,
         "first_of": "" if hit.raised and re.search(r"\w\[(?:0|-1)\]", hit.raised.statement) else None,
         "from_a_subfolder": "" if frames.is_in_a_script_below_the_root and not distribution else None,
+        "without_graphs": "" if _is_without_graphs(hit, log, known) else None,
         "in_own_code": "" if frames.in_own_code else None,
         "asynchronous": "" if "CUDA error" in quote or "Assertion `" in quote else None,
     }
@@ -74,6 +76,13 @@ def of_library(name: str | None, log: Log, known: Catalog) -> dict[str, str]:
     patterns = known.libraries[name].reads if name in known.libraries else ()
     matches = filter(None, (re.search(pattern, without_examples(log.text)) for pattern in patterns))
     return {group: value for found in matches for group, value in found.groupdict().items()}
+
+
+def _is_without_graphs(hit: Hit, log: Log, known: Catalog) -> bool:
+    """A message alone leaves it open."""
+    if len(hit.frames.frames) < 2 or any(known.is_a(name, "graph-library") for name in hit.frames.libraries):
+        return False
+    return not _OF_GRAPHS.search(log.text)
 
 
 def _of_its_places(only_in: tuple[str, ...], message: str) -> dict[str, str]:
