@@ -100,3 +100,9 @@ def test_a_traceback_counts_for_more_than_what_the_application_said_before_it():
 def test_only_an_unknown_header_is_laid_to_the_source_archive(header, signature):
     log = f"Using cached fastops-1.0.tar.gz\ncsrc/a.cu:9:23: fatal error: {header}: No such file or directory"
     assert diagnosed(log).signature == signature
+
+
+@pytest.mark.parametrize(("lost", "line"), [("out/cfg_args", 4), ("/usr/local/cuda/bin/nvcc", 8)])
+def test_the_next_step_of_a_script_lacks_the_output_of_the_one_that_failed(lost, line):
+    log = trace("KeyError: 'lr'") + trace(f"FileNotFoundError: [Errno 2] No such file or directory: '{lost}'")
+    assert diagnosed(log).error.line == line

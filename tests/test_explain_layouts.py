@@ -126,3 +126,23 @@ def test_an_error_at_pythons_prompt_has_no_source_line():
 def test_a_paste_that_stops_at_an_assert_has_its_message():
     log = 'Traceback (most recent call last):\n  File "a.py", line 3, in main\n    assert n % 8 == 0, "n must be a multiple of 8"'
     assert diagnosed(log).error.text == "AssertionError: n must be a multiple of 8"
+
+
+MISSING = "FileNotFoundError: [Errno 2] No such file or directory: 'data/kitti/kitti_infos_train.pkl'"
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"FileNotFoundError       Traceback (most recent call last)\nCell In[3], line 2\n----> 2 main()\n\n{MISSING}",
+        "- **Exception Type:** " + MISSING.replace(": ", "\n- **Exception Message:** ", 1),
+        trace(f"{MISSING[:80]}\n{MISSING[80:]}"),
+    ],
+    ids=["IPython", "fields", "wrapped"],
+)
+def test_the_whole_message_counts_wherever_its_parts_are(log):
+    assert diagnosed(log).signature == diagnosed(MISSING).signature != diagnosed("FileNotFoundError: a").signature
+
+
+def test_a_notebooks_traceback_that_is_cut_off_keeps_its_exceptions_name():
+    assert diagnosed("FileNotFoundError       Traceback (most recent call last)\nCell In[3], line 2").signature

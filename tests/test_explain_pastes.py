@@ -61,6 +61,7 @@ def test_the_signatures_examples_keep_their_answers():
             "built-for-another-torch",
         ),
         ("I get the error of \"name 'Cubes' is not defined\".", "name-never-imported"),
+        ("TypeError: init() got an unexpected keyword argument 'weights'", "torchvision-weights-argument"),
         ("NameError: name 'xrange' is not define", "python-2-code"),
         ("RuntimeError: nvrtc: error: invalid ualue for --gpu-architecture (-arch)", "torch-nvrtc"),
         (

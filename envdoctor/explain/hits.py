@@ -124,7 +124,7 @@ class Hits:
             return min(hits, key=_own_level, default=None) or self._failure_at_the_end(survived)
         serious = self._without_asides(serious) or serious
         first = self._first_of(serious)
-        if before := self._failed_install_before(first, serious):
+        if before := self._failed_install_before(first, serious) or _failed_step_before(first, serious):
             first = self._first_of(before)
         return self._error_behind_a_summary(first) or first
 
@@ -241,6 +241,16 @@ class Hits:
         for row in told[:1] + cut_short[-1:] + complaints:
             return Hit(None, None, rows[row].text, "vague", row, 0, None, self._frames(row, False))
         return None
+
+
+def _failed_step_before(hit: Hit, serious: list[Hit]) -> list[Hit]:
+    """A script goes on after a step that failed, and then lacks that step's output. These are that step's errors."""
+    if not hit.raised or hit.raised.name != "FileNotFoundError":
+        return []
+    if hit.signature and hit.signature.causes[:1] not in ((), ("file-missing",)):  # such as a tool or a library
+        return []
+    before = [each for each in serious if each.row < hit.raised.first_row and each.has_frames]
+    return [each for each in before if each.raised and not each.raised.handled]
 
 
 def _is_a_summary(hit: Hit) -> bool:

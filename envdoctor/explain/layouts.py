@@ -1,4 +1,4 @@
-"""Rewrites the tracebacks of rich, pretty_errors, VS Code and faulthandler as Python prints one, and ends a cut one.
+"""Rewrites the tracebacks of other printers, such as rich and IPython, as Python prints one, and ends a cut one.
 
 Each row keeps the number of its line.
 """
@@ -26,6 +26,9 @@ _BARE_EXCEPTION = re.compile(r"([\w.]{0,80}(?:Error|Exception)):\s*")
 _OF_A_DEBUGGER = re.compile(r"Exception has occurred: (\w{1,80})(?: +\(note: .*)?\s*")
 _MOST_ROWS_OF_A_STACK = 300
 
+_NAMED_HEADER = re.compile(r"(\w{1,80}) {2,}Traceback \(most recent call last\)")
+_FIELD = re.compile(r"[-* ]{0,8}Exception (Type|Message):[* ]{0,4}(.+)")
+
 _RAISE = re.compile(r"""raise (\w{0,60}(?:Error|Exception))\((['"])([^{}%]{4,400})\2\)""")
 _ASSERT = re.compile(r"""assert .{1,200}, (['"])([^{}%]{4,400})\1""")
 
@@ -40,6 +43,10 @@ def as_python_prints_them(rows: list[Row]) -> list[Row]:
         rows = list(_with_whole_messages(rows, _BARE_EXCEPTION))
     if "Exception has occurred: " in text:
         rows = list(_with_whole_messages(_outermost_first(rows), _OF_A_DEBUGGER))
+    if "  Traceback (most" in text:
+        rows = list(_with_plain_headers(rows))
+    if "Exception Type:" in text:
+        rows = _with_fields_joined(rows)
     if "most recent call first" in text:
         rows = list(_with_crashes_in_order(rows))
     return rows + list(_lost_ending(rows))
@@ -141,6 +148,24 @@ def _outermost_first(rows: list[Row]) -> list[Row]:
         stack = [row for frame in reversed(frames) for row in frame]
         ordered[start : start + len(stack)] = stack
     return ordered
+
+
+def _with_plain_headers(rows: list[Row]) -> Iterator[Row]:
+    """IPython names the exception above its frames too, where it says less than the message below them."""
+    last_told = {row.text.partition(":")[0].rpartition(".")[2]: number for number, row in enumerate(rows)}
+    for number, row in enumerate(rows):
+        named = _NAMED_HEADER.fullmatch(row.text)
+        yield row._replace(raw=HEADER) if named and last_told.get(named[1], 0) > number else row
+
+
+def _with_fields_joined(rows: list[Row]) -> list[Row]:
+    """The report of an application, such as ComfyUI, gives the exception's name and its message as two fields."""
+    joined = list(rows)
+    for number, (above, row) in enumerate(itertools.pairwise(rows)):
+        name, message = _FIELD.fullmatch(above.raw), _FIELD.fullmatch(row.raw)
+        if name and message and (name[1], message[1]) == ("Type", "Message"):
+            joined[number : number + 2] = above._replace(raw=""), row._replace(raw=f"{name[2].strip()}: {message[2]}")
+    return [row for row in joined if row.raw]
 
 
 def _with_crashes_in_order(rows: list[Row]) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """Restores a message that a person has pasted to the form in which the program printed it.
 
-People put it in quotes or in a sentence, leave out its exception, join its lines, cut off its end, or mistype a letter.
-Their system may also have printed it in another language.
+People put it in quotes or in a sentence, leave out its exception, join or wrap its lines, cut off its end, or mistype
+a letter. Their system may also have printed it in another language.
 """
 
 import re
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from . import lines
 from .logs import Log
 from .phrases import Phrase, Phrasebook
+from .rows import Row
 from .translations import in_english
 
 #: A longer text is a program's own output.
@@ -17,6 +18,7 @@ LONGEST = 20_000
 _MOST_LOST_LETTERS = 4
 #: A shorter phrase says too little once one of its words is in doubt.
 _SHORTEST_PHRASE = 12
+_USUAL_WINDOW = 80
 
 _EXCEPTION = r"[\w.]{0,80}(?:Error|Exception|Interrupt|Iteration)"
 _ENDS_IN_AN_EXCEPTION = re.compile(rf"(?<=[a-z:] )(?=[A-Z]\w){_EXCEPTION}(?<!\bError)(?<!\bException)(?=\.?$)")
@@ -26,6 +28,8 @@ _LOST_LINE_END = re.compile(
 )
 _FRAME_AND_CODE = re.compile(r"""(File "[^"]{1,400}", line \d+, in \S+) +(?=\S)""")
 _QUOTED = re.compile(r"""(?:^|(?<=[\s:]))(["'`])`{0,2}(?=\S)(.{8,})\1(?=[\s.,]|$)""")
+#: Markdown takes the underscores of __init__ for bold type.
+_WITHOUT_UNDERSCORES = re.compile(r"(?:\*\*|(?<!\w))(init|new|call|getitem)(?:\*\*)?(?=\(\) (?:got|takes|missing))")
 #: As an editor copies a notebook's error.
 _MESSAGE_FIELD = re.compile(r'\s*"(?:message|evalue)": "(.*)",?')
 #: The exceptions that Python's own messages come with.
@@ -58,11 +62,35 @@ def restored(log: Log, suspect_rows: list[int], book: Phrasebook) -> Log | None:
     if len(log.text) > LONGEST:
         return None
     rows = []
-    for number, row in enumerate(log.rows):
+    for number, row in _unwrapped(log.rows):
         is_suspect = number in suspect_rows
-        for text in _printed_lines(in_english(row.raw)):
+        for text in _printed_lines(in_english(_WITHOUT_UNDERSCORES.sub(r"__\1__", row.raw))):
             rows.append(row._replace(raw=_with_its_exception(_respelt(text, book) if is_suspect else text)))
     return Log(rows) if rows != log.rows else None
+
+
+def _unwrapped(rows: list[Row]) -> Iterator[tuple[int, Row]]:
+    """A copy from a terminal has a line end wherever the window ended. Each row comes with its place in `rows`."""
+    width = _width_of_the_window(rows)
+    places = iter(enumerate(rows))
+    for number, row in places:
+        piece = row
+        while len(piece.raw) == width and _goes_on(rows, number):
+            number, piece = next(places)
+            row = row._replace(raw=row.raw + piece.raw, ends_a_line=piece.ends_a_line)
+        yield number, row
+
+
+def _width_of_the_window(rows: list[Row]) -> int | None:
+    """No row is longer, and it is the usual width, or several rows end there."""
+    width = max((len(row.raw) for row in rows), default=0)
+    full = {re.sub(r"\d", "", row.raw) for row in rows if len(row.raw) == width}
+    return width if width == _USUAL_WINDOW or (width > _USUAL_WINDOW and len(full) > 1) else None
+
+
+def _goes_on(rows: list[Row], number: int) -> bool:
+    below = rows[number + 1].raw if number + 1 < len(rows) else ""
+    return bool(below) and not below.startswith(("  ", "Traceback", "File ")) and not lines.is_exception(below)
 
 
 def _printed_lines(pasted: str) -> Iterator[str]:
