@@ -106,3 +106,37 @@ def test_only_an_unknown_header_is_laid_to_the_source_archive(header, signature)
 def test_the_next_step_of_a_script_lacks_the_output_of_the_one_that_failed(lost, line):
     log = trace("KeyError: 'lr'") + trace(f"FileNotFoundError: [Errno 2] No such file or directory: '{lost}'")
     assert diagnosed(log).error.line == line
+
+
+@pytest.mark.parametrize(("message", "line"), [("KeyError: 'lr'", 7), ("ModuleNotFoundError: No module named 'cv2'", 7), ("TypeError: 'NoneType' object is not callable", 2)])  # fmt: skip
+def test_an_import_that_was_given_up_counts_only_if_something_is_then_lacking(message, line):
+    assert diagnosed(f"start\nNo module named 'flash_attn'\nepoch 1\n{trace(message)}").error.line == line
+
+
+def test_an_error_has_the_same_causes_when_each_rank_tells_it():
+    log = trace("RuntimeError: x.dim() == 2 INTERNAL ASSERT FAILED at knn_cpu.cpp:13", "torch_cluster/knn.py")
+    assert diagnosed(log * 2).causes == diagnosed(log).causes
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "/bin/sh: 1: nvcc: not found",
+        "/usr/bin/ld: cannot find -laio: No such file or directory\ncollect2: error: ld returned 1 exit status",
+        "ImportError: cannot import name 'amp' from 'apex' (unknown location)",
+        'Traceback (most recent call last):\n  File "/env/site-packages/widgets/a.py", line 5, in has_triton\n    import triton\nModuleNotFoundError: No module named \'triton\'',
+        "Error processing line 1 of /env/site-packages/a.pth:\n" + trace("ModuleNotFoundError: No module named '_distutils_hack'"),
+        "--- Logging error ---\n" + trace("UnicodeEncodeError: 'gbk' codec can't encode character"),
+    ],
+)  # fmt: skip
+def test_what_is_printed_at_the_start_is_the_error_only_where_nothing_follows(noise):
+    mistake = trace("ValueError: Expected input batch_size (4) to match target batch_size (8).")
+    assert diagnosed(f"start\n{noise}\nepoch 1\n{mistake}").signature == diagnosed(mistake).signature
+    assert diagnosed(noise).error.text in noise
+
+
+def test_a_missing_compiler_is_the_error_of_the_build_that_follows():
+    log = "start\n/bin/sh: 1: nvcc: not found\n" + trace(
+        "ValueError: not enough values to unpack", "torch/utils/cpp_extension.py"
+    )
+    assert diagnosed(log).causes[0] == "toolkit-missing"

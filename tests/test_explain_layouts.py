@@ -1,5 +1,6 @@
 """A traceback gives the same answer however it was printed. Each log is that of a real failure."""
 
+import json
 import subprocess
 import sys
 
@@ -136,9 +137,10 @@ MISSING = "FileNotFoundError: [Errno 2] No such file or directory: 'data/kitti/k
     [
         f"FileNotFoundError       Traceback (most recent call last)\nCell In[3], line 2\n----> 2 main()\n\n{MISSING}",
         "- **Exception Type:** " + MISSING.replace(": ", "\n- **Exception Message:** ", 1),
+        json.dumps({"level": "error", "message": trace(MISSING)}),
         trace(f"{MISSING[:80]}\n{MISSING[80:]}"),
     ],
-    ids=["IPython", "fields", "wrapped"],
+    ids=["IPython", "fields", "JSON", "wrapped"],
 )
 def test_the_whole_message_counts_wherever_its_parts_are(log):
     assert diagnosed(log).signature == diagnosed(MISSING).signature != diagnosed("FileNotFoundError: a").signature
@@ -146,3 +148,8 @@ def test_the_whole_message_counts_wherever_its_parts_are(log):
 
 def test_a_notebooks_traceback_that_is_cut_off_keeps_its_exceptions_name():
     assert diagnosed("FileNotFoundError       Traceback (most recent call last)\nCell In[3], line 2").signature
+
+
+def test_a_traceback_in_a_string_keeps_its_frames_and_its_line():
+    log = "step 1\n" + json.dumps({"message": trace("KeyError: 'lr'", "widgets/a.py")})
+    assert (diagnosed(log).error.line, diagnosed(log).error.library) == (2, "widgets")

@@ -12,7 +12,7 @@ from envdoctor.explain import catalog, changes, names
 from envdoctor.explain.advice import Adviser
 from envdoctor.explain.catalog import Place
 from envdoctor.explain.diagnosis import Diagnosis
-from envdoctor.explain.hits import Hits
+from envdoctor.explain.search import Hits
 from envdoctor.explain.setting import Setting
 from envdoctor.explain.tables import CatalogError
 from envdoctor.explain.weighing import weigh

@@ -6,8 +6,9 @@ from ..model.secrets import shorten
 from ..model.units import listing, numbers
 from . import changes, headers, lines, names, pythons, shapes
 from .catalog import Catalog, Change
-from .hits import MESSAGE_ROWS, Hit
+from .hits import Hit
 from .logs import Log
+from .search import MESSAGE_ROWS
 from .setting import version_shown, without_examples
 
 #: A signature's `reads` also looks at this many rows before the message.

@@ -9,19 +9,15 @@ from ..model.secrets import shorten
 from ..model.whereabouts import Lost
 from . import catalog, checkouts, details, leaks, lines, losses, ordering, pastes, places, pythons, setting
 from .catalog import Catalog, Guess
-from .hits import Hit, Hits
+from .hits import Hit
 from .logs import Log
 from .rows import LONGEST_QUOTE, Row
+from .search import Hits
 from .setting import Setting
 
 #: What a program raises of itself, when it has a mistake in it.
 _PROGRAMMING_ERRORS = re.compile(
     r"(?:Key|Index|Name|Type|Attribute|ZeroDivision|UnboundLocal|Syntax|Indentation|Tab|Recursion)Error|StopIteration"
-)
-#: What code raises when it goes on without a part that failed to load.
-_LACKS_SOMETHING = re.compile(
-    r"NoneType|not (?:defined|available|found)|has no attribute|ImportError|ModuleNotFound|NotImplemented"
-    r"|takes no arguments"
 )
 #: Some readers only warn of these, and return nothing.
 _FAILED_READS = ("file-missing", "damaged-data-file")
@@ -165,7 +161,7 @@ def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:
     if error.level == "warning":
         return None
     causes = error.signature.causes if error.signature else ()
-    is_symptom = error.signature.symptom if error.signature else bool(_LACKS_SOMETHING.search(error.phrase))
+    is_symptom = error.signature.symptom if error.signature else lines.lacks_something(error.phrase)
     layers = {known.causes[cause].layer for cause in causes}
     failing = {*error.frames.libraries[:2], error.signature.package if error.signature else None}
     for hit in hits:
@@ -180,7 +176,7 @@ def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:
         if is_symptom and about & failing:
             return hit
         tells_of_some_extension = cause == "extension-not-built" and hit.signature.is_general
-        if tells_of_some_extension and not causes and _LACKS_SOMETHING.search(error.frames.message):
+        if tells_of_some_extension and not causes and lines.lacks_something(error.frames.message):
             return hit
         if cause in _FAILED_READS and causes[:1] == ("empty-tensor",):
             return hit

@@ -54,6 +54,11 @@ _COMPLAINT = re.compile(
 _SUCCESS = re.compile(r"(?i)(?:\w+ ){0,2}(?:done|finished|completed?)\W{0,3}$|successfully |saving |saved |\d+ passed")
 #: As compilers and setuptools mark one, with or without the place in the source. pip's own begin with ERROR.
 _OF_A_TOOL = re.compile(r"(?:^|[\d)]: |[\w+] ?: )(?:fatal )?error(?: [A-Z]+\d{4})? ?: (?!command |\S+$)")
+#: What code raises when it goes on without a part that failed to load.
+_LACKS_SOMETHING = re.compile(
+    r"NoneType|not (?:defined|available|found)|has no attribute|ImportError|ModuleNotFound|NotImplemented"
+    r"|takes no arguments"
+)
 _GOES_ON = re.compile(r":$|\.(?:cu|cc|cpp|h)[( :]\d+\)?$")
 _FROM_A_WORKER = re.compile(r"Caught \w+ in .{0,60}$")
 _PASSES_ON = re.compile(
@@ -116,6 +121,10 @@ def tells_of_success(text: str) -> bool:
 def complains(text: str) -> bool:
     """In words that are too common to mean a failure, unless they are a log's last."""
     return bool(_COMPLAINT.search(text)) and not is_mild("", text) and not is_noise(text)
+
+
+def lacks_something(message: str) -> bool:
+    return bool(_LACKS_SOMETHING.search(message))
 
 
 def goes_on_below(message: str) -> bool:

@@ -20,7 +20,8 @@ def likeliest_first(hit: Hit, hits: list[Hit], log: Log, shown: Setting, details
         found = _with_the_lack_of_a_wheel(found, hit, "last_python" in details, hit.frames.known)
     if "started_in_it" in details and found[:1] == ("extension-not-built",):
         found = ("source-folder-imported", *found)
-    found = _singled_out_first(found, [other for other in hits if other.row != hit.row])
+    repeats = {other.row for other in hits if other.name == hit.name}  # as by each rank
+    found = _singled_out_first(found, [other for other in hits if other.row not in repeats])
     if "foreign_site" in details and _is_of_an_import(hit):
         return ("packages-of-another-python", *found)
     if "installed_in" in details and found[:1] != ("other-interpreter",):

@@ -4,6 +4,7 @@ A progress bar draws many rows on one line, with a CR between them, and an error
 search works on rows, and lines are counted for the reader.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from . import lines, reading
 LONGEST_ROW = 2000
 _OVERLAP = 400
 LONGEST_QUOTE = 600
+_ESCAPE = re.compile(r"""\\([nrt"'\\])""")
+_ESCAPED = {"n": "\r", "r": "\r", "t": "\t"}
 
 
 class Row(NamedTuple):
@@ -46,10 +49,17 @@ def rows_of(piece: reading.Piece, has_line_feeds: bool) -> Iterator[Row]:
             continue
         starts = number > first or piece.starts_a_line
         ends = number < last or piece.ends_a_line
-        for raw in line.split("\r"):
+        for raw in _unescaped(line).split("\r"):
             if len(raw) > LONGEST_ROW:
                 for at in range(0, len(raw) - _OVERLAP, LONGEST_ROW - _OVERLAP):
                     end = at + LONGEST_ROW
                     yield Row(number, raw[at:end], starts and not at, ends and end >= len(raw))
             elif raw and not raw.isspace():
                 yield Row(number, raw, starts, ends)
+
+
+def _unescaped(line: str) -> str:
+    """A structured log, or the repr of an exception, has a whole traceback in one string. Its lines become rows."""
+    if "\\n  File " not in line:
+        return line
+    return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), line)
