@@ -92,6 +92,38 @@ def test_a_message_in_another_language_is_known_and_is_quoted_as_given(line, sig
 
 
 @pytest.mark.parametrize(
+    ("line", "signature"),
+    [
+        ("pyconfig.h(59): fatal error C1083: 无法打开包括文件: “io.h”: No such file or directory", "no-msvc"),
+        ("c1xx: fatal error C1083: 无法打开源文件: “csrc/a.cpp”: No such file or directory", "source-file-missing"),
+        ('a.cpp(2): fatal error C1083: Datei (Include) kann nicht geöffnet werden: "Python.h"', "python-headers"),
+        ("a.h(3): fatal error C1083: Impossible d'ouvrir le fichier include : 'glm/glm.hpp'", "submodule-missing"),
+        ("a.cpp(65): error C3861: “AT_CHECK”: 找不到标识符", "at-check-removed"),
+        ("a.cpp(3): error C2039: “max”: 不是“std”的成员", "standard-header-forgotten"),
+        ("LINK : fatal error LNK1104: 无法打开文件“python310.lib”", "python-headers"),
+        ("LINK : error LNK2001: 无法解析的外部符号 PyInit__C", "module-has-another-name"),
+        ("a.cu:2:10: 致命错误： cuda_runtime.h：没有那个文件或目录", "no-toolkit"),  # noqa: RUF001
+    ],
+)
+def test_a_compilers_error_in_another_language_is_known_in_a_long_log(line, signature):
+    found = diagnosed("copying a.py -> build/lib\n" * 2000 + f"{line}\nerror: command 'cl.exe' failed with exit code 2")
+    assert (found.signature, found.error.line) == (signature, 2001)
+
+
+def test_msvcs_error_is_known_in_a_log_that_is_saved_in_the_systems_code_page():
+    saved = "pyconfig.h(59): fatal error C1083: 无法打开包括文件: “io.h”: No such file or directory".encode("gbk")
+    assert diagnosed(saved.decode(errors="replace")).signature == "no-msvc"
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_too_long"), [("C:\\\\" + "a" * 260, True), ("C:\\\\" + "a" * 200, False), ("/" + "a" * 260, False)]
+)
+def test_a_missing_file_is_laid_to_the_length_of_its_path_only_on_windows(folder, is_too_long):
+    found = diagnosed(f"FileNotFoundError: [Errno 2] No such file or directory: '{folder}\\\\a.txt'")
+    assert (found.signature == "long-path-not-found") == is_too_long
+
+
+@pytest.mark.parametrize(
     ("script", "is_another"),
     [
         ("/home/me/.local/bin/fold", True),

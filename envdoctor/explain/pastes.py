@@ -13,7 +13,7 @@ from .phrases import Phrase, Phrasebook
 from .rows import Row
 from .translations import in_english
 
-#: A longer text is a program's own output.
+#: A longer text is a program's own output, and is only translated.
 LONGEST = 20_000
 _MOST_LOST_LETTERS = 4
 #: A shorter phrase says too little once one of its words is in doubt.
@@ -59,14 +59,17 @@ _WORD = re.compile(r"[A-Za-z]+")
 def restored(log: Log, suspect_rows: list[int], book: Phrasebook) -> Log | None:
     """None where there is nothing to restore. Each row keeps the number of its line. A damaged word is looked
     for only in `suspect_rows`."""
-    if len(log.text) > LONGEST:
-        return None
-    rows = []
-    for number, row in _unwrapped(log.rows):
-        is_suspect = number in suspect_rows
-        for text in _printed_lines(in_english(_WITHOUT_UNDERSCORES.sub(r"__\1__", row.raw))):
-            rows.append(row._replace(raw=_with_its_exception(_respelt(text, book) if is_suspect else text)))
+    rows = in_english(log)
+    if len(log.text) <= LONGEST:
+        rows = list(_mended(rows, suspect_rows, book))
     return Log(rows) if rows != log.rows else None
+
+
+def _mended(rows: list[Row], suspect_rows: list[int], book: Phrasebook) -> Iterator[Row]:
+    for number, row in _unwrapped(rows):
+        is_suspect = number in suspect_rows
+        for text in _printed_lines(_WITHOUT_UNDERSCORES.sub(r"__\1__", row.raw)):
+            yield row._replace(raw=_with_its_exception(_respelt(text, book) if is_suspect else text))
 
 
 def _unwrapped(rows: list[Row]) -> Iterator[tuple[int, Row]]:

@@ -6,18 +6,60 @@ import re
 
 from ..tables import toml
 from .catalog import FOLDER
+from .logs import Log
+from .rows import Row
 
 #: What is left of cmd's "'x' is not recognized" in Chinese, Japanese or Korean, once it is read as UTF-8.
-_GARBLED = re.compile(r"^('[\w.-]{1,80}') \N{REPLACEMENT CHARACTER}{2}.*")
+_GARBLED = re.compile(r"^('[^']{1,80}') \N{REPLACEMENT CHARACTER}{2}.*")
+#: MSVC's codes are the same in every language, and so is the order of the names that a message quotes.
+_MSVC = {
+    "C1060": "compiler is out of heap space",
+    "C1083": "Cannot open {kind} file: '{}'",
+    "C2039": "'{}': is not a member of '{}'",
+    "C2065": "'{}': undeclared identifier",
+    "C3861": "'{}': identifier not found",
+    "LNK1104": "cannot open file '{}'",
+    "LNK1158": "cannot run '{}'",
+    "LNK1181": "cannot open input file '{}'",
+    "LNK2001": "unresolved external symbol",
+    "LNK2019": "unresolved external symbol",
+}
+_MSVC_ERROR = re.compile(rf"\b({'|'.join(_MSVC)}) ?: ")
+_MSVC_IN_ENGLISH = re.compile(r"[Cc]annot |identifier|is not a member|unresolved external|out of heap")
+#: In a log that is not UTF-8, the quotes of other languages are read as replacement characters.
+_QUOTE = "[\"'„«»\N{REPLACEMENT CHARACTER}]"
+_QUOTED_NAME = re.compile(rf"(?<={_QUOTE})\s?(\w[\w:/\\.+-]{{0,260}})\s?{_QUOTE}", re.ASCII)
+_KINDS_OF_FILE = {".obj": "compiler generated", **dict.fromkeys((".c", ".cc", ".cpp", ".cxx"), "source")}
 
 
-def in_english(text: str) -> str:
-    text = _GARBLED.sub(r"\1 is not recognized as an internal or external command", text)
-    for translation, english in _pairs():
+def in_english(log: Log) -> list[Row]:
+    pairs = [pair for pair in _pairs() if pair[0] in log.text]
+    if not (pairs or "\N{REPLACEMENT CHARACTER}" in log.text or any(code in log.text for code in _MSVC)):
+        return log.rows
+    return [row._replace(raw=_translated(row.raw, pairs)) for row in log.rows]
+
+
+def _translated(text: str, pairs: list[tuple[str, str]]) -> str:
+    text = _by_msvcs_code(_GARBLED.sub(r"\1 is not recognized as an internal or external command", text))
+    for translation, english in pairs:
         if translation in text:
             before, _, after = text.partition(translation)
             text = " ".join(filter(None, (before.rstrip(), english, after.lstrip())))
     return text
+
+
+def _by_msvcs_code(text: str) -> str:
+    error = _MSVC_ERROR.search(text)
+    if not error or _MSVC_IN_ENGLISH.search(message := text[error.end() :]):
+        return text
+    start, english = f"{text[: error.start()]}{error[1]}: ", _MSVC[error[1]]
+    if "{}" not in english:
+        return f"{start}{english} {message}"
+    names = list(_QUOTED_NAME.finditer(message))
+    if len(names) != english.count("{}"):
+        return text
+    kind = _KINDS_OF_FILE.get(os.path.splitext(names[0][1])[1], "include")
+    return start + english.format(*(name[1] for name in names), kind=kind) + message[names[-1].end() :]
 
 
 @functools.cache
