@@ -153,3 +153,21 @@ def test_a_notebooks_traceback_that_is_cut_off_keeps_its_exceptions_name():
 def test_a_traceback_in_a_string_keeps_its_frames_and_its_line():
     log = "step 1\n" + json.dumps({"message": trace("KeyError: 'lr'", "widgets/a.py")})
     assert (diagnosed(log).error.line, diagnosed(log).error.library) == (2, "widgets")
+
+
+@pytest.mark.parametrize("quoted", ["", "> "])
+@pytest.mark.parametrize(
+    ("place", "number"),
+    [
+        ("[{path}](https://localhost:8080/#) in read(n)", "15"),
+        ("File [{path}:15](http://localhost:8888/lab/tree/a.py#line=14), in read(n)", "15"),
+        ("File {path}:15, in read(n)", "[15](https://file+.vscode-resource.vscode-cdn.net/a.py:15)"),
+        ("File {path}:15, in read(n)", "<a href='file:///a.py?line=14'>15</a>"),
+    ],
+)
+def test_a_notebooks_frames_are_read_through_their_links(place, number, quoted):
+    path = "/usr/local/lib/python3.10/dist-packages/widgets/io.py"
+    rows = ["KeyError     Traceback (most recent call last)", "7 frames", place.format(path=path), "     14 table = {}"]
+    rows += [f"---> {number} return table[n]", "", "KeyError: 3"]
+    (raised,) = tracebacks.exceptions(scanned("\n".join(quoted + row for row in rows)))
+    assert [frame[:3] for frame in raised.frames] == [(path, "return table[n]", "read")]

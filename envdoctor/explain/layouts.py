@@ -26,6 +26,10 @@ _BARE_EXCEPTION = re.compile(r"([\w.]{0,80}(?:Error|Exception)):\s*")
 _OF_A_DEBUGGER = re.compile(r"Exception has occurred: (\w{1,80})(?: +\(note: .*)?\s*")
 _MOST_ROWS_OF_A_STACK = 300
 
+#: A copy from Colab, JupyterLab or VS Code has the paths and the line numbers as links, in Markdown or HTML.
+_LINK = re.compile(
+    r"\[([^\[\]]{1,400})\]\((?:https?|file|vscode[\w-]*):[^\s)\[]{0,1000}\)|<a href='[^'<]{1,1000}'>([^<]{1,400})</a>"
+)
 _NAMED_HEADER = re.compile(r"(\w{1,80}) {2,}Traceback \(most recent call last\)")
 _FIELD = re.compile(r"[-* ]{0,8}Exception (Type|Message):[* ]{0,4}(.+)")
 
@@ -37,6 +41,8 @@ _STACK = re.compile(r"([Cc]urrent thread|Thread|Stack)(?: 0x\w+)?(?: \[[^\]]*\])
 
 def as_python_prints_them(rows: list[Row]) -> list[Row]:
     text = "\n".join(row.raw for row in rows)
+    if ("](" in text or "<a href='" in text) and (".py" in text or "Traceback" in text):
+        rows = [row._replace(raw=_LINK.sub(r"\1\2", row.raw)) for row in rows]
     if "❱" in text or "- Traceback (most recent call last) -" in text:
         rows = list(_without_boxes(rows))
     if _BARE_FRAME.search(text):
