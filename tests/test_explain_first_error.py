@@ -135,6 +135,11 @@ def test_what_is_printed_at_the_start_is_the_error_only_where_nothing_follows(no
     assert diagnosed(noise).error.text in noise
 
 
+def test_a_missing_optional_module_is_not_why_a_system_library_is_too_old():
+    too_old = trace("ImportError: /lib/libstdc++.so.6: version `GLIBCXX_3.4.29' not found (required by /env/a.so)")
+    assert diagnosed(f"start\nNo module named 'pyrosetta'\n{too_old}").signature == "libstdcxx-too-old"
+
+
 def test_a_missing_compiler_is_the_error_of_the_build_that_follows():
     log = "start\n/bin/sh: 1: nvcc: not found\n" + trace(
         "ValueError: not enough values to unpack", "torch/utils/cpp_extension.py"

@@ -74,8 +74,15 @@ def _was_done_without(hit: Hit, ending: Hit, log: Log, known: Catalog) -> bool:
         return False
     if _IMPORT_FAILED.search(row) and ending.frames.provider and ending.frames.provider not in row:
         is_a_module = ending.frames.missing is not None and ending.frames.missing.kind == "module"
-        return is_a_module or ending.frames.change is not None
-    return _stands_alone(ending, known)
+        if is_a_module or ending.frames.change is not None:
+            return True
+    return _stands_alone(ending, known) or ("No module named" in row and _is_the_machines(ending, known))
+
+
+def _is_the_machines(hit: Hit, known: Catalog) -> bool:
+    """No missing module leads to a fault of the system's libraries, the driver or the GPU."""
+    causes = hit.signature.causes if hit.signature and hit.level == "error" else ()
+    return bool(causes) and known.causes[causes[0]].layer in ("system", "driver", "gpu")
 
 
 def _was_caught(raised: Raised) -> bool:
