@@ -126,7 +126,7 @@ def test_cpu_builds(user_env, audit):
 @pytest.mark.parametrize(
     ("torch", "target", "kind", "wheel"),
     [
-        ({}, "RTX 5090", "torch-missing-arch", "install --force-reinstall 'torch==2.14.*'"),
+        ({}, "RTX 5090", "torch-missing-arch", "install --force-reinstall 'torch==2.15.*'"),
         (
             {"version": "2.14.1+cu130", "cuda": "13.0"},
             "v100",

@@ -126,7 +126,7 @@ def test_every_fix_is_for_the_torch_that_the_report_calls_for():
     assert "numpy<2" not in fixes["numpy-mismatch"]
 
 
-@pytest.mark.parametrize(("python", "wanted"), [("3.11.9", "'torch==2.14.*'"), ("3.9.1", "'torch==2.8.*'"), ("3.8.1", "No published")])  # fmt: skip
+@pytest.mark.parametrize(("python", "wanted"), [("3.11.9", "'torch==2.15.*'"), ("3.10.4", "'torch==2.14.*'"), ("3.9.1", "'torch==2.8.*'"), ("3.8.1", "No published")])  # fmt: skip
 def test_the_wheel_that_is_chosen_exists_for_this_python(python, wanted):
     report = judged(Options(targets=("5090",)), python=replace(HEALTHY.python, version=python), driver=replace(HEALTHY.driver, cuda="13.0"))  # fmt: skip
     assert wanted in next(finding.fix for finding in report.findings if finding.id == "torch-missing-arch")

@@ -330,6 +330,7 @@ def test_a_failed_build_with_a_toolkit_of_another_major_version(nvcc, cause):
         ("AttributeError: type object 'GCNConv' has no attribute 'norm'", '"torch-geometric<1.6"'),
         ("ModuleNotFoundError: No module named 'kaolin.graphics'", "a kaolin <0.9, from where its README says"),
         ("ModuleNotFoundError: No module named 'torch._six'", '"torch<2"'),
+        ("AttributeError: module 'torch.jit' has no attribute 'script'. Did you mean: '_script'?", '"torch<2.16"'),
     ],
 )
 def test_a_removed_name_gives_the_version_that_had_it(error, pin):

@@ -10,12 +10,14 @@ import pytest
 from envdoctor.model import codec
 from envdoctor.model.project import Project
 from envdoctor.probes.worker.results import Survey
+from envdoctor.repair import examining
 from envdoctor.repair.installers import wheels
 from envdoctor.repair.search import guesses
 from envdoctor.repair.search.installed import Installed
 from envdoctor.report.render import markdown, text
 
 from .support.command import validator
+from .support.evidence import failing_on_torch, judged
 from .support.repairs import FITS, HOME_PAGE, STALE, commands, contents, summaries
 from .support.user_envs import shared
 
@@ -235,6 +237,22 @@ def test_a_pre_release_is_no_repair(shop, indexes):
 def test_a_module_whose_files_are_gone_gets_its_distribution_again(shop, indexes):
     shop.with_torch().install(indexes.pure("pyyaml", "6.0"))
     assert summaries(shop.plan(require=("yaml",))) == ["Install pyyaml 6.0 again"]
+
+
+@pytest.mark.parametrize(
+    ("has_a_later_release", "step"),
+    [(True, "Replace lab 1.0 with 1.1"), (False, "Replace torch 2.16.0 with 2.15.0, for CUDA 13.2")],
+)
+def test_torch_goes_back_for_a_removed_name_only_if_the_package_has_no_later_release(
+    shop, indexes, monkeypatch, has_a_later_release, step
+):
+    # The small torch cannot be imported, so the finding of the failed import is added to its check.
+    failed, check = judged(**failing_on_torch("script")).findings, examining.check
+    monkeypatch.setattr(examining, "check", lambda *given: replace(check(*given), findings=failed, verdict="fail"))
+    shop.with_torch("2.16.0", "13.2").install(indexes.pure("lab", "1.0"))
+    indexes.torch("2.15.0", "13.2", ("sm_90",))
+    indexes.pure("lab", "1.1" if has_a_later_release else "0.9")
+    assert summaries(shop.plan(require=("lab",))) == [step]
 
 
 def test_nothing_is_downloaded_for_a_system_python_with_no_torch(shop, indexes):

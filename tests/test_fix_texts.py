@@ -4,15 +4,29 @@ from dataclasses import replace
 
 import pytest
 
+from envdoctor.gather import manifests
 from envdoctor.model import steps
 from envdoctor.model.install import DamagedFile, InstallState, Provider
 from envdoctor.model.options import Options
 from envdoctor.model.packages import Binary, LoadFault, Package, Torch
 from envdoctor.model.project import Demand, EmptySubmodule, Project
 from envdoctor.model.steps import Step
+from envdoctor.model.units import numbers
 from envdoctor.report.render import text
 
-from .support.evidence import GPU, HEALTHY, NO_DRIVER, NVCC, TORCH, also, extension, judged, system, variables
+from .support.evidence import (
+    GPU,
+    HEALTHY,
+    NO_DRIVER,
+    NVCC,
+    TORCH,
+    also,
+    extension,
+    failing_on_torch,
+    judged,
+    system,
+    variables,
+)
 
 CONDA = {"python": replace(HEALTHY.python, conda="conda")}
 CU130 = {
@@ -67,6 +81,26 @@ def test_condas_torch_for_a_new_card_needs_a_build_for_cuda_12_8_or_later():
         packages=(replace(TORCH, version="2.7.1", installer="conda"),),
     )
     assert "cuda(128|129)_" in fix and "'cuda-version>=12.8,<13'" in fix
+
+
+@pytest.mark.parametrize("version", ["2.15.0", "2.16.0", "2.99.0"])
+def test_an_old_card_gets_the_last_torch_that_was_built_for_it(version):
+    torch = Torch(f"{version}+cu132", "13.2", archs=("sm_75", "sm_90"))
+    fix = fix_of("torch-missing-arch", **CU130 | V100 | {"torch": torch})
+    assert fix.endswith("'torch==2.14.*' --index-url https://download.pytorch.org/whl/cu126")
+
+
+@pytest.mark.parametrize(("torch", "release"), [("2.14.1", "0.29.1"), ("2.15.1", "0.29.2"), ("2.99.0", "0.29.2")])
+def test_one_torchvision_fits_every_later_torch(torch, release):
+    assert manifests.named("torchvision").install.release_for(numbers(torch)) == release
+
+
+def test_a_package_that_needs_what_torch_removed_gets_the_torch_that_had_it():
+    plain = fix_of("extension-import-failed", **failing_on_torch("script"))
+    assert plain.startswith("Take a later lab") and plain.endswith("install 'torch<2.16'")
+    compiled = fix_of("extension-import-failed", **failing_on_torch("script", (Binary("_C.so", ()),)))
+    assert compiled.strip() == "/env/bin/python -m pip install 'torch<2.16'"
+    assert "torch<" not in fix_of("extension-import-failed", **failing_on_torch("never_was"))
 
 
 def test_an_old_glibc_gets_the_last_torch_that_was_built_for_it():

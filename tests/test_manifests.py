@@ -8,11 +8,16 @@ from envdoctor.model.options import Options
 from envdoctor.model.packages import Package, Torch
 from envdoctor.model.steps import Step
 
-from .support.evidence import GPU, HEALTHY, also, assert_fires_and_stays_quiet, extension, judged, nvcc
+from .support.evidence import GPU, HEALTHY, TORCH, also, assert_fires_and_stays_quiet, extension, judged, nvcc
 
 MMCV = extension("mmcv", "2.1.0", module="mmcv")
 MMDET = Package("mmdet", "3.3.0")
 DGL = extension("dgl", "2.1.0", module="dgl")
+PYG = Package("torch-geometric", "2.8.1", module="torch_geometric")
+
+
+def beside_torch(version, package):
+    return {"packages": (replace(TORCH, version=version), package)}
 
 
 def mamba(version, conv):
@@ -22,6 +27,8 @@ def mamba(version, conv):
 ROWS = [
     ("companion-mismatch", also(DGL, Package("torchdata", "0.11.0")), also(DGL, Package("torchdata", "0.9.0"))),
     ("companion-mismatch", also(DGL, Package("torchdata", "0.10.0")), also(DGL, Package("torchdata", "0.10.0")) | {"steps": (Step("import dgl", "passed"),)}),
+    ("companion-mismatch", beside_torch("2.16.0", PYG), beside_torch("2.15.0", PYG)),
+    ("companion-mismatch", beside_torch("2.16.0", PYG), beside_torch("2.16.0", replace(PYG, version="2.3.1"))),
     ("companion-feature-lost", mamba("1.0.1", "1.1.0"), mamba("1.0.1", "1.0.2")),
     ("companion-feature-lost", mamba("1.1.1", "1.2.0"), mamba("1.1.1", "1.1.3")),
     ("companion-feature-lost", mamba("2.2.4", "1.5.1"), mamba("2.2.4", "1.5.0.post8")),

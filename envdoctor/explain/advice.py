@@ -27,6 +27,8 @@ _PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 #: Text from a log goes into a command only if no shell could make anything else of it. < and > need quotes around them.
 #: Even in double quotes, bash replaces a ! from its history, unless = follows.
 _PLAIN = re.compile(r"(?!-)(?:[\w.+=,/:@#*<>-]|!=)*", re.ASCII)
+#: The oldest that torch 2.8 to 2.14 are built for.
+_RECENT_CUDA = (12, 6)
 _ASSIGNMENT = re.compile(r"""([A-Z][A-Z_\d]*)=("[^"]*"|\S*)\s*""")
 #: The first generation that torch's oldest current CUDA has no code for. An older driver rules it out.
 _BLACKWELL = 100
@@ -169,7 +171,7 @@ def _build_for_gpu(shown: Setting) -> tuple[int, ...] | None:
         if (not shown.sm or _runs_on(shown.sm, version, build)) and (not driver or build[0] <= driver[0])
     ]
     fitting = [build for build in fitting if newest_on_index[build] >= numbers(shown.torch)[:2]] or fitting
-    lowest = max(min(wheels.TORCH[max(wheels.TORCH)].cuda), numbers(shown.torch_cuda), numbers(shown.nvcc)[:1])
+    lowest = max(_RECENT_CUDA, numbers(shown.torch_cuda), numbers(shown.nvcc)[:1])
     return min((build for build in fitting if build >= lowest), default=max(fitting, default=None))
 
 
@@ -214,8 +216,7 @@ def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str
     if (values["source"] or "").startswith("git+") and source.endswith(".git"):
         values["repository"] = source.removeprefix("git+")
     version, build = numbers(shown.torch), numbers(shown.torch_cuda)
-    if first := numbers(install.released_with_torch.get(dotted(version[:2]))):
-        values["release_for_torch"] = f"{dotted(first[:2])}.{first[2] + version[2] if len(version) > 2 else '*'}"
+    values["release_for_torch"] = install.release_for(version)
     is_published = numbers(install.wheel_page_oldest_torch) <= version[:2] <= numbers(install.wheel_page_newest_torch)
     if install.wheel_page and build and is_published:
         minor = dotted(version[:2])

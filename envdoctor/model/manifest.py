@@ -6,7 +6,7 @@ from typing import Literal
 
 from .frozen import frozen
 from .packages import Package, canonical
-from .units import numbers
+from .units import dotted, numbers
 
 
 def reached(version: str | None, since: str | None) -> bool:
@@ -71,7 +71,8 @@ class Pairing:
     @property
     def versions(self) -> str:
         """As a specifier."""
-        return f">={self.since},<{self.until}" if self.until else f">={self.since}"
+        bounds = [f">={self.since}" if self.since != "0" else "", f"<{self.until}" if self.until else ""]
+        return ",".join(filter(None, bounds))
 
 
 @frozen
@@ -114,8 +115,16 @@ class InstallInfo:
     wheel_page_has_gaps: bool = False  # some pairs of torch and CUDA in that range have no page
     #: The version that PyTorch's own index has for the first release of each minor version of torch.
     released_with_torch: dict[str, str] = field(default_factory=dict)
+    for_later_torch: str | None = None  # a release on torch's stable ABI, which fits every torch after those
     #: The CUDA versions that have a distribution of their own, called <name>-cu121 and so on.
     cuda_variants: tuple[str, ...] = ()
+
+    def release_for(self, torch: tuple[int, ...]) -> str | None:
+        """Such as 0.22.1, or 0.22.* where torch's patch is not known."""
+        if first := numbers(self.released_with_torch.get(dotted(torch[:2]))):
+            return f"{dotted(first[:2])}.{first[2] + torch[2] if len(torch) > 2 else '*'}"
+        is_later = all(torch[:2] > numbers(each) for each in self.released_with_torch)
+        return self.for_later_torch if is_later else None
 
 
 @frozen

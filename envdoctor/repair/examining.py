@@ -83,7 +83,7 @@ class Drafter:
         """With no index asked."""
         findings = to_mend(report)
         with self._context(report, findings, Draft()) as context:
-            return goals.Sorter(context.planner, context.installed, Tried()).sort(findings).by_hand if context else []
+            return goals.Sorter(context, Tried(), asks_an_index=False).sort(findings).by_hand if context else []
 
     @contextlib.contextmanager
     def _context(self, report: Report, findings: list[Finding], draft: Draft) -> Iterator[Context | None]:

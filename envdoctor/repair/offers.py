@@ -150,11 +150,9 @@ class Offers:
             known = known and torch_wheels.has_page(manifest, version) and not install.wheel_page_has_gaps
             yield Published(package.name, wanted.versions, ("--no-index", "-f", page), known)
         if install.released_with_torch:
-            first = numbers(install.released_with_torch.get(dotted(version[:2])))
-            versions = wanted.versions
-            if first and not versions:
-                versions = f"=={dotted(first[:2])}.{first[2] + version[2] if len(version) > 2 else '*'}"
-            yield Published(package.name, versions, self.build.index, known and bool(first))
+            fitting = install.release_for(version)
+            versions = wanted.versions or (f"=={fitting}" if fitting else "")
+            yield Published(package.name, versions, self.build.index, known and bool(fitting))
 
 
 def _source(wanted: Wanted, install: InstallInfo) -> str | None:

@@ -28,7 +28,9 @@ class Planner:
         self.installers = Installers(facts)
         self.machine = torch_wheels.Machine(facts, cards, options.target_driver)
         self.changes_torch = needs.TorchForGpus() in self.needs
-        self.new_torch = next(iter(self.machine.builds(self.libraries())), None) if self.changes_torch else None
+        limits = [need.versions for need in self.needs if isinstance(need, needs.Install) and need.package == "torch"]
+        fitting = self.machine.builds(self.libraries(), ",".join(filter(None, limits))) if self.changes_torch else []
+        self.new_torch = next(iter(fitting), None)
         self.build = self.new_torch or torch_wheels.installed(facts)
         self.torch = self.build.torch
         self.offers = Offers(facts, cards, self.build)
@@ -241,6 +243,8 @@ class Planner:
         if need.conda or (versions and self.installers.from_conda(name)):
             conda_name = manifest.install.conda if manifest else None
             return self.installers.conda((conda_name or name) + versions)
+        if name == "torch" and self.new_torch:
+            return self._torch_for_gpus()
         if name == "torch":
             fitting = self.machine.builds(self.libraries(), versions) if self.facts.system.windows else []
             if fitting and fitting[0].index:  # PyPI would give it a CPU build

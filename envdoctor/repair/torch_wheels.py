@@ -126,6 +126,7 @@ class Machine:
                 version == self._version[:2],
                 (not build) == on_cpu,
                 build == chosen_cuda,
+                version < wheels.WITHOUT_TORCHSCRIPT,
                 version,
                 build <= self.driver,
                 build == _release(version).on_pypi,
@@ -178,5 +179,6 @@ def _distance(version: Version, pinned: list[Version]) -> int:
 
 
 def _release(version: Version) -> wheels.Release:
-    """One that is newer than the table is taken to be published as the newest in it was."""
-    return wheels.TORCH.get(version[:2]) or wheels.TORCH[max(wheels.TORCH)]
+    """One that is newer than the table may have dropped an older CUDA, so only PyPI's last is counted on."""
+    newest = wheels.TORCH[max(wheels.TORCH)]
+    return wheels.TORCH.get(version[:2]) or newest._replace(cuda=(newest.on_pypi,))

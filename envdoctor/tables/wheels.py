@@ -13,7 +13,7 @@ class Release(NamedTuple):
     on_pypi: Version  # the CUDA of the build that a plain `pip install` gets on Linux
 
 
-#: Sources: RELEASE.md in pytorch/pytorch; the build matrices of pytorch/test-infra and pytorch/builder.
+#: Sources: RELEASE.md in pytorch/pytorch; the build matrices of pytorch/test-infra and pytorch/builder; PyPI.
 TORCH: dict[Version, Release] = {
     (1, 13): Release(((11, 6), (11, 7)), (7, 10), (11, 7)),
     (2, 0): Release(((11, 7), (11, 8)), (8, 11), (11, 7)),
@@ -29,12 +29,18 @@ TORCH: dict[Version, Release] = {
     (2, 10): Release(((12, 6), (12, 8), (13, 0)), (10, 14), (12, 8)),
     (2, 11): Release(((12, 6), (12, 8), (13, 0)), (10, 14), (13, 0)),
     (2, 12): Release(((12, 6), (13, 0), (13, 2)), (10, 14), (13, 0)),
-    (2, 13): Release(((12, 6), (13, 0), (13, 2)), (10, 15), (13, 0)),
-    (2, 14): Release(((12, 6), (13, 0), (13, 2)), (10, 15), (13, 0)),
+    (2, 13): Release(((12, 6), (13, 0), (13, 2)), (10, 14), (13, 0)),
+    (2, 14): Release(((12, 6), (13, 0), (13, 2)), (10, 14), (13, 0)),
+    # Only PyPI's builds are listed. There is none for CUDA 12: github.com/pytorch/pytorch/issues/190385.
+    (2, 15): Release(((13, 2),), (11, 15), (13, 2)),
+    (2, 16): Release(((13, 2),), (11, 15), (13, 2)),
 }
 
+#: From this release on there is no torch.jit.script, trace or load, which much research code calls.
+WITHOUT_TORCHSCRIPT: Version = (2, 16)
+
 #: Where Windows got a Python later than Linux: its newest minor version. Source: the history of test-infra's matrix.
-NEWEST_PYTHON_ON_WINDOWS: dict[Version, int] = {(2, 5): 12, (2, 13): 14}
+NEWEST_PYTHON_ON_WINDOWS: dict[Version, int] = {(2, 5): 12}
 
 #: The CUDA versions of the releases before those, which a project may still pin.
 OLDER_TORCH: dict[Version, tuple[Version, ...]] = {

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from envdoctor.judge import Evidence, judge, torch_parts
+from envdoctor.model import steps
 from envdoctor.model.facts import Facts, Python
+from envdoctor.model.install import Provider
 from envdoctor.model.machine import Driver, Gpu, System
 from envdoctor.model.options import Options
-from envdoctor.model.packages import Binary, Package, Torch
+from envdoctor.model.packages import Binary, Blame, Package, Torch
 from envdoctor.model.report import Mismatch, Probe
 from envdoctor.model.steps import Step
 from envdoctor.model.toolkit import Compiler, CudaToolkit, Toolkit
@@ -53,6 +55,13 @@ def variables(**values):
 
 def also(*packages):
     return {"packages": (TORCH, *packages)}
+
+
+def failing_on_torch(name, binaries=()):
+    blame = Blame(Provider("lab", "1.0"), Provider("torch", "2.16.0"))
+    package = Package("lab", "1.0", import_name="lab", blame=blame, binaries=binaries)
+    error = f"AttributeError: module 'torch.jit' has no attribute '{name}'"
+    return also(package) | {"steps": (Step(steps.importing("lab"), "error", detail=error),)}
 
 
 def extension(name, version, *faults, module=None, targets=("sm_70", "sm_90"), **more):

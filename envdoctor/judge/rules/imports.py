@@ -9,6 +9,7 @@ from ...model import steps
 from ...model.install import Provider
 from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need, OtherRelease, ProvideModule
 from ...model.packages import Blame, Package
+from ...model.pins import allows
 from ...model.steps import Step
 from ...model.units import listing, numbers
 from .. import suspects
@@ -105,7 +106,7 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
         need = suspects.put_back(e, Provider(package.name, package.version, package.installer == "conda"))
     elif blame.other and not install.hidden_module_behind(e, step):
         summary = f"{package.title} does not work with {blame.other.title}."
-        need = _need_for_the_pair(package, blame.other)
+        need = _torch_that_has_it(package, blame.other, step) or _need_for_the_pair(package, blame.other)
         if blame.wanted:
             seen = [f"{blame.other.title} requires {package.name}{blame.wanted}", *seen]
             summary, need = _for_all_its_users(e, package)
@@ -130,6 +131,20 @@ def _for_all_its_users(e: Evidence, package: Package) -> tuple[str, Need]:
     wanted = {blame.other.title: blame.wanted for blame in blames if blame.other and blame.wanted}
     summary = f"{package.title} does not work with {listing(list(wanted))}."
     return summary, Install(package.name, ",".join(dict.fromkeys(wanted.values())))
+
+
+def _torch_that_has_it(package: Package, other: Provider, step: Step) -> Need | None:
+    """Where torch has removed the name that the import needs, no other build and no earlier release can help."""
+    if other.name != "torch":
+        return None
+    from ...explain import catalog, changes, names  # slow to import, and seldom needed
+
+    change = changes.find(names.missing(step.detail, ""), catalog.load())
+    if not change or change.distribution != "torch" or not change.versions.startswith("<"):
+        return None
+    if allows(change.versions, other.version):
+        return None
+    return Install("torch", change.versions, unless_newer=None if package.binaries else package.name)
 
 
 def _need_for_the_pair(package: Package, other: Provider) -> Need:

@@ -9,7 +9,7 @@ from ...model.packages import Torch
 from ...model.units import numbers
 from ..actions import CondaInstall
 from ..building.builder import Builder
-from ..installers.answers import NoSolution
+from ..installers.answers import NoSolution, Unreachable
 from ..installers.conda import Conda
 from ..installers.wheels import Question, WheelInstaller
 from ..planner import Planner
@@ -54,6 +54,18 @@ class Context:
             return bool(self.installer.resolve(f"Looking for {name}", question))
         except NoSolution:
             return self.installer.has_source(name, version)
+
+    def may_have_a_wheel(self, name: str, requirement: str) -> bool:
+        """False only where the index that the package came from has answered that it has none."""
+        if not self.installed.is_from_an_index(name):
+            return True
+        question = Question([requirement], only_wheels=[name], afresh=[name], dependencies=False)
+        try:
+            return any(not each.is_prerelease for each in self.installer.resolve(f"Looking for {name}", question))
+        except NoSolution:
+            return False
+        except Unreachable:
+            return True
 
     def beside_torch(self, spec: str, build: TorchBuild) -> CondaInstall:
         """Install it with conda, and hold conda's torch where it is."""

@@ -18,10 +18,9 @@ from ...tables import modules, projects
 from .. import planner as wording
 from ..actions import Build
 from ..offers import Wanted
-from ..planner import Planner
 from . import guesses
+from .context import Context
 from .draft import Tried
-from .installed import Installed
 
 #: A project's packages are taken from its lists, which say more than its findings' needs do.
 _FROM_THE_LISTS = (project_demands.MISSING.id, project_demands.OTHER_VERSION.id)
@@ -112,8 +111,9 @@ def _reason(finding: Finding) -> str:
 
 
 class Sorter:
-    def __init__(self, planner: Planner, installed: Installed, tried: Tried) -> None:
-        self.planner, self.facts, self.installed, self.tried = planner, planner.facts, installed, tried
+    def __init__(self, context: Context, tried: Tried, asks_an_index: bool = True) -> None:
+        self.planner, self.facts, self.installed, self.tried = context.planner, context.facts, context.installed, tried
+        self._context, self._asks_an_index = context, asks_an_index
         self.goals = Goals()
 
     def sort(self, findings: list[Finding]) -> Goals:
@@ -218,19 +218,22 @@ class Sorter:
         name = self.planner.package(canonical(need.package)).name if manifest else canonical(need.package)
         if need.conda:
             self.goals.from_conda[need.package + need.versions] = why
-        elif name == "torch":
-            self.goals.new_torch, self.goals.torch_versions = self.goals.new_torch or why, need.versions
-        elif (
-            need.unless_newer
-            and (newer := guesses.newer(self.installed, need.unless_newer))
-            and newer not in self.tried.requirements
-        ):
+        elif need.unless_newer and (newer := self._untried_newer(need.unless_newer)):
             self.goals.plain.append(PlainGoal((newer,), why, guessed=True))
+        elif name == "torch":
+            self.goals.new_torch = self.goals.new_torch or why
+            self.goals.torch_versions = ",".join(filter(None, [self.goals.torch_versions, need.versions]))
         elif is_compiled(name):
             package = self.facts.package(name)
             self._compile(Wanted(package or self.planner.package(name), need.versions), why)
         else:
             self._install_by_name(canonical(modules.DISTRIBUTIONS.get(need.package, name)), need.versions, why)
+
+    def _untried_newer(self, name: str) -> str | None:
+        newer = guesses.newer(self.installed, name)
+        if not newer or newer in self.tried.requirements:
+            return None
+        return newer if not self._asks_an_index or self._context.may_have_a_wheel(name, newer) else None
 
     def _install_by_name(self, name: str, versions: str, why: Why) -> None:
         if not versions and name in self.installed.by_name and name not in self.goals.remove:  # its files are gone

@@ -23,7 +23,7 @@ from .steps import Steps
 class Search:
     def __init__(self, context: Context, findings: list[Finding], installers: Installers) -> None:
         self.context, self.installed, self.draft = context, context.installed, context.draft
-        self.goals = Sorter(context.planner, self.installed, context.tried).sort(findings)
+        self.goals = Sorter(context, context.tried).sort(findings)
         self.steps = Steps(context, installers)
 
     def run(self) -> None:
