@@ -9,7 +9,7 @@ from ...model.packages import Torch
 from ...model.units import numbers
 from ..actions import CondaInstall
 from ..building.builder import Builder
-from ..installers.answers import NoSolution, Unreachable
+from ..installers.answers import NoSolution, Release, Unreachable
 from ..installers.conda import Conda
 from ..installers.wheels import Question, WheelInstaller
 from ..planner import Planner
@@ -49,9 +49,8 @@ class Context:
         version = self.installed.version(name)
         if not version or not self.installed.is_from_an_index(name):
             return False
-        question = Question([f"{name}=={version}"], only_wheels=[name], afresh=[name], dependencies=False)
         try:
-            return bool(self.installer.resolve(f"Looking for {name}", question))
+            return bool(self._wheel_for(name, f"{name}=={version}"))
         except NoSolution:
             return self.installer.has_source(name, version)
 
@@ -59,13 +58,16 @@ class Context:
         """False only where the index that the package came from has answered that it has none."""
         if not self.installed.is_from_an_index(name):
             return True
-        question = Question([requirement], only_wheels=[name], afresh=[name], dependencies=False)
         try:
-            return any(not each.is_prerelease for each in self.installer.resolve(f"Looking for {name}", question))
+            return any(not each.is_prerelease for each in self._wheel_for(name, requirement))
         except NoSolution:
             return False
         except Unreachable:
             return True
+
+    def _wheel_for(self, name: str, requirement: str) -> list[Release]:
+        question = Question([requirement], only_wheels=[name], afresh=[name], dependencies=False)
+        return self.installer.resolve(f"Looking for {name}", question)
 
     def beside_torch(self, spec: str, build: TorchBuild) -> CondaInstall:
         """Install it with conda, and hold conda's torch where it is."""
