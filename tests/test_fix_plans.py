@@ -17,7 +17,7 @@ from envdoctor.repair.search.installed import Installed
 from envdoctor.report.render import markdown, text
 
 from .support.command import validator
-from .support.evidence import failing_on_torch, judged
+from .support.evidence import extension, failing_on_torch, judged
 from .support.repairs import FITS, HOME_PAGE, STALE, commands, contents, summaries
 from .support.user_envs import shared
 
@@ -253,6 +253,16 @@ def test_torch_goes_back_for_a_removed_name_only_if_the_package_has_no_later_rel
     indexes.torch("2.15.0", "13.2", ("sm_90",))
     indexes.pure("lab", "1.1" if has_a_later_release else "0.9")
     assert summaries(shop.plan(require=("lab",))) == [step]
+
+
+def test_a_compiled_package_that_needs_a_removed_name_gets_a_later_wheel_that_fits(shop, indexes, monkeypatch):
+    failed, check = judged(**failing_on_torch("script", extension("lab", "1.0").binaries)).findings, examining.check
+    monkeypatch.setattr(examining, "check", lambda *given: replace(check(*given), findings=failed, verdict="fail"))
+    shop.with_torch("2.16.0", "13.2").install(indexes.extension("lab", "1.0", **FITS))
+    indexes.torch("2.15.0", "13.2", ("sm_90",))
+    indexes.extension("lab", "1.1", **FITS)
+    indexes.extension("lab", "1.2", **STALE)
+    assert summaries(shop.plan(require=("lab",))) == ["Replace lab 1.0 with 1.1"]
 
 
 def test_nothing_is_downloaded_for_a_system_python_with_no_torch(shop, indexes):

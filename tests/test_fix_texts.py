@@ -99,8 +99,16 @@ def test_a_package_that_needs_what_torch_removed_gets_the_torch_that_had_it():
     plain = fix_of("extension-import-failed", **failing_on_torch("script"))
     assert plain.startswith("Take a later lab") and plain.endswith("install 'torch<2.16'")
     compiled = fix_of("extension-import-failed", **failing_on_torch("script", (Binary("_C.so", ()),)))
-    assert compiled.strip() == "/env/bin/python -m pip install 'torch<2.16'"
+    assert compiled == "Take a later lab if one accepts it. Otherwise:\n  /env/bin/python -m pip install 'torch<2.16'"
     assert "torch<" not in fix_of("extension-import-failed", **failing_on_torch("never_was"))
+
+
+def test_a_new_card_keeps_its_torch_though_a_package_needs_one_from_before_that_card():
+    old = failing_on_torch("script")
+    old["steps"] = (replace(old["steps"][0], detail="ModuleNotFoundError: No module named 'torch._six'"),)
+    machine = {"gpus": (replace(GPU, capability="12.0"),), "driver": CU130["driver"]}
+    assert "'torch==2.15.*'" in fix_of("torch-missing-arch", **old, **machine)
+    assert fix_of("extension-import-failed", **old, **machine).endswith("install 'torch<2'")
 
 
 def test_an_old_glibc_gets_the_last_torch_that_was_built_for_it():

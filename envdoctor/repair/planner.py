@@ -10,6 +10,7 @@ from ..model.machine import Card
 from ..model.manifest import Manifest
 from ..model.options import Options
 from ..model.packages import Package, canonical
+from ..model.pins import allows_release
 from ..model.units import dotted, listing, numbers
 from ..tables import modules, projects
 from . import offers, torch_wheels
@@ -28,12 +29,16 @@ class Planner:
         self.installers = Installers(facts)
         self.machine = torch_wheels.Machine(facts, cards, options.target_driver)
         self.changes_torch = needs.TorchForGpus() in self.needs
-        limits = [need.versions for need in self.needs if isinstance(need, needs.Install) and need.package == "torch"]
-        fitting = self.machine.builds(self.libraries(), ",".join(filter(None, limits))) if self.changes_torch else []
-        self.new_torch = next(iter(fitting), None)
+        self.new_torch = self._best_torch() if self.changes_torch else None
         self.build = self.new_torch or torch_wheels.installed(facts)
         self.torch = self.build.torch
         self.offers = Offers(facts, cards, self.build)
+
+    def _best_torch(self) -> torch_wheels.TorchBuild | None:
+        """One that the packages accept, or failing that any that runs here."""
+        limits = [need.versions for need in self.needs if isinstance(need, needs.Install) and need.package == "torch"]
+        libraries, versions = self.libraries(), ",".join(filter(None, limits))
+        return next(iter(self.machine.builds(libraries, versions) or self.machine.builds(libraries)), None)
 
     def libraries(self) -> list[Manifest]:
         """The known libraries that the repaired environment will have."""
@@ -243,7 +248,7 @@ class Planner:
         if need.conda or (versions and self.installers.from_conda(name)):
             conda_name = manifest.install.conda if manifest else None
             return self.installers.conda((conda_name or name) + versions)
-        if name == "torch" and self.new_torch:
+        if name == "torch" and self.new_torch and allows_release(versions, numbers(self.torch.version)):
             return self._torch_for_gpus()
         if name == "torch":
             fitting = self.machine.builds(self.libraries(), versions) if self.facts.system.windows else []

@@ -144,7 +144,7 @@ def _torch_that_has_it(package: Package, other: Provider, step: Step) -> Need | 
         return None
     if allows(change.versions, other.version):
         return None
-    return Install("torch", change.versions, unless_newer=None if package.binaries else package.name)
+    return Install("torch", change.versions, unless_newer=package.name)
 
 
 def _need_for_the_pair(package: Package, other: Provider) -> Need:

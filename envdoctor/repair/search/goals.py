@@ -219,7 +219,10 @@ class Sorter:
         if need.conda:
             self.goals.from_conda[need.package + need.versions] = why
         elif need.unless_newer and (newer := self._untried_newer(need.unless_newer)):
-            self.goals.plain.append(PlainGoal((newer,), why, guessed=True))
+            if name == "torch" and (asking := self.planner.package(need.unless_newer)).binaries:
+                self._compile(Wanted(asking, str(Requirement(newer).specifier)), why)
+            else:
+                self.goals.plain.append(PlainGoal((newer,), why, guessed=True))
         elif name == "torch":
             self.goals.new_torch = self.goals.new_torch or why
             self.goals.torch_versions = ",".join(filter(None, [self.goals.torch_versions, need.versions]))
