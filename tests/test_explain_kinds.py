@@ -110,6 +110,16 @@ def test_a_compilers_error_in_another_language_is_known_in_a_long_log(line, sign
     assert (found.signature, found.error.line) == (signature, 2001)
 
 
+def test_a_message_in_another_language_is_known_where_the_window_wrapped_it():
+    line = "/home/me/projects/widgets/src/ops.h:1:10: fatal error: THC/THC.h: Aucun fichier ou dossier de ce type"
+    assert diagnosed(f"{line[:80]}\n{line[80:]}").signature == "thc-removed"
+
+
+@pytest.mark.parametrize(("start", "signature"), [("'C:/Program'", "path-cut-at-a-space"), ("'a red car'", None)])
+def test_only_a_commands_name_before_garbled_text_is_the_shells_message(start, signature):
+    assert diagnosed(f"{start} " + "\N{REPLACEMENT CHARACTER}" * 8).signature == signature
+
+
 def test_msvcs_error_is_known_in_a_log_that_is_saved_in_the_systems_code_page():
     saved = "pyconfig.h(59): fatal error C1083: 无法打开包括文件: “io.h”: No such file or directory".encode("gbk")
     assert diagnosed(saved.decode(errors="replace")).signature == "no-msvc"

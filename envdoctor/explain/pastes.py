@@ -59,14 +59,13 @@ _WORD = re.compile(r"[A-Za-z]+")
 def restored(log: Log, suspect_rows: list[int], book: Phrasebook) -> Log | None:
     """None where there is nothing to restore. Each row keeps the number of its line. A damaged word is looked
     for only in `suspect_rows`."""
-    rows = in_english(log)
-    if len(log.text) <= LONGEST:
-        rows = list(_mended(rows, suspect_rows, book))
+    rows = in_english(log.rows) if len(log.text) > LONGEST else list(_mended(log.rows, suspect_rows, book))
     return Log(rows) if rows != log.rows else None
 
 
 def _mended(rows: list[Row], suspect_rows: list[int], book: Phrasebook) -> Iterator[Row]:
-    for number, row in _unwrapped(rows):
+    whole = dict(_unwrapped(rows))
+    for number, row in zip(whole, in_english(list(whole.values())), strict=True):
         is_suspect = number in suspect_rows
         for text in _printed_lines(_WITHOUT_UNDERSCORES.sub(r"__\1__", row.raw)):
             yield row._replace(raw=_with_its_exception(_respelt(text, book) if is_suspect else text))

@@ -6,11 +6,10 @@ import re
 
 from ..tables import toml
 from .catalog import FOLDER
-from .logs import Log
 from .rows import Row
 
 #: What is left of cmd's "'x' is not recognized" in Chinese, Japanese or Korean, once it is read as UTF-8.
-_GARBLED = re.compile(r"^('[^']{1,80}') \N{REPLACEMENT CHARACTER}{2}.*")
+_GARBLED = re.compile(r"^('[\w.:/\\-]{1,80}') \N{REPLACEMENT CHARACTER}{2}.*")
 #: MSVC's codes are the same in every language, and so is the order of the names that a message quotes.
 _MSVC = {
     "C1060": "compiler is out of heap space",
@@ -32,11 +31,12 @@ _QUOTED_NAME = re.compile(rf"(?<={_QUOTE})\s?(\w[\w:/\\.+-]{{0,260}})\s?{_QUOTE}
 _KINDS_OF_FILE = {".obj": "compiler generated", **dict.fromkeys((".c", ".cc", ".cpp", ".cxx"), "source")}
 
 
-def in_english(log: Log) -> list[Row]:
-    pairs = [pair for pair in _pairs() if pair[0] in log.text]
-    if not (pairs or "\N{REPLACEMENT CHARACTER}" in log.text or any(code in log.text for code in _MSVC)):
-        return log.rows
-    return [row._replace(raw=_translated(row.raw, pairs)) for row in log.rows]
+def in_english(rows: list[Row]) -> list[Row]:
+    text = "\n".join(row.raw for row in rows)
+    pairs = [pair for pair in _pairs() if pair[0] in text]
+    if not (pairs or "\N{REPLACEMENT CHARACTER}" in text or any(code in text for code in _MSVC)):
+        return rows
+    return [row._replace(raw=_translated(row.raw, pairs)) for row in rows]
 
 
 def _translated(text: str, pairs: list[tuple[str, str]]) -> str:
