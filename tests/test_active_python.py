@@ -1,15 +1,18 @@
 """Which Python is examined when envdoctor lives in an environment of its own."""
 
+import ensurepip
 import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 
 import envdoctor
 from envdoctor.gather import active_python, interpreter
+from envdoctor.gather.install import commands
 from envdoctor.model.errors import ResourceError
 from envdoctor.probes.worker.results import Survey
 
@@ -179,3 +182,37 @@ def test_pip_refuses_a_marked_python_and_not_its_venvs(tmp_path, monkeypatch, fi
         executable(tmp_path / name)
     survey = Survey(str(tmp_path / "bin/python"), "3.11.2", str(tmp_path), [str(tmp_path / "lib")], {}, [], [], True)
     assert interpreter.describe(survey).externally_managed == refuses
+
+
+def stray_commands(prefix):
+    return [(each.name, each.python, each.python_exists) for each in commands.stray(str(prefix))]
+
+
+@pytest.mark.parametrize("name", ["gnn", "my envs/gnn"])
+def test_the_commands_of_a_copied_or_moved_environment_start_the_old_python(tmp_path, name):
+    first, uv = tmp_path / name, Path(sys.executable).with_name("uv")
+    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, first], check=True)
+    [wheel] = Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or Path(ensurepip.__file__).parent).rglob("pip-*.whl")
+    subprocess.run([uv, "pip", "install", "--quiet", "--no-cache", "--python", first, wheel], check=True)
+    (tmp_path / "link").symlink_to(first)
+    assert stray_commands(first) == stray_commands(tmp_path / "link") == []
+
+    copy = shutil.copytree(first, tmp_path / "copy", symlinks=True)
+    assert stray_commands(copy) == [("pip", f"{first}/bin/python", True)]
+    first.rename(tmp_path / "moved")
+    assert stray_commands(tmp_path / "moved") == [("pip", f"{first}/bin/python", False)]
+
+
+@pytest.mark.parametrize(
+    ("first_lines", "mark"),
+    [
+        ("#!/usr/bin/env python3\n", "conda-meta"),
+        ("""#!/bin/sh\n'''exec' "$(dirname -- "$(realpath -- "$0")")"/'python' "$0" "$@"\n""", "pyvenv.cfg"),
+        ("#!/usr/bin/python3\n", "share"),
+    ],
+    ids=["conda-pack", "a relocatable venv", "the system's"],
+)
+def test_a_command_that_follows_its_environment_is_not_stray(tmp_path, first_lines, mark):
+    executable(tmp_path / "bin/torchrun", first_lines)
+    (tmp_path / mark).touch()
+    assert stray_commands(tmp_path) == []

@@ -8,7 +8,7 @@ from envdoctor import wording
 from envdoctor.checking import plan
 from envdoctor.judge import InputEvidence, judge
 from envdoctor.judge.evidence import Casualty, InvalidInput, Script
-from envdoctor.model.install import InstallState
+from envdoctor.model.install import InstallState, StrayCommand
 from envdoctor.model.job import Job
 from envdoctor.model.machine import Driver, Gpu, Xid
 from envdoctor.model.options import Options
@@ -167,6 +167,7 @@ ROWS = [
     ("memory-pressure-garbage", also(CLUSTER) | probe("torch_cluster", "mismatch", phase="squeezed"), also(CLUSTER) | probe("torch_cluster", "passed", phase="squeezed")),
     ("python-unusable", step("start Python", "crashed"), step("start Python", "passed")),
     ("python-not-on-path", {"python": replace(HEALTHY.python, other_on_path="/b/python")}, {"python": replace(HEALTHY.python, other_on_path="/b/python")} | options(python_given=True)),
+    ("environment-moved", {"install": InstallState(stray_commands=(StrayCommand("pip", "/b/bin/python", True),))}, {}),
     ("torch-missing", {"torch": None, "packages": ()}, {}),
     ("torch-import-failed", step("import torch", "error"), step("import torch", "passed")),
     ("torch-probe-failed", probe("torch", "mismatch"), probe("torch", "skipped")),

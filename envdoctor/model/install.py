@@ -83,6 +83,15 @@ class StaleBuild:
 
 
 @frozen
+class StrayCommand:
+    """A command in the environment's bin folder whose first line names a Python outside that folder."""
+
+    name: str
+    python: str
+    python_exists: bool
+
+
+@frozen
 class InstallState:
     """What is amiss among the installed distributions, as their metadata and files show it."""
 
@@ -96,3 +105,4 @@ class InstallState:
     openmp_runtimes: tuple[str, ...] = ()  # two that would meet in one process, or none
     half_fixed: bool = False  # `fix --apply` or `fix --undo` was killed while it changed the environment
     hiding_standard_modules: tuple[str, ...] = ()  # the user's files and folders that are named like one
+    stray_commands: tuple[StrayCommand, ...] = ()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...model.install import InstallState
 from ...probes.worker.results import Survey
 from .. import imports
-from . import files, fix_record, jit, openmp, requirements, standard_modules, torch_copies
+from . import commands, files, fix_record, jit, openmp, requirements, standard_modules, torch_copies
 from .environment import Environment
 from .libraries import TorchLibraries
 
@@ -13,8 +13,9 @@ from .libraries import TorchLibraries
 def read(survey: Survey, required: Sequence[str] = ()) -> InstallState:
     torch_folder = imports.locate("torch", survey)
     half_fixed = fix_record.interrupted(survey.prefix)
+    stray_commands = tuple(commands.stray(survey.prefix))
     if not torch_folder:
-        return InstallState(half_fixed=half_fixed)
+        return InstallState(half_fixed=half_fixed, stray_commands=stray_commands)
     environment = Environment(survey, torch_folder)
     needed = requirements.Closure(environment, required)
     libraries = TorchLibraries(environment)
@@ -30,4 +31,5 @@ def read(survey: Survey, required: Sequence[str] = ()) -> InstallState:
         openmp_runtimes=openmp.runtimes(environment),
         half_fixed=half_fixed,
         hiding_standard_modules=standard_modules.hiders(survey),
+        stray_commands=stray_commands,
     )

@@ -30,6 +30,12 @@ OLD_PYTHON = Kind(
 OTHER_PYTHON = Kind(
     "python-not-on-path", "warning", "system", "With no --python, `python` on PATH is not the interpreter examined."
 )
+MOVED = Kind(
+    "environment-moved",
+    "warning",
+    "system",
+    "The environment's own `pip` or `torchrun` starts another Python, because it was moved or copied.",
+)
 HALF_FIXED = Kind(
     "fix-interrupted",
     "error",
@@ -109,6 +115,22 @@ def interpreter(e: Evidence) -> Iterator[Detection]:
                 "If your job runs that one, examine it:", (("envdoctor", "check", "--python", python.other_on_path),)
             ),
         )
+
+
+@rule
+def moved(e: Evidence) -> Iterator[Detection]:
+    if not (stray := e.facts.install.stray_commands):
+        return
+    seen = [
+        f"{each.name} starts {each.python}, which {'has other packages' if each.python_exists else 'is not there'}"
+        for each in stray
+    ]
+    yield MOVED(
+        "This environment was moved or copied, and its commands still start the Python of its old place.",
+        seen,
+        f"Make the environment again where it is now. Until then, start {e.facts.python.executable} by its path, with "
+        "`-m pip` for pip and `-m torch.distributed.run` for torchrun.",
+    )
 
 
 @rule
