@@ -106,6 +106,17 @@ def test_a_torch_with_no_headers_beside_it_gets_the_libraries_too(programs):
     assert "libcusparse-dev" in from_conda.toolkit.download.specs
 
 
+def test_the_toolkit_supplies_curand_for_a_torch_that_does_not_bring_it(programs, tmp_path):
+    programs()
+    home = write(tmp_path / "cuda", {"include/cuda_runtime.h": ""})
+    here = toolkit(replace(NVCC, home=str(home), version="13.0"))
+    later = replace(CU130, version="2.15.0+cu132", cuda="13.2")
+    assert first(CU130, **here).toolkit.home == str(home)
+    assert first(later, **here).toolkit.download.specs[0].endswith(",profiler,curand]==13.2.*")
+    (home / "include/curand.h").touch()
+    assert first(later, **here).toolkit.home == str(home)
+
+
 def test_no_advice_installs_a_toolkit_into_the_environment(programs):
     programs("micromamba")
     facts = replace(HEALTHY, python=replace(HEALTHY.python, conda="micromamba"), **toolkit(None))

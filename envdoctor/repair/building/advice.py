@@ -13,7 +13,7 @@ __all__ = ["arch_list", "host_compiler", "matching_toolkit"]
 
 
 def matching_toolkit(facts: Facts, torch: Torch) -> str:
-    toolkit = next(toolchain.toolkits(facts, torch, sms=(), libraries=True), None)
+    toolkit = next(toolchain.toolkits(facts, torch, sms=(), libraries=toolchain.ALL_LIBRARIES), None)
     if not toolkit:
         return toolchain.without_a_toolkit(facts, torch)
     if not toolkit.download:

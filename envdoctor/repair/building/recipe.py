@@ -91,8 +91,8 @@ class Recipes:
         toolkits: list[Cuda | None] = [None]
         if torch.cuda:
             uses_cmake = any(spec.startswith("cmake") for spec in python_tools.specs)  # which looks for every library
-            whole = uses_cmake or not toolchain.torch_brings_headers(facts, torch)
-            toolkits = list(toolchain.toolkits(facts, torch, toolchain.architectures(torch, self.cards), whole))
+            needed = toolchain.ALL_LIBRARIES if uses_cmake else toolchain.not_beside_torch(facts, torch)
+            toolkits = list(toolchain.toolkits(facts, torch, toolchain.architectures(torch, self.cards), needed))
         obstacle = Obstacle(toolchain.without_a_toolkit(facts, torch))
         found = False
         for toolkit in toolkits:

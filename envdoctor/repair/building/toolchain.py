@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ... import wording
 from ...model.facts import Facts
@@ -34,14 +34,30 @@ _OLDEST_GCC: dict[Version, int] = {(0,): 5, (2, 1): 9, (2, 12): 11}
 _OLDEST_CUDA_FOR_GLIBC: dict[Version, Version] = {(0,): (0,), (2, 41): (13, 0), (2, 42): (13, 2)}
 #: An old gcc needs little of the libstdc++ that its output is loaded with.
 _GCC_TO_DOWNLOAD = 11
-#: Those that torch's headers include, or that its CMake files look for.
-_LIBRARIES = ("cublas", "cusparse", "cusolver", "curand", "cufft")
-_LIBRARIES_OF_CUDA_13 = (
-    "libcublas.so.13", "libcublasLt.so.13", "libcusparse.so.12", "libcusolver.so.12", "libcurand.so.10",
-    "libcufft.so.12", "libnvrtc.so.13",
-)  # fmt: skip
+#: From this release on, torch's wheels no longer bring cuRAND, which extensions such as torch-cluster include.
+_WITHOUT_CURAND: Version = (2, 15)
 _NO_CONDA = "put micromamba, mamba or conda on PATH, so that one can be taken from conda-forge"
 Value = TypeVar("Value")
+
+
+class CudaLibrary(NamedTuple):
+    extra: str  # of NVIDIA's wheel cuda-toolkit
+    conda: str
+    header: str | None = None  # one that builds include, so a toolkit on the machine has to have it
+    files_of_cuda_13: tuple[str, ...] = ()
+
+
+_CURAND = CudaLibrary("curand", "libcurand-dev", "curand.h", ("libcurand.so.10",))
+#: Those that torch's headers include, or that its CMake files look for.
+ALL_LIBRARIES = (
+    CudaLibrary("cublas", "libcublas-dev", "cublas_v2.h", ("libcublas.so.13", "libcublasLt.so.13")),
+    CudaLibrary("cusparse", "libcusparse-dev", "cusparse.h", ("libcusparse.so.12",)),
+    CudaLibrary("cusolver", "libcusolver-dev", "cusolverDn.h", ("libcusolver.so.12",)),
+    _CURAND,
+    CudaLibrary("cufft", "libcufft-dev", None, ("libcufft.so.12",)),
+    CudaLibrary("nvrtc", "cuda-nvrtc-dev", None, ("libnvrtc.so.13",)),
+    CudaLibrary("nvtx", "cuda-nvtx-dev"),
+)
 
 
 class Obstacle(Exception):
@@ -93,12 +109,12 @@ def arch_list(torch: Torch, cards: Sequence[Card]) -> str:
     return ";".join(map(gpus.capability, architectures(torch, cards))) + "+PTX"
 
 
-def toolkits(facts: Facts, torch: Torch, sms: Sequence[int], libraries: bool) -> Iterator[Cuda]:
-    """The best first. With `libraries`, each has cuBLAS, cuSPARSE and the others itself."""
+def toolkits(facts: Facts, torch: Torch, sms: Sequence[int], libraries: Sequence[CudaLibrary]) -> Iterator[Cuda]:
+    """The best first. Each has these libraries itself."""
     wanted = numbers(torch.cuda)[:2]
     installed = [each for each in (facts.toolkit.selected, *facts.toolkit.others) if each]
     for toolkit in sorted(installed, key=lambda each: numbers(each.version) != wanted):
-        if _fits(toolkit, wanted, sms) and not (libraries and _lacks_libraries(toolkit)):
+        if _fits(toolkit, wanted, sms) and not _lacks_any(toolkit, libraries):
             version = numbers(toolkit.version)
             newest_clang = cuda.TORCH_MAX_CLANG.get(version, toolkit.max_clang)
             newest_gcc = toolkit.max_gcc or entry_for(_NEWEST_GCC, version)
@@ -107,19 +123,16 @@ def toolkits(facts: Facts, torch: Torch, sms: Sequence[int], libraries: bool) ->
         return
     name, machine, newest_gcc = f"cuda-{dotted(wanted)}", facts.system.machine or "", entry_for(_NEWEST_GCC, wanted)
     if wanted >= (13,):  # the earlier wheels that are called nvcc hold only ptxas
-        parts, home = "nvcc,cccl,crt,nvvm,cudart,profiler", f"nvidia/cu{wanted[0]}"
-        files = [f"libcudart.so.{wanted[0]}"]
-        if libraries:
-            parts = ",".join([parts, *_LIBRARIES, "nvrtc", "nvtx"])
-            files += _LIBRARIES_OF_CUDA_13
+        home = f"nvidia/cu{wanted[0]}"
+        parts = ",".join(["nvcc,cccl,crt,nvvm,cudart,profiler", *(each.extra for each in libraries)])
+        files = [f"libcudart.so.{wanted[0]}", *(file for each in libraries for file in each.files_of_cuda_13)]
         # The wheels have neither the lib64 nor the unversioned names that a linker looks for.
         links = ("lib", f"{home}/lib64"), *((file, f"{home}/lib/{file.rpartition('.')[0]}") for file in files)
         download = Download(name, (f"cuda-toolkit[{parts}]=={dotted(wanted)}.*",), machine, links=links)
         yield Cuda(os.path.join(download.folder, home), wanted, newest_gcc, download=download)
     if wanted >= (12,) and (tool := conda_tool(facts.python)):
         specs = ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev", "cuda-profiler-api"]
-        if libraries:
-            specs += [f"lib{name}-dev" for name in _LIBRARIES] + ["cuda-nvrtc-dev", "cuda-nvtx-dev"]
+        specs += [each.conda for each in libraries]
         # torch only warns of another minor version, so a later one serves where a channel lacks the very one.
         later = [release for release in cuda.RELEASES if release > wanted and release[0] == wanted[0]]
         for release in (wanted, *later):
@@ -144,12 +157,14 @@ def without_a_toolkit(facts: Facts, torch: Torch) -> str:
     return f"{install}. conda-forge has no nvcc before CUDA 12, but NVIDIA's runfile installs one without root."
 
 
-def torch_brings_headers(facts: Facts, torch: Torch) -> bool:
-    """Its own headers include those of cuBLAS, cuSPARSE and cuSOLVER, which NVIDIA's wheels put beside it."""
+def not_beside_torch(facts: Facts, torch: Torch) -> tuple[CudaLibrary, ...]:
+    """The libraries that a toolkit has to supply. NVIDIA's wheels put the headers of the others beside torch."""
     package = facts.package("torch")
     from_conda = bool(package and package.installer == "conda")
     with_wheels = facts.system.machine in ("x86_64", None) and numbers(torch.version) >= (2, 2)
-    return with_wheels and not from_conda and not facts.system.windows
+    if not with_wheels or from_conda or facts.system.windows:
+        return ALL_LIBRARIES
+    return (_CURAND,) if numbers(torch.version) >= _WITHOUT_CURAND else ()
 
 
 def host_compiler(facts: Facts, torch: Torch, toolkit: Cuda | None) -> HostCompiler:
@@ -200,12 +215,12 @@ def _fits(toolkit: CudaToolkit, wanted: Version, sms: Sequence[int]) -> bool:
     return toolkit.headers and numbers(toolkit.version)[:1] == wanted[:1] and has_targets
 
 
-def _lacks_libraries(toolkit: CudaToolkit) -> bool:
+def _lacks_any(toolkit: CudaToolkit, libraries: Sequence[CudaLibrary]) -> bool:
     def has(header: str) -> bool:
         folders = "include", "targets/*/include"
         return any(glob.glob(os.path.join(glob.escape(toolkit.home), folder, header)) for folder in folders)
 
-    return has("cuda_runtime.h") and not all(map(has, ("cublas_v2.h", "cusparse.h", "cusolverDn.h")))
+    return any(not has(each.header) for each in libraries if each.header) and has("cuda_runtime.h")
 
 
 def _is_accepted(compiler: Compiler, oldest_gcc: int, toolkit: Cuda | None) -> bool:
