@@ -1,6 +1,7 @@
 """The doctor outlives whatever it examines, and leaves nothing behind."""
 
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -223,6 +224,13 @@ def test_a_limit_on_address_space_is_not_blamed_on_torch(user_env, machine, scra
         "-c", line, *command.ENVDOCTOR, user_env.python, command=["sh"], env=machine("gpus=0", **scratch)
     )
     assert (done.returncode, "ulimit -v" in done.stderr) == (code, code == 3)
+
+
+@pytest.mark.parametrize("infinity", [-1, 2**64 - 1], ids=["before Python 3.15", "since"])
+def test_no_limit_is_no_shortage(tmp_path, monkeypatch, infinity):
+    monkeypatch.setattr(resource, "RLIM_INFINITY", infinity)
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (infinity, infinity))
+    assert shortages.behind("MemoryError", str(tmp_path)) is None
 
 
 def test_a_failure_on_a_full_temporary_disk_is_blamed_on_that(tmp_path, monkeypatch):

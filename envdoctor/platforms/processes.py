@@ -1,6 +1,7 @@
 """Starts a process so that it can be ended with all that it starts, and says how one ended."""
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -73,8 +74,8 @@ if sys.platform == "win32":
             raise
         return ProcessTree(process, job.end)
 
-    def soft_limit(name: str) -> int:
-        return -1
+    def soft_limit(name: str) -> float:
+        return math.inf
 
 else:
     DETACHED: dict[str, Any] = {"start_new_session": True}
@@ -89,8 +90,9 @@ else:
         with contextlib.suppress(OSError):
             os.killpg(leader, signal.SIGKILL)
 
-    def soft_limit(name: str) -> int:
-        """Of the resource RLIMIT_name. Negative where there is none."""
+    def soft_limit(name: str) -> float:
+        """Of the resource RLIMIT_name. Infinite where there is none."""
         import resource
 
-        return resource.getrlimit(getattr(resource, f"RLIMIT_{name}"))[0]
+        limit = resource.getrlimit(getattr(resource, f"RLIMIT_{name}"))[0]
+        return math.inf if limit == resource.RLIM_INFINITY else limit  # which is -1 only before Python 3.15

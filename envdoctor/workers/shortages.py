@@ -28,7 +28,7 @@ _NO_ADDRESS_SPACE = re.compile(
 
 def check_limits() -> None:
     limit = processes.soft_limit("NOFILE")
-    if 0 <= limit < LEAST_FILES:
+    if limit < LEAST_FILES:
         raise ResourceError(f"{_FILES} (it is {limit})")
     if error := _address_space(LEAST_ADDRESS_SPACE):
         raise error
@@ -36,8 +36,9 @@ def check_limits() -> None:
 
 def _address_space(enough: float) -> ResourceError | None:
     limit = processes.soft_limit("AS")
-    if 0 <= limit < enough:
-        return ResourceError(f"`ulimit -v` allows only {size(limit)}, which is too little. Run `ulimit -v unlimited`")
+    if limit < enough:
+        allowed = size(int(limit))
+        return ResourceError(f"`ulimit -v` allows only {allowed}, which is too little. Run `ulimit -v unlimited`")
     return None
 
 
