@@ -130,6 +130,8 @@ def test_the_answer_fits_the_kind_of_failure(log, cause, said, not_said):
         ('"numpy>=1.22,<2"', "3.12", None),
         ('"numpy>=1.22,<2"', "3.7", "3.8 or later"),
         ('"numpy<2"', "3.19", "3.12 or older"),
+        ('"numpy<2.4"', "3.15", "3.14 or older"),
+        ('"h5py<3.12"', "3.15", "3.12 or older"),
         ("numpy==1.23.*", "3.11", None),
         ('"transformers>=4.47"', "3.8", "3.9 or later"),
         ('"transformers>=4.46"', "3.8", None),

@@ -15,6 +15,8 @@ SUMMARY = "ERROR: Failed building wheel for fastops"
         (f"install.sh: line 3: 77 Killed  python setup.py develop\n{NO_MODULE}", "install.sh"),
         (f"a.cu(1): error: too many\n{SUMMARY}\n{NO_MODULE}", "a.cu(1)"),
         (f"job.sh: line 3: 77 Killed  python prepare.py\n{NO_MODULE}", "ModuleNotFoundError"),
+        ("A bug in the code? I could not find it.\nFileNotFoundError: a.jpg does not exist", "FileNotFoundError"),
+        (trace("ValueError: Failed to initialize glfw", "viewer/window.py") + trace("KeyError: 'a'"), "ValueError"),
         (f"error: the table has two entries of one name\n{SUMMARY}", "error: the table"),
         (f"error: subprocess-exited-with-error\n{SUMMARY}", SUMMARY),
         (f"warning: error: the table has two entries of one name\n{SUMMARY}", SUMMARY),

@@ -381,6 +381,7 @@ def test_the_source_line_shows_whose_name_is_missing(code, error, missing):
         ("own-attribute-never-set", at("y = self.head(x)", "AttributeError: 'Net' object has no attribute 'head'"), ("self.", "model.")),
         ("path-of-another-machine", at("read()", "FileNotFoundError: [Errno 2] No such file or directory: '/home/ann/a.txt'"), ("/ann/", "/me/")),
         ("standard-module-hidden", at("import x", "ImportError: cannot import name 'a' from 'random' (/srv/random.py)"), ("/srv", "/usr/lib/python3")),
+        ("private-function-of-python-changed", trace("TypeError: _eval_type() missing 1 required positional argument: 'a'", "widgets/a.py").replace("step", "typing._eval_type"), ("typing.", "self.")),
         ("writer-of-another-rank", at("writer.close()", "AttributeError: 'NoneType' object has no attribute 'close'"), ("writer", "file")),
         ("skip-connection-off-by-one", at("x = up + skip", "RuntimeError: The size of tensor a (45) must match the size of tensor b (46)"), ("46", "64")),
         ("path-unquoted-in-a-command", 'sh: 1: Syntax error: "(" unexpected', ("sh: 1", "train.sh: 12")),

@@ -187,3 +187,8 @@ def test_run_looks_too_when_its_script_dies(project):
     command.run("run", "-o", "run.json", "tools/train.py")
     report = json.loads(Path("run.json").read_text())
     assert (report["causes"][0]["state"], "./lib" in report["causes"][0]["fix"]) == ("confirmed", True)
+
+
+def test_a_suggestion_of_pythons_own_does_not_hide_the_module(project):
+    log = project("from scene import GaussianModel", {"tools/scene.py": "class GausianModel: ..."})
+    assert seen(log.partition(". Did you")[0].rstrip() + ". Did you mean: 'GausianModel'?\n")[0] == "name-misspelt"

@@ -18,7 +18,7 @@ _ADVICE = re.compile(
     r"(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Specify|Use|Pass|Run|Call"
     r"|You (?:can|need|should)) .*"
 )
-_SUGGESTION = re.compile(r"Did you mean: '(\w{1,80})'")
+_SUGGESTION = re.compile(r"Did you mean:? '\.?(\w{1,80})'")
 _OF_GRAPHS = re.compile(r"edge|[Ss]catter|gather|_nodes|[Gg]raph(?!\.py)|gnn|GNN|gcn|GCN|adj|neighbo")
 _EXCEPTION_NAME = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b ?:? ?)+")
 _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")

@@ -6,7 +6,7 @@ from ..model.whereabouts import Lost
 from .hits import Hit
 
 _QUOTED_PATH = re.compile(r"""(?:: b?|name = )['"]([^'"\0]{1,400})['"]""")
-_MODULES_FILE = re.compile(r"\(([^()\0]{1,400}\.py)\)$")
+_MODULES_FILE = re.compile(r"\(([^()\0]{1,400}\.py)\)(?:$|\. Did you mean)")
 #: In the last frames: the file was to be written or started, and so another file of its name is of no use.
 _NOT_READING = (
     r"""(?i)['"][wax][bt+]{0,2}['"]|save|dump|write|export|to_csv|shutil|mkdir|makedirs|rename|replace\(|symlink"""

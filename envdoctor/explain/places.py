@@ -63,6 +63,8 @@ def _is_own_checkout(frames: Frames) -> bool:
         return False
     if frames.missing.kind == "module":
         return "." in frames.module
+    if re.match(r"[A-Z]\w*[a-z]", frames.missing.name):  # a class is no submodule, and is not built
+        return False
     return frames.provider.lower() in frames.known.spellings or bool(frames.known.distribution(frames.provider))
 
 

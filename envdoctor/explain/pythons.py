@@ -11,7 +11,7 @@ from ..tables import toml
 from .catalog import FOLDER
 
 #: The minor versions of Python 3 that the rows of pythons.toml are for.
-_MINORS = range(6, 15)
+_MINORS = range(6, 16)
 #: Where the log does not show its Python, a fix is taken to work if it does on this one.
 _USUAL_MINOR = 10
 _NUMBER = "[0-9]{1,9}"
@@ -26,7 +26,9 @@ def _table() -> dict[str, Any]:
 
 
 def _bound(side: str, distribution: str, minor: int) -> str | None:
-    return dict(zip(_MINORS, _table()[side].get(canonical(distribution), "").split(), strict=False)).get(minor)
+    row = _table()[side].get(canonical(distribution), "").split()
+    beyond_the_row = row[-1] if row and side == "oldest" else None
+    return dict(zip(_MINORS, row, strict=False)).get(minor, beyond_the_row)
 
 
 def _installs(distribution: str, versions: str, minor: int) -> bool:

@@ -77,6 +77,8 @@ class Hits:
         is_mild = (match.is_mild and not is_raised) or lines.announces_a_workers_error(self._log.rows[match.row].raw)
         is_ignored = raised is not None and raised.row == match.row and asides.was_ignored(raised, self._log)
         level = "warning" if is_mild or is_ignored else signature.level
+        if is_raised and signature.level == "warning" and not (is_mild or is_ignored):
+            level = "vague"  # what is most often only printed was raised here
         frames = self._frames(match.row, level == "warning")
         depth = places.depth(frames, signature.only_in) if signature.only_in else math.inf
         if depth is None or (signature.only_at and not frames.are_at(signature.only_at)):
@@ -163,6 +165,9 @@ class Hits:
         """In an issue pasted whole, the title or a sentence repeats the error with no frames, or only a part of it."""
         if first.has_frames:
             return first
+        if first.level == "vague" and lines.is_remark(self._log.rows[first.row].raw):
+            # A person's sentence may have the words of a vague phrase by chance.
+            first = next((hit for hit in later if hit.signature and hit.raised and hit.raised.row == hit.row), first)
         if first.signature and first.signature.catch_all and not _is_a_summary(first):
             # What an application prints of an error that it caught says less than the traceback below it.
             below = (hit for hit in later if hit.has_frames and hit.signature and not hit.signature.catch_all)
