@@ -103,6 +103,33 @@ def test_a_package_that_needs_what_torch_removed_gets_the_torch_that_had_it():
     assert "torch<" not in fix_of("extension-import-failed", **failing_on_torch("never_was"))
 
 
+def failed_import(error, python="3.13.1"):
+    changes = also(extension("lab", "1.0", import_name="lab")) | {"steps": (Step("import lab", "error", detail=error),)}
+    (finding,) = judged(python=replace(HEALTHY.python, version=python), **changes).findings
+    return f"{finding.summary} {finding.fix}"
+
+
+@pytest.mark.parametrize(
+    ("error", "python", "said"),
+    [
+        ("ModuleNotFoundError: No module named 'imp'", "3.13.1", "does not work with Python 3.13.1. To look up"),
+        ("ImportError: cannot import name 'Self' from 'typing'", "3.10.4", "does not work with Python 3.10.4."),
+        ("ImportError: cannot import name 'Self' from 'typing'", "3.13.1", "Importing lab 1.0 fails."),
+        ("ModuleNotFoundError: No module named 'distutils'", "3.13.1", "install 'setuptools>=68'"),
+        ("ModuleNotFoundError: No module named '_lzma'", "3.13.1", "built or packaged without it"),
+        ("ModuleNotFoundError: No module named 'yaml'", "3.13.1", "install PyYAML"),
+    ],
+)
+def test_a_name_of_pythons_own_is_never_something_to_install(error, python, said):
+    assert said.lower() in failed_import(error, python).lower()
+
+
+@pytest.mark.parametrize(("python", "said"), [("3.15.1", "Python 3.14, which has torch 2.14"), ("3.14.2", "whl/cu126")])
+def test_a_card_that_this_pythons_torch_has_dropped_gets_the_nearest_python(python, said):
+    machine = CU130 | V100 | {"python": replace(HEALTHY.python, version=python)}
+    assert said in fix_of("torch-missing-arch", **machine)
+
+
 def test_a_new_card_keeps_its_torch_though_a_package_needs_one_from_before_that_card():
     old = failing_on_torch("script")
     old["steps"] = (replace(old["steps"][0], detail="ModuleNotFoundError: No module named 'torch._six'"),)

@@ -122,6 +122,7 @@ subprocess.run("touch from-a-program ~/from-a-program; c++ --version", shell=Tru
     tolerant = "try:\n    load({!r})\nexcept OSError:\n    pass\n".format
     compiled(user_env, "falls_back", "try:\n    from . import _ops\nexcept ImportError:\n    pass")
     compiled(user_env, "gives_up", "import logging\nlogging.warning('Skipping the cpp extensions of gives_up')")
+    compiled(user_env, "hub", "import logging\nlogging.warning('Failed to load a kernel from the repository org/hub')")
     compiled(user_env, "lazy", "import logging\nlogging.warning('Could not find a font')")
     compiled(
         user_env, "tries", LOAD + tolerant("core7.so") + tolerant("absent.so") + "load('core6.so')", file="core6.so"

@@ -6,9 +6,10 @@ import pytest
 
 from envdoctor.model.options import Options
 from envdoctor.model.packages import Package, Torch
+from envdoctor.model.report import Probe
 from envdoctor.model.steps import Step
 
-from .support.evidence import GPU, HEALTHY, TORCH, also, assert_fires_and_stays_quiet, extension, judged, nvcc
+from .support.evidence import GPU, HEALTHY, PASSED, TORCH, also, assert_fires_and_stays_quiet, extension, judged, nvcc
 
 MMCV = extension("mmcv", "2.1.0", module="mmcv")
 MMDET = Package("mmdet", "3.3.0")
@@ -20,11 +21,22 @@ def beside_torch(version, package):
     return {"packages": (replace(TORCH, version=version), package)}
 
 
+def on_python(version, package):
+    return {"python": replace(HEALTHY.python, version=version), **also(package)}
+
+
+def pyg_probe(status):
+    return {"probes": (*PASSED, Probe("message_passing", "torch_geometric", "cpu", status, detail="TypeError"))}
+
+
 def mamba(version, conv):
     return also(extension("mamba-ssm", version), extension("causal-conv1d", conv))
 
 
 ROWS = [
+    ("python-too-new", on_python("3.15.1", PYG), on_python("3.14.2", PYG)),
+    ("python-too-new", on_python("3.15.1", PYG), on_python("3.15.1", replace(PYG, version="2.4.0"))),
+    ("python-too-new", on_python("3.15.1", PYG) | pyg_probe("error"), on_python("3.15.1", PYG) | pyg_probe("passed")),
     ("companion-mismatch", also(DGL, Package("torchdata", "0.11.0")), also(DGL, Package("torchdata", "0.9.0"))),
     ("companion-mismatch", also(DGL, Package("torchdata", "0.10.0")), also(DGL, Package("torchdata", "0.10.0")) | {"steps": (Step("import dgl", "passed"),)}),
     ("companion-mismatch", beside_torch("2.16.0", PYG), beside_torch("2.15.0", PYG)),

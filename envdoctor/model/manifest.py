@@ -76,6 +76,15 @@ class Pairing:
 
 
 @frozen
+class PythonLimit:
+    """Some releases of this library work only on a Python before `until`, though their metadata allows any."""
+
+    until: str
+    otherwise: str  # what then goes wrong, in words
+    releases: Releases = field(default_factory=Releases)
+
+
+@frozen
 class Source:
     """What pip needs in order to build some releases. {version} stands for the installed version."""
 
@@ -163,6 +172,7 @@ class Manifest:
     backends: tuple[Backend, ...] = ()
     asserts_versions: bool = False  # its __init__.py does, of other libraries
     pairings: tuple[Pairing, ...] = ()
+    python_limits: tuple[PythonLimit, ...] = ()
     not_data: tuple[str, ...] = ()  # files that it keeps beside a data set, and that `data` passes over
     #: For a folder whose name holds the key, a pattern for the files beside it that list its contents.
     folder_indexes: dict[str, str] = field(default_factory=dict)

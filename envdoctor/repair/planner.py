@@ -154,7 +154,8 @@ class Planner:
         if not self.facts.torch and not self.cards and not self.facts.project and not self.options.require:
             return self.installers.pip("install", "torch")
         if not self.new_torch:
-            return "No published torch wheel is known to fit this GPU, driver and Python. See pytorch.org/get-started."
+            instead = self.machine.with_another_python() or "See pytorch.org/get-started."
+            return f"No published torch wheel is known to fit this GPU, driver and Python. {instead}"
         if self.installers.from_conda("torch"):
             oldest = min(numbers(each.torch.version)[:2] for each in self.machine.builds())
             return self.installers.text(self.machine.from_conda(f">={dotted(oldest)}"))

@@ -1,7 +1,7 @@
 """Which published builds of torch fit the GPUs, the driver, Python and glibc, the most suitable first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..model.facts import Facts
 from ..model.machine import Card
@@ -70,7 +70,7 @@ class Machine:
     """What a build of torch has to run on."""
 
     def __init__(self, facts: Facts, cards: Sequence[Card], target_driver: str | None) -> None:
-        self.facts, self.cards = facts, cards
+        self.facts, self.cards, self._target_driver = facts, cards, target_driver
         drivers = [card.driver_cuda for card in cards if card.driver_cuda]
         if target_driver and (there := cuda.cuda_of_driver(target_driver)):
             drivers.append(there)
@@ -142,6 +142,18 @@ class Machine:
             if allows_release(versions, version) and not self.why_not(version, build)
         ]
         return [self._described(*each) for each in sorted(fitting, key=merit, reverse=True)]
+
+    def with_another_python(self, versions: str = "") -> str | None:
+        """Where no build fits this Python: the nearest one that has a build, and that build, as a sentence."""
+        version = numbers(self.facts.python.version)[:2]
+        if not version or self.builds(versions=versions):
+            return None
+        published = {minor for release in wheels.TORCH.values() for minor in release.python}
+        for minor in sorted(range(min(published), max(published) + 1), key=lambda each: abs(each - version[1])):
+            facts = replace(self.facts, python=replace(self.facts.python, version=f"3.{minor}"))
+            if builds := Machine(facts, self.cards, self._target_driver).builds(versions=versions):
+                return f"Make the environment again with Python 3.{minor}, which has {builds[0].title}."
+        return None
 
     def _described(self, version: Version, build: Version) -> TorchBuild:
         archs = tuple(f"sm_{sm}" for sm in wheels.torch_targets(version, build)) if build else ()

@@ -9,7 +9,7 @@ from ..evidence import Evidence
 from ..quoting import describe
 from ..registry import DEVICES, Causes, Detection, Kind, rule
 from ..torch_parts import TORCH
-from . import companions, kernels
+from . import companions, kernels, pairs
 from .torch_answers import LIBRARY_WRONG, TORCH_WRONG
 from .wrong_answers import failures_by_device, probe_causes, wrong_build
 
@@ -47,6 +47,7 @@ def libraries(e: Evidence) -> Iterator[Detection]:
             causes = probe_causes(e, package, probes) + _torch_behind(e, probes)
             if not any(probe.mismatch for probe in probes):
                 causes += companions.numpy_behind(" ".join(probe.detail for probe in probes))
+                causes += (pairs.NEW_PYTHON.of(package.name),)
             yield wrong_build(WRONG, package, probes, causes)
 
 

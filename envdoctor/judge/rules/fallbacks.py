@@ -31,6 +31,8 @@ PLUGIN = Kind(
 
 _GAVE_UP = re.compile(r"\b(skip|fail|disabl|fall(ing)? ?back|unable|could not|cannot|not (be )?load)", re.IGNORECASE)
 _COMPILED_PART = re.compile(r"\b(extensions?|binary|kernels?|native|compiled)\b", re.IGNORECASE)
+#: A kernel that a package would fetch as it runs is no part of its install.
+_FROM_ELSEWHERE = re.compile(r"\b(download|repository|hub\b|kernels-community)", re.IGNORECASE)
 
 
 def _costs_only_a_feature(e: Evidence, package: Package) -> bool:
@@ -50,7 +52,8 @@ def _signs_of_falling_back(e: Evidence, package: Package) -> list[str]:
         return []
     # It never tried. That is how a lazy import looks too, so only its own word counts.
     said = [text for text in package.warnings if _GAVE_UP.search(text) and _COMPILED_PART.search(text)]
-    own = [text for text in said if (package.imported_as or package.name).lower() in text.lower()]
+    name = (package.imported_as or package.name).lower()
+    own = [text for text in said if name in text.lower() and not _FROM_ELSEWHERE.search(text)]
     return [wording.quote(text) for text in own[:1]]
 
 

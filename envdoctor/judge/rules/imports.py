@@ -9,10 +9,9 @@ from ...model import steps
 from ...model.install import Provider
 from ...model.needs import Advice, Install, MatchingBuild, MatchingNumpy, Need, OtherRelease, ProvideModule
 from ...model.packages import Blame, Package
-from ...model.pins import allows
 from ...model.steps import Step
 from ...model.units import listing, numbers
-from .. import suspects
+from .. import removed_names, suspects
 from ..evidence import Evidence
 from ..registry import Causes, Detection, Kind, rule
 from . import companions, foundations, install, loading, pairs
@@ -24,6 +23,8 @@ IMPORT = Kind(
     "extension",
     "Importing a library raised or crashed. It names the distribution at fault, which may be another.",
 )
+#: The releases of setuptools that supply each of these modules.
+_FROM_SETUPTOOLS = {"pkg_resources": "<81", "distutils": ">=68"}
 
 
 def _absent_module(step: Step, package: Package | None) -> str | None:
@@ -39,10 +40,11 @@ def _import_failure(e: Evidence, package: Package | None, step: Step) -> tuple[N
     name = package.name if package else "torch"
     if install.hidden_module_behind(e, step):
         return Advice("Rename the file that hides it."), (install.STANDARD_MODULE_HIDDEN,)
-    if package and (absent := _absent_module(step, package)):
-        need: Need = ProvideModule(absent)
-        if absent == "pkg_resources":  # which later releases lack
-            need = Install("setuptools", "<81")
+    absent = _absent_module(step, package)
+    if absent not in _FROM_SETUPTOOLS and (left_out := removed_names.left_out_of_this_python(e, step)):
+        return left_out, ()
+    if package and absent:
+        need = Install("setuptools", _FROM_SETUPTOOLS[absent]) if absent in _FROM_SETUPTOOLS else ProvideModule(absent)
         return need, (*loading.WRONG_COPY, *foundations.behind(e, package, [step.detail]))
     if not package:
         return MatchingBuild(name), (install.NO_TORCH,)
@@ -102,11 +104,15 @@ def _failed_import(e: Evidence, imported: Package, step: Step) -> Detection:
         seen = [*seen, f"this stops `import {imported.imported_as}`"]
     need, follows = _import_failure(e, package, step)
     summary = f"Importing {package.title} {'crashes' if step.status == 'crashed' else 'fails'}."
+    is_hidden = install.hidden_module_behind(e, step)
     if "null bytes" in step.detail and package.version and not package.checkout:  # a file's blocks were never written
         need = suspects.put_back(e, Provider(package.name, package.version, package.installer == "conda"))
-    elif blame.other and not install.hidden_module_behind(e, step):
+    elif not is_hidden and not isinstance(need, Install) and (why := removed_names.of_another_python(e, step)):
+        summary = f"{package.title} does not work with Python {e.facts.python.version}."
+        seen, need = [*seen, why], OtherRelease(package.name)
+    elif blame.other and not is_hidden:
         summary = f"{package.title} does not work with {blame.other.title}."
-        need = _torch_that_has_it(package, blame.other, step) or _need_for_the_pair(package, blame.other)
+        need = removed_names.torch_that_has_it(package, blame.other, step) or _need_for_the_pair(package, blame.other)
         if blame.wanted:
             seen = [f"{blame.other.title} requires {package.name}{blame.wanted}", *seen]
             summary, need = _for_all_its_users(e, package)
@@ -131,20 +137,6 @@ def _for_all_its_users(e: Evidence, package: Package) -> tuple[str, Need]:
     wanted = {blame.other.title: blame.wanted for blame in blames if blame.other and blame.wanted}
     summary = f"{package.title} does not work with {listing(list(wanted))}."
     return summary, Install(package.name, ",".join(dict.fromkeys(wanted.values())))
-
-
-def _torch_that_has_it(package: Package, other: Provider, step: Step) -> Need | None:
-    """Where torch has removed the name that the import needs, no other build and no earlier release can help."""
-    if other.name != "torch":
-        return None
-    from ...explain import catalog, changes, names  # slow to import, and seldom needed
-
-    change = changes.find(names.missing(step.detail, ""), catalog.load())
-    if not change or change.distribution != "torch" or not change.versions.startswith("<"):
-        return None
-    if allows(change.versions, other.version):
-        return None
-    return Install("torch", change.versions, unless_newer=package.name)
 
 
 def _need_for_the_pair(package: Package, other: Provider) -> Need:

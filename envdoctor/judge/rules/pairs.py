@@ -26,6 +26,12 @@ PARTLY_WORKS = Kind(
     "extension",
     "A feature of a library does not work with the installed version of another.",
 )
+NEW_PYTHON = Kind(
+    "python-too-new",
+    "warning",
+    "extension",
+    "This release of a library is known not to work on this Python. An error once its probe has failed.",
+)
 NOT_COMPILED = Kind(
     "companion-not-compiled",
     "error",
@@ -64,6 +70,24 @@ def pairings(e: Evidence) -> Iterator[Detection]:
             elif not e.import_of(package).passed:  # people patch such imports, so the table alone is no proof
                 summary = f"{package.title} does not import with {other.title}."
                 yield MISMATCH(summary, seen, need, package=package.name, severity="warning")
+
+
+@rule
+def pythons(e: Evidence) -> Iterator[Detection]:
+    version = e.facts.python.version
+    for package, manifest in _known(e):
+        probes = [probe for probe in e.probes if probe.route == package.module]
+        if not package.version or not version or (probes and all(probe.status == "passed" for probe in probes)):
+            continue
+        for limit in manifest.python_limits:
+            if limit.releases.include(package) and numbers(version) >= numbers(limit.until):
+                yield NEW_PYTHON(
+                    f"{package.title} does not work with Python {version}: {limit.otherwise}.",
+                    [f"it is written for a Python before {limit.until}"],
+                    f"Upgrade {package.name} if there is a later release. Otherwise make the environment again with a "
+                    f"Python before {limit.until}.",
+                    package=package.name,
+                )
 
 
 def _broken_bounds(asserted: AssertedVersions) -> list[str]:

@@ -18,7 +18,8 @@ def of_choice(context: Context, goals: Goals, choice: Choice, conda_said: str | 
             "The nearest set that works is a new venv, in which `envdoctor fix` installs from wheels."
         )
     elif goals.new_torch and not choice.torch:
-        found.append(f"No published torch fits: {_why_no_torch(context, goals.torch_versions)}.")
+        instead = context.planner.machine.with_another_python(goals.torch_versions) or ""
+        found.append(f"No published torch fits: {_why_no_torch(context, goals.torch_versions)}. {instead}".strip())
     return found + [_no_build(context, goal, missed, choice) for goal, missed in choice.unmet]
 
 
