@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from .support import command
-from .support.user_envs import C10, SUFFIX, c10, fatbin, library, shared
+from .support.user_envs import C10, KEEPS_OLD_TORCH, SUFFIX, c10, fatbin, library, shared
 
 OLD_ABI = {"source": "void f() { c10::Error({}, {}); }", "flags": ("-D_GLIBCXX_USE_CXX11_ABI=0",)}
 OTHER_TORCH = {"source": "int f() { return c10::removed(1); }"}
@@ -133,11 +133,12 @@ def test_cpu_builds(user_env, audit):
             "torch-missing-arch",
             "torch==2.14.1 --index-url https://download.pytorch.org/whl/cu126",
         ),
-        (
+        pytest.param(
             {"version": "2.4.1+cpu", "cuda": None},
             "8.0",
             "torch-cpu-only",
             "install --force-reinstall torch==2.4.1",
+            marks=KEEPS_OLD_TORCH,
         ),
     ],
 )

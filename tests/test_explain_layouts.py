@@ -65,6 +65,20 @@ def test_a_crash_in_a_call_is_placed_by_the_thread_that_crashed(fail):
     assert "faulthandler" not in cause.fix
 
 
+@pytest.mark.parametrize(("binary", "suspect"), [("widgets/_C.so", "widgets"), ("torch/lib/libc10.so", None)])
+def test_the_c_stack_of_a_crash_names_the_package(binary, suspect):
+    log = f"""Fatal Python error: Segmentation fault
+
+Current thread 0x00007f58 [python] (most recent call first):
+  File "/srv/train.py", line 3 in <module>
+
+Current thread's C stack trace (most recent call first):
+  Binary file "/env/bin/python", at _Py_DumpStack+0x4a [0x561f0f076397]
+  Binary file "/env/lib/python3.14/site-packages/{binary}", at +0xefe5 [0x7f58518e6fe5]
+"""
+    assert diagnosed(log).suspect == suspect
+
+
 def test_a_crash_while_a_library_loads_is_the_librarys(fail, tmp_path):
     source = "__attribute__((constructor)) void start(void) { *(volatile int *)0 = 1; }"
     subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "ops.so"], input=source.encode(), check=True)

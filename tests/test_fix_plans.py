@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from dataclasses import replace
 
 import pytest
@@ -19,7 +20,7 @@ from envdoctor.report.render import markdown, text
 from .support.command import validator
 from .support.evidence import extension, failing_on_torch, judged
 from .support.repairs import FITS, HOME_PAGE, STALE, commands, contents, summaries
-from .support.user_envs import shared
+from .support.user_envs import KEEPS_OLD_TORCH, shared
 
 PYTORCH = "download.pytorch.org/whl"
 
@@ -137,6 +138,7 @@ def test_an_empty_environment_gets_a_torch_that_has_both_the_card_and_pygs_wheel
     }  # fmt: skip
 
 
+@KEEPS_OLD_TORCH
 def test_torch_gives_way_only_where_a_package_has_no_build_for_it(shop, indexes):
     shop.with_torch("2.14.1", "13.0").install(indexes.extension("lab-ops", "1.0", **for_torch("2.4.1")))
     indexes.torch("2.4.1", "12.1", ("sm_90",))
@@ -152,6 +154,7 @@ def test_only_an_error_is_worth_a_step_from_an_index_that_cannot_be_reached(shop
     assert summaries(shop.plan(targets=targets)) == steps
 
 
+@KEEPS_OLD_TORCH
 def test_demands_that_conflict_are_named_with_the_nearest_set(shop, indexes):
     shop.with_torch("2.14.1", "13.0", ("sm_120",)).install(indexes.extension("lab-ops", "1.0", **for_torch("2.4.1")))
     report = shop.plan(targets=("5090",))
@@ -265,6 +268,7 @@ def test_a_compiled_package_that_needs_a_removed_name_gets_a_later_wheel_that_fi
     assert summaries(shop.plan(require=("lab",))) == ["Replace lab 1.0 with 1.1"]
 
 
+@pytest.mark.skipif(os.path.isdir(f"{sys.base_prefix}/conda-meta"), reason="the tests' Python is conda's")
 def test_nothing_is_downloaded_for_a_system_python_with_no_torch(shop, indexes):
     shop.python = os.path.realpath(shop.python)
     [step] = shop.plan().plan.steps
@@ -304,6 +308,7 @@ def project(tmp_path):
     return write
 
 
+@KEEPS_OLD_TORCH
 def test_a_project_gets_its_pins_where_they_can_be_met(shop, indexes, project):
     for version in ("2.4.0", "2.4.1", "2.5.1"):
         indexes.torch(version, "12.1", ("sm_90",))

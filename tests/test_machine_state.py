@@ -2,6 +2,8 @@
 
 import pytest
 
+from .support.user_envs import KEEPS_OLD_TORCH
+
 FIRES = [
     ("init=34", "driver-stub"),
     ("init=802", "driver-not-ready"),
@@ -68,6 +70,7 @@ def test_a_hanging_driver_is_named_and_the_rest_still_runs(quick, call, step):
     assert any("no answer" in reason for reason in result.facts["unknown"].values())
 
 
+@KEEPS_OLD_TORCH
 def test_a_driver_too_old_for_torch(quick):
     result = quick("cuda=11040 driver=470.82 sm=80")
     assert result.errors == [("driver-too-old", None)]

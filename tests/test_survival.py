@@ -207,6 +207,7 @@ def test_too_few_open_files_is_named_and_no_package_is_blamed(machine, scratch, 
     [
         ("OpenBLAS blas_thread_init: pthread_create failed for thread 1 of 2", True),
         ("c++: fatal error: cannot execute cc1plus: vfork: Resource temporarily unavailable", True),
+        ("pthread_create failed" + '\n  Binary file "/lib/libc.so.6", at abort+0xd3 [0x7f58]' * 9, True),
         ("BlockingIOError: [Errno 11] Resource temporarily unavailable: my.lock", False),
     ],
 )

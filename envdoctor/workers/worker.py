@@ -36,6 +36,11 @@ DISK_SECONDS = 180.0
 #: How often a call that is waiting looks whether the process is still there.
 LOOK_SECONDS = 1.0
 _STACK_BEGINS = ("Fatal Python error", "Stack (most recent call first)", "Windows fatal exception", "Timeout (")
+#: In such a stack: our own frames, those of the import system, headings, and the C stack of Python 3.14 and later.
+_NOT_QUOTED = (
+    "<frozen ", PROBES_FOLDER, f"{os.sep}importlib{os.sep}", "Extension modules:", "hread 0x", "C stack trace",
+    'Binary file "', "<truncated rest of calls>",
+)  # fmt: skip
 
 
 @functools.cache
@@ -183,7 +188,6 @@ class Worker:
 
     def _last_words(self) -> str:
         """The end of its output, and the top of the stack that Python prints in a crash or a hang."""
-        ours = ("<frozen ", PROBES_FOLDER, f"{os.sep}importlib{os.sep}", "Extension modules:", "hread 0x")
         try:
             with open(self.log, "rb") as log:
                 start = log.seek(max(0, os.path.getsize(self.log) - 20_000))
@@ -191,6 +195,7 @@ class Worker:
         except OSError:
             return ""
         whole_lines = lines[1:] if start else lines
-        lines = [shorten(line, 300) for line in whole_lines if line.strip() and not any(mark in line for mark in ours)]
+        telling = [line for line in whole_lines if line.strip() and not any(mark in line for mark in _NOT_QUOTED)]
+        lines = [shorten(line, 300) for line in telling]
         fatal = next((at for at, line in enumerate(lines) if line.startswith(_STACK_BEGINS)), len(lines))
         return "\n".join(lines[max(0, fatal - 6) : fatal] + lines[fatal + 1 : fatal + 5])

@@ -12,6 +12,10 @@ import tempfile
 import venv
 from pathlib import Path
 
+import pytest
+
+#: For a test whose fix keeps or installs the torch 2.4 of these environments.
+KEEPS_OLD_TORCH = pytest.mark.skipif(sys.version_info >= (3, 13), reason="torch 2.4 has no wheel for this Python")
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 C10 = """
 #include <string>
