@@ -341,3 +341,11 @@ def test_a_folder_that_is_mostly_unread_is_no_pass(monkeypatch):
     write("small/all.parquet", bytes(1 << 20))
     os.mkdir("empty")
     assert judged("small").verdict == judged("empty").verdict == "incomplete"
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 1, 0), (1, 2, 0), (0, 2, 1)])
+def test_a_transposed_array_is_read_as_numpy_reads_it(protocol, axes):
+    array = np.arange(24.0).reshape(2, 3, 4).transpose(axes)
+    Path("a.pkl").write_bytes(pickle.dumps({"pos": array}, protocol))
+    assert formats.load("a.pkl", limits.Budget())["pos"].tolist() == array.tolist()

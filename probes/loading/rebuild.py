@@ -168,4 +168,6 @@ class Rebuilder:
             data = data.encode("latin1")
         byte_order, code = dtype.state[1], dtype.args[0]
         array = arrays.from_numpy_bytes(data, f"{byte_order}{code}", shape, fortran)
+        if function == "_frombuffer" and saved.args[3] == "K" and isinstance(array, torch.Tensor):
+            return array.permute(saved.args[4])  # a transposed array is saved as it lies in memory
         return array.item() if function == "scalar" and isinstance(array, torch.Tensor) else array
