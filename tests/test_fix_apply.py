@@ -11,7 +11,7 @@ import pytest
 from envdoctor.model.errors import UsageError
 from envdoctor.model.report import Finding, Report
 from envdoctor.model.steps import Step
-from envdoctor.repair import comparing
+from envdoctor.repair import comparing, lock_files
 from envdoctor.repair.building.builder import Assessment, Builder, BuildFailed
 from envdoctor.repair.building.downloads import Download
 from envdoctor.repair.building.relocation import Relocation
@@ -20,7 +20,7 @@ from envdoctor.repair.tools import ToolFailed
 
 from .support import command, real
 from .support.files import write
-from .support.repairs import FITS, HOME_PAGE, STALE, UV, contents, summaries
+from .support.repairs import FITS, HOME_PAGE, STALE, UV, Workshop, contents, summaries
 from .support.user_envs import borrow_packages
 
 
@@ -40,6 +40,24 @@ def test_apply_mends_and_undo_brings_back_exactly_what_was_there_with_no_index(s
     assert (contents(stale.folder), indexes.requests) == (before, [])
     with pytest.raises(UsageError, match="nothing to undo"):
         stale.undo()
+
+
+def test_a_repair_in_a_uv_project_says_how_to_keep_it(tmp_path, indexes):
+    shop = Workshop(write(tmp_path / "project", {"uv.lock": ""}) / ".venv", indexes, "uv").with_torch()
+    assert shop.plan().plan.steps == ()
+    shop.install(indexes.extension("lab-ops", "1.0", **STALE))
+    indexes.extension("lab-ops", "1.1", **FITS)
+    report = shop.apply()
+    assert report.exit_code == 0 and "uv run --no-sync" in report.plan.steps[-1].fix
+
+
+@pytest.mark.parametrize(
+    ("environment", "lock_file", "reminds"),
+    [(".pixi/envs/default", "pixi.lock", True), (".venv", "poetry.lock", False), ("other", "uv.lock", False)],
+)
+def test_only_a_managers_own_environment_is_put_back(tmp_path, environment, lock_file, reminds):
+    (tmp_path / lock_file).touch()
+    assert bool(lock_files.reminder(str(tmp_path / environment))) == reminds
 
 
 def test_nothing_changes_unless_the_user_agrees(stale):

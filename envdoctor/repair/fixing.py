@@ -15,7 +15,7 @@ from ..model.options import Options
 from ..model.plan import Outcome, PlanStep
 from ..model.report import Report
 from ..report import stamp
-from . import comparing, examining, reporting
+from . import comparing, examining, lock_files, reporting
 from .applying import guard as guarding
 from .applying.guard import Guard
 from .building.builder import BuildFailed
@@ -140,6 +140,9 @@ class Fixing:
         return examining.check(self.options, self.python, self.tools, label)
 
     def _report(self, check: Report, outcome: Outcome, draft: Draft, problems: list[str] | None = None) -> Report:
+        prefix = check.facts.python.prefix if check.facts and draft.steps else None
+        if prefix and outcome in ("planned", "applied") and (reminder := lock_files.reminder(prefix)):
+            draft = replace(draft, by_hand=[*draft.by_hand, reminder])
         plan = reporting.plan_of(draft, outcome, problems or [])
         report = reporting.with_plan(check, plan)
         return stamp.stamped(replace(report, headline=f"{self._recovery()} {report.headline}".strip()), self.started)
