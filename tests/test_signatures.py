@@ -183,6 +183,9 @@ def test_an_unknown_error_is_read_by_its_words_and_its_frames(guess):
 
 def test_every_changed_name_is_found_in_the_error_that_python_gives_for_it():
     listed = [change for package in changes.lists() for change in changes.listed_for(package)]
+    assert {name for change in listed for name in change.names}.isdisjoint(
+        name for change in CHANGES for name in change.names
+    )
     by_name = {name: change for change in (*listed, *reversed(CHANGES)) for name in change.names}
     for name, change in by_name.items():
         owner, _, member = name.rpartition(".")

@@ -3,9 +3,9 @@
 A name is `module.name`, or a module with all that is below it. `Class.name` is an object's attribute.
 `function(name)` is a keyword argument, and `(name)` is that keyword of any function.
 
-The names of [[changes]] come first. The longer lists, in releases/ and in a library's releases.toml, come from a
-comparison of releases. Their tables are [names], for those within the package, [attributes] and [arguments]. A key
-is a specifier for the versions that have the names.
+A name stands either in [[changes]] or in a longer list. Those lists, in releases/ and in a library's releases.toml,
+come from a comparison of releases. Their tables are [names], for those within the package, [attributes] and
+[arguments]. A key is a specifier for the versions that have the names.
 """
 
 import functools
