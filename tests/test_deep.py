@@ -83,6 +83,7 @@ def test_only_a_gpu_that_is_ours_alone_is_squeezed(deep, tmp_path):
         assert most_held(tmp_path, gpu) < 64
 
 
+@pytest.mark.slow
 def test_it_lets_go_when_a_tenant_appears(deep, tmp_path):
     result = deep("gpus=2 total@0=1024 total@1=1024 fault=newcomer hidden@1=1")
     for gpu in (0, 1):

@@ -75,6 +75,7 @@ def test_no_kernel_image(quick):
     assert "CUDA_ERROR_NO_BINARY_FOR_GPU" in result.finding("driver-rejects-kernels")["evidence"]
 
 
+@pytest.mark.slow
 def test_kernels_that_do_not_load_do_not_blame_a_gpu_that_torch_can_use(full):
     result = full("fault=noimage")
     assert (result.code, set(result.ids)) == (0, {"toolkit-wrong-code"})
@@ -87,6 +88,7 @@ def test_out_of_memory_is_never_a_wrong_answer(quick, scenario):
     assert result.statuses() == {"error"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scenario", "status", "kind", "words"),
     [

@@ -111,6 +111,7 @@ def test_what_was_asked_for_is_verified_or_the_verdict_is_no_pass(judged):
             assert not report.ok or set(unmet_requests(e)) == {"the allocation"}, list(unmet_requests(e))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("question", [{"targets": ("h100",)}, {"target_driver": "550"}, {"targets": ("k80", "5090"), "target_driver": "535"}])  # fmt: skip
 def test_a_target_only_adds_questions(judged, question):
     for e, report in judged:

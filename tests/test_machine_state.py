@@ -93,6 +93,7 @@ def test_a_bad_device_list(quick, value, severity, words):
     assert words in finding["summary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("value", "tested"), [("1", 1), ("1,0", 2), ("0,", 1), ("0,-1", 1), ("", 0), ("-1", 0)])
 def test_a_good_device_list(quick, value, tested):
     result = quick("gpus=2", CUDA_VISIBLE_DEVICES=value)

@@ -5,6 +5,7 @@ import pytest
 from .support import command
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("record", "code", "ids"),
     [

@@ -99,6 +99,7 @@ SparseConv3d = SubMConv3d
 """
 
 
+@pytest.mark.slow
 def test_spconv_chooses_its_own_algorithm_on_a_gpu(user_env, machine):
     user_env.add_working_torch().write("spconv/__init__.py")
     user_env.write("spconv/pytorch.py", FAKE_SPCONV)

@@ -50,6 +50,7 @@ def test_nothing_probed_is_no_pass(still_env, machine):
     assert (result.verdict, result.ids) == ("incomplete", ["nothing-probed"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("init", "status", "words"),
     [

@@ -53,6 +53,7 @@ ROWS = [
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scenario", "options", "variables", "code", "ids"), ROWS)
 def test_a_pre_flight(quick, scenario, options, variables, code, ids):
     result = quick(scenario, *options.split(), **variables)
@@ -74,6 +75,7 @@ def test_torch_refusing_cudnn_for_this_gpu(full):
     assert result.errors == [("cudnn-mismatch", "torch")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "words"), [("pending", "no kernel image"), ("stale", "never written")])
 def test_a_launch_that_fails_silently_behind_a_right_answer(full, fault, words):
     result = full(FAKE_CLUSTER=fault)
@@ -81,6 +83,7 @@ def test_a_launch_that_fails_silently_behind_a_right_answer(full, fault, words):
     assert words in result.finding("extension-probe-failed")["evidence"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "imports"), [("", 1), ("starts-cuda", 5)])
 def test_a_library_is_imported_once_unless_that_starts_cuda(full, fault, imports):
     result = full("gpus=3 mode=3", FAKE_CLUSTER=fault, FAKE_CLUSTER_LOG=Path("../log").absolute())
