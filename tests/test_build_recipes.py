@@ -117,6 +117,12 @@ def test_the_toolkit_supplies_curand_for_a_torch_that_does_not_bring_it(programs
     assert first(later, **here).toolkit.home == str(home)
 
 
+def test_a_build_for_cuda_leaves_out_the_modules_that_would_never_load():
+    scatter = Build("torch-scatter", "torch-scatter")
+    assert first(build=scatter).variables["FORCE_ONLY_CUDA"] == "1"
+    assert "FORCE_ONLY_CUDA" not in first(Torch("2.13.0+cpu"), scatter).variables | first().variables
+
+
 def test_no_advice_installs_a_toolkit_into_the_environment(programs):
     programs("micromamba")
     facts = replace(HEALTHY, python=replace(HEALTHY.python, conda="micromamba"), **toolkit(None))

@@ -3,10 +3,15 @@
 import ctypes
 import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from envdoctor.repair.building.startup import sitecustomize as startup
+
+from .support.files import write
 
 
 @pytest.mark.parametrize(
@@ -55,3 +60,29 @@ def test_pybind11_is_shown_to_a_torch_that_has_none_of_its_own(tmp_path, monkeyp
     monkeypatch.setattr(os, "environ", {})
     startup.show_headers_and_libraries(str(tmp_path / "torch"))
     assert ("pybind11/include" in str(os.environ)) != has_its_own
+
+
+WITHOUT_NINJA = """
+from setuptools import Extension, setup
+from torch.utils.cpp_extension import BuildExtension
+modules = [Extension(f"m{n}", ["same.cpp"], define_macros=[("N", str(n))]) for n in range(3)]
+setup(name="lab", ext_modules=modules, cmdclass={"build_ext": BuildExtension.with_options(use_ninja=False)})
+"""
+#: A compiler that notes when it starts and ends.
+NOTING = '#!/bin/sh\ncase "$*" in *same.cpp*) echo start >> notes; sleep 1; echo end >> notes;; esac\nexec g++ "$@"\n'
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["", "static_assert(N != 1);"])
+def test_a_setup_that_turns_ninja_off_still_uses_every_job(fault):
+    write(Path(), {"setup.py": WITHOUT_NINJA, "same.cpp": f'extern "C" int n() {{ return N; }} {fault}', "g++": NOTING})
+    Path("g++").chmod(0o755)
+    compiler = os.path.abspath("g++")
+    variables = {"PYTHONPATH": os.path.dirname(startup.__file__), "MAX_JOBS": "2", "CC": compiler, "CXX": compiler}
+    command = [sys.executable, "setup.py", "build_ext", "--inplace"]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
+    assert Path("notes").read_text().split()[:3] == ["start", "start", "end"]
+    if fault:
+        assert done.returncode and "static assertion failed" in done.stderr
+    else:
+        assert [ctypes.CDLL(path.resolve()).n() for path in sorted(Path().glob("m?.*so"))] == [0, 1, 2]

@@ -153,6 +153,8 @@ class Recipes:
         install, variables = _install_info(build), {}
         if self.torch.cuda and build.compiled:
             variables = {"TORCH_CUDA_ARCH_LIST": toolchain.arch_list(self.torch, self.cards), "FORCE_CUDA": "1"}
+            if install.only_cuda_variable:
+                variables[install.only_cuda_variable] = "1"
             if install.gpus_variable:
                 variables[install.gpus_variable] = ";".join(map(str, toolchain.architectures(self.torch, self.cards)))
         if build.force and install.force_build_variable:

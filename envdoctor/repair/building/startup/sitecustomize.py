@@ -19,7 +19,7 @@ import sys
 import tempfile
 from importlib.machinery import ModuleSpec
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Callable
 
 #: Read before a setup.py can overwrite it.
 ARCH_LIST = os.environ.get("TORCH_CUDA_ARCH_LIST", "")
@@ -167,6 +167,42 @@ def adjust(extensions: list[Any], torch_folder: str) -> None:
         extension.extra_link_args = [*extension.extra_link_args, *link_flags]
 
 
+def compile_in_forks(extensions: list[Any], compile_one: Callable[[Any], None], jobs: int) -> set[str]:
+    """The names of those that were built. After a failure no more are started."""
+    import multiprocessing.connection  # not at the top, since every process of a build imports this file
+
+    waiting = list(extensions)
+    started: dict[str, Any] = {}
+    while waiting and not any(fork.exitcode for fork in started.values()):
+        running = [fork.sentinel for fork in started.values() if fork.is_alive()]
+        if len(running) >= jobs:
+            multiprocessing.connection.wait(running)
+            continue
+        extension = waiting.pop(0)
+        started[extension.name] = multiprocessing.get_context("fork").Process(target=compile_one, args=(extension,))
+        started[extension.name].start()
+    for fork in started.values():
+        fork.join()
+    return {name for name, fork in started.items() if fork.exitcode == 0}
+
+
+def use_every_job(command: Any, jobs: int) -> None:
+    """Without ninja, torch compiles one file at a time, and its code for that cannot be run in threads."""
+    build, built = command.build_extension, set()
+
+    def apart(extension: Any) -> None:
+        command.build_temp = os.path.join(command.build_temp, extension.name)  # two may compile the same source
+        build(extension)
+
+    def build_extension(extension: Any) -> None:
+        if extension is command.extensions[0]:  # only now has torch set the compiler up
+            built.update(compile_in_forks(command.extensions, apart, jobs))
+        if extension.name not in built:  # it may need one of the others, or else this raises its error
+            build(extension)
+
+    command.build_extension = build_extension
+
+
 def patch_cpp_extension(module: Any) -> None:
     torch_folder = os.path.dirname(os.path.dirname(module.__file__))
     original = module.BuildExtension.build_extensions
@@ -174,6 +210,12 @@ def patch_cpp_extension(module: Any) -> None:
     @functools.wraps(original)
     def build_extensions(self: Any) -> None:
         adjust(self.extensions, torch_folder)
+        jobs = int(os.environ.get("MAX_JOBS") or 1)
+        # What a subclass does for each extension might be lost with the fork.
+        is_plain = type(self).build_extension is module.BuildExtension.build_extension and not self.shlibs
+        has_ninja = getattr(self, "use_ninja", False)
+        if is_plain and not has_ninja and min(jobs, len(self.extensions)) > 1 and sys.platform == "linux":
+            use_every_job(self, jobs)
         original(self)
 
     module.BuildExtension.build_extensions = build_extensions
