@@ -123,6 +123,10 @@ def test_a_build_for_cuda_leaves_out_the_modules_that_would_never_load():
     assert "FORCE_ONLY_CUDA" not in first(Torch("2.13.0+cpu"), scatter).variables | first().variables
 
 
+def test_a_checkout_of_mmcv_is_built_with_its_operations():
+    assert first(build=Build("mmcv", "/src/mmcv")).variables["MMCV_WITH_OPS"] == "1"
+
+
 def test_no_advice_installs_a_toolkit_into_the_environment(programs):
     programs("micromamba")
     facts = replace(HEALTHY, python=replace(HEALTHY.python, conda="micromamba"), **toolkit(None))

@@ -17,6 +17,8 @@ SUMMARY = "ERROR: Failed building wheel for fastops"
         (f"job.sh: line 3: 77 Killed  python prepare.py\n{NO_MODULE}", "ModuleNotFoundError"),
         ("A bug in the code? I could not find it.\nFileNotFoundError: a.jpg does not exist", "FileNotFoundError"),
         (trace("ValueError: Failed to initialize glfw", "viewer/window.py") + trace("KeyError: 'a'"), "ValueError"),
+        (trace("ModuleNotFoundError: No module named 'widgets'") + trace("ValueError: no model", "widgets/a.py"), "ValueError"),
+        (trace("ModuleNotFoundError: No module named 'gears'") + trace("ValueError: no model", "widgets/a.py"), "ModuleNotFoundError"),
         (f"error: the table has two entries of one name\n{SUMMARY}", "error: the table"),
         (f"error: subprocess-exited-with-error\n{SUMMARY}", SUMMARY),
         (f"warning: error: the table has two entries of one name\n{SUMMARY}", SUMMARY),

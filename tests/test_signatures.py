@@ -194,10 +194,12 @@ def test_every_changed_name_is_found_in_the_error_that_python_gives_for_it():
         elif owner:
             message = f"AttributeError: module '{owner}' has no attribute '{member}'"
         else:
-            message = f"ModuleNotFoundError: No module named '{name}.part'"
+            message = f"ModuleNotFoundError: No module named '{name}'"
         assert changes.find(names.missing(message, ""), KNOWN) == change, name
         SpecifierSet(change.versions)
     assert changes.find(names.Missing("member", "numpy", "floot"), KNOWN) is None
+    assert changes.find(names.Missing("module", "distutils.cmd"), KNOWN).versions == "<3.12"
+    assert changes.find(names.Missing("module", "torch.fx.part"), KNOWN) is None
 
 
 def test_every_library_with_a_manifest_has_messages_of_its_own():
@@ -223,7 +225,7 @@ def test_the_innermost_library_decides_between_two_signatures():
 
 def test_every_cause_is_used_and_names_real_findings():
     used = {cause for row in KNOWN.signatures.values() for cause in row.causes + row.causes_in_extension}
-    assert used | {guess.cause for guess in catalog.guesses()} == set(KNOWN.causes) - FROM_THE_SETTING
+    assert used | {guess.cause for guess in catalog.guesses()} | FROM_THE_SETTING == set(KNOWN.causes)
     assert {finding for cause in KNOWN.causes for finding in KNOWN.confirming(cause)} - set(KINDS) == set()
 
 

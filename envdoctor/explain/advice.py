@@ -211,7 +211,7 @@ def _of_package(package: str | None, shown: Setting, known: Catalog) -> dict[str
     source = install.sources[-1].url.partition("@")[0] if install.sources else manifest.distribution
     builds_at = install.builds_at or (install.wheel_page or "").rpartition("/")[0] or None
     values |= {"distribution": manifest.distribution, "builds_at": builds_at, "build_note": install.build_note}
-    values["force_build_variable"] = install.force_build_variable
+    values |= {"force_build_variable": install.force_build_variable, "ops_variable": install.ops_variable}
     values["source"] = None if install.build_note or not (manifest.binaries or install.sources) else source
     if (values["source"] or "").startswith("git+") and source.endswith(".git"):
         values["repository"] = source.removeprefix("git+")

@@ -37,7 +37,7 @@ def left_out(hits: list[Hit], log: Log, known: Catalog) -> list[Hit]:
             return True
         if "ld returned" in log.rows[hit.row].raw and lines.is_noise(log.between(hit.row - 1, hit.row)):
             return True  # the end of a trial of an optional library
-        if ending and _was_done_without(hit, ending, log, known):
+        if ending and (_was_done_without(hit, ending, log, known) or _was_installed_since(hit, ending)):
             return True
         if hit.has_frames or last_traceback is None:
             return False
@@ -77,6 +77,14 @@ def _was_done_without(hit: Hit, ending: Hit, log: Log, known: Catalog) -> bool:
         if is_a_module or ending.frames.change is not None:
             return True
     return _stands_alone(ending, known) or ("No module named" in row and _is_the_machines(ending, known))
+
+
+def _was_installed_since(hit: Hit, ending: Hit) -> bool:
+    """A later run has frames in the package that this one lacked."""
+    missing = hit.frames.missing
+    if not missing or missing.kind != "module" or not ending.raised or hit.row >= ending.raised.first_row:
+        return False
+    return any(frame.package == missing.owner for frame in ending.raised.frames)
 
 
 def _is_the_machines(hit: Hit, known: Catalog) -> bool:

@@ -110,6 +110,8 @@ class InstallInfo:
     force_build_variable: str | None = None
     #: Its setup.py reads the GPUs from this variable, as 80;90, and not from TORCH_CUDA_ARCH_LIST.
     gpus_variable: str | None = None
+    #: Unless this variable is 1, its source may be installed with nothing compiled.
+    ops_variable: str | None = None
     #: Unless this variable is 1, a build for CUDA compiles the CPU code twice, for modules that are never loaded.
     only_cuda_variable: str | None = None
     conda: str | None = None  # its name on conda-forge

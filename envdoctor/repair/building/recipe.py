@@ -157,6 +157,8 @@ class Recipes:
                 variables[install.only_cuda_variable] = "1"
             if install.gpus_variable:
                 variables[install.gpus_variable] = ";".join(map(str, toolchain.architectures(self.torch, self.cards)))
+        if build.compiled and install.ops_variable:
+            variables[install.ops_variable] = "1"
         if build.force and install.force_build_variable:
             variables[install.force_build_variable] = "TRUE"
         variables["MAX_JOBS"] = str(jobs(self.facts.system, install.gib_per_job * GIB))
