@@ -171,6 +171,7 @@ def compile_in_forks(extensions: list[Any], compile_one: Callable[[Any], None], 
     """The names of those that were built. After a failure no more are started."""
     import multiprocessing.connection  # not at the top, since every process of a build imports this file
 
+    forking: Any = multiprocessing.get_context("fork")  # which the types for Windows do not have
     waiting = list(extensions)
     started: dict[str, Any] = {}
     while waiting and not any(fork.exitcode for fork in started.values()):
@@ -179,7 +180,7 @@ def compile_in_forks(extensions: list[Any], compile_one: Callable[[Any], None], 
             multiprocessing.connection.wait(running)
             continue
         extension = waiting.pop(0)
-        started[extension.name] = multiprocessing.get_context("fork").Process(target=compile_one, args=(extension,))
+        started[extension.name] = forking.Process(target=compile_one, args=(extension,))
         started[extension.name].start()
     for fork in started.values():
         fork.join()
