@@ -149,3 +149,57 @@ def test_a_missing_compiler_is_the_error_of_the_build_that_follows():
         "ValueError: not enough values to unpack", "torch/utils/cpp_extension.py"
     )
     assert diagnosed(log).causes[0] == "toolkit-missing"
+
+
+PIP_QUOTES = "error: subprocess-exited-with-error\nGetting requirements to build wheel did not run successfully.\n"
+
+
+@pytest.mark.parametrize(
+    ("output", "beginning"),
+    [
+        ("looking for a compiler\nFOO_ROOT has to name the SDK\n", "FOO_ROOT"),
+        (
+            "../meson.build:1:0: ERROR: the table has two entries of one name\nA full log is in a.txt\n",
+            "../meson.build",
+        ),
+        ("", "error: subprocess-exited"),
+    ],
+)
+def test_the_output_that_pip_quotes_counts_for_more_than_its_summary(output, beginning):
+    log = f"{PIP_QUOTES}╰─> [2 lines of output]\n{output}[end of output]\nnote: This is not a problem with pip."
+    assert diagnosed(log).error.text.startswith(beginning)
+
+
+def test_the_toolkit_is_not_blamed_first_where_nothing_was_compiled():
+    assert diagnosed(PIP_QUOTES).causes[0] == "build-isolation"
+    clone = "fatal: repository 'https://example.org/a/' not found\nerror: subprocess-exited-with-error"
+    assert diagnosed(clone).causes == ("download-failed",)
+
+
+def test_a_source_of_another_name_is_not_replaced_by_the_package_of_that_name():
+    log = (
+        "Discarding git+https://example.org/a: Requested fastops has inconsistent name: expected 'ops', but metadata has 'fastops'\n"
+        "ERROR: Could not find a version that satisfies the requirement ops (unavailable) (from versions: 0.11.1)"
+    )
+    assert diagnosed(log).signature == "source-has-another-name"
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_a_failure"),
+    [
+        ("tar: Error is not recoverable: exiting now", True),
+        ("unrecoverable error in the reader", True),
+        ("Recovered from an error in the reader", False),
+        ("job.sh: line 4: shift: can not shift", True),
+        ("job.sh: line 4: warning: here-document delimited by end-of-file", False),
+        ("cp: data/a: Is a directory", True),
+        ("data/a is a directory", False),
+        ("stage: 2: loss 0.3", False),
+    ],
+)
+def test_a_log_that_ends_in_the_complaint_of_a_shell_or_a_tool(ending, is_a_failure):
+    assert bool(diagnosed(f"epoch 1\n{ending}\n").error) == is_a_failure
+
+
+def test_gits_complaint_at_the_start_of_a_job_is_no_error():
+    assert diagnosed("fatal: not a git repository\n" + "epoch 1 loss 0.3\n" * 30).error is None

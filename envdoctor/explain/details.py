@@ -56,6 +56,7 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "all_in_own_code": "" if frames.frames and not any(each.package for each in frames.frames) else None,
         "first_of": "" if hit.raised and re.search(r"\w\[(?:0|-1)\]", hit.raised.statement) else None,
         "from_a_subfolder": "" if frames.is_in_a_script_below_the_root and not distribution else None,
+        "not_known_as_published": "" if provider and not distribution else None,
         "without_graphs": "" if _is_without_graphs(hit, log, known) else None,
         "in_own_code": "" if frames.in_own_code else None,
         "asynchronous": "" if "CUDA error" in quote or "Assertion `" in quote else None,

@@ -1,5 +1,7 @@
 """Tells what one line of a log is: a warning, quoted source code, a person's remark, or a Python exception."""
 
+import errno
+import os
 import re
 
 #: What launchers, schedulers, loggers, pip and issue trackers put before each line.
@@ -25,7 +27,7 @@ _QUOTED_BY_A_COMPILER = re.compile(r"\s*(?:\d{1,6} \| |#\s*define )")
 _COMMENT = re.compile(r"\s# ")
 _RAISED = re.compile(r"\w(?:Error|Exception): |NCCL WARN")
 _MILD_WORDS = re.compile(
-    r"(?i)warn|\binfo\b|retry|skipping|falling back|recover(?! this GPU)|(?<!_)ignor"
+    r"(?i)warn|\binfo\b|retry|skipping|falling back|(?<!not )(?<!un)(?<!ir)recover(?! this GPU)|(?<!_)ignor"
     r"|nvidia-smi: .{0,80}not found|will be disabled|fall back"
 )
 #: A warning or a note, as glog, c10d and TensorFlow mark one.
@@ -46,7 +48,10 @@ _FAILURE = re.compile(
     r"|make(?:\[\d+\])?: \*\*\* |\*\*\* .{0,200}Error \d|(?:terminated|killed) (?:by|with) signal"
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
     r"|^(?:could not|cannot|can't|unable to|critical:?) |\bcancelled at\b"
+    r"|^\S{1,200}: (?:-c: )?line \d+: |^\S{1,200}\.sh: ?\d+: |^-?(?:ba|z)?sh:|_FULL_ERROR=1 for"
 )
+#: A Unix program ends its complaint with one of these.
+_ERRORS_OF_THE_SYSTEM = {os.strerror(code) for code in errno.errorcode}
 _COMPLAINT = re.compile(
     r"(?i)\bnot (?:a valid|allowed|available|found|supported|installed|defined|exist)"
     r"|is not recognized|\b(?:cannot|can't|could not|unable to|invalid) |out of (?:bounds|range)"
@@ -54,6 +59,7 @@ _COMPLAINT = re.compile(
 _SUCCESS = re.compile(r"(?i)(?:\w+ ){0,2}(?:done|finished|completed?)\W{0,3}$|successfully |saving |saved |\d+ passed")
 #: As compilers and setuptools mark one, with or without the place in the source. pip's own begin with ERROR.
 _OF_A_TOOL = re.compile(r"(?:^|[\d)]: |[\w+] ?: )(?:fatal )?error(?: [A-Z]+\d{4})? ?: (?!command |\S+$)")
+_OF_MESON = re.compile(r"meson\.build:\d+:\d+: ERROR: ")
 #: What code raises when it goes on without a part that failed to load.
 _LACKS_SOMETHING = re.compile(
     r"NoneType|not (?:defined|available|found)|has no attribute|ImportError|ModuleNotFound|NotImplemented"
@@ -107,11 +113,13 @@ def is_noise(line: str) -> bool:
 
 
 def tells_of_failure(text: str) -> bool:
-    return bool(_FAILURE.search(text)) and not is_mild("", text) and not is_noise(text)
+    has_the_words = bool(_FAILURE.search(text)) or text.rpartition(": ")[2] in _ERRORS_OF_THE_SYSTEM
+    return has_the_words and not is_mild("", text) and not is_noise(text)
 
 
 def is_a_tools_error(text: str) -> bool:
-    return "error" in text and bool(_OF_A_TOOL.search(text)) and not is_mild("", text[:200]) and not is_noise(text)
+    is_marked = ("error" in text and _OF_A_TOOL.search(text)) or ("ERROR" in text and _OF_MESON.search(text))
+    return bool(is_marked) and not is_mild("", text[:200]) and not is_noise(text)
 
 
 def tells_of_success(text: str) -> bool:

@@ -23,6 +23,7 @@ _ENDING_ROWS = 15
 _NEARBY_ROWS, _NEARBY_TEXT = 8, 3000
 _LOADER_ERRORS = ("cannot open shared object", "undefined symbol", "not found (required by")
 _INSTALLING = re.compile(r"setup\.py|pip3? install|No matching distribution|satisfies the requirement")
+_END_OF_PIPS_QUOTATION = "[end of output]"
 #: Of the rows that one phrase matches, this many are kept.
 _MOST_TELLINGS = 4
 
@@ -98,7 +99,10 @@ class Hits:
         hits = [hit for hit in self.all if hit.row not in survived]
         serious = [hit for hit in hits if hit.level != "warning"]
         if not serious:
-            return min(hits, key=_own_level, default=None) or self._failure_at_the_end(survived)
+            if not hits:
+                return self._failure_at_the_end(survived)
+            gravest = min(hits, key=_own_level)
+            return self._error_behind_a_summary(gravest) or gravest
         serious = asides.left_out(serious, self._log, self._known) or serious
         first = self._first_of(serious)
         if before := self._failed_install_before(first, serious) or _failed_step_before(first, serious):
@@ -131,15 +135,21 @@ class Hits:
         return is_of_a_build or bool(_INSTALLING.search(self._log.rows[hit.row].raw))
 
     def _error_behind_a_summary(self, hit: Hit) -> Hit | None:
-        """The first line that a tool marked as an error says more than "the build failed", even if it is unknown."""
+        """The first line that a tool marked as an error says more than "the build failed", even if it is unknown.
+
+        So does the last line of the output that pip quotes below its own summary.
+        """
         if not _is_a_summary(hit):
             return None
+        rows = self._log.rows
+        ends = [row for row in range(hit.row, len(rows)) if _END_OF_PIPS_QUOTATION in rows[row].raw][:1]
+        marked = [row for row in range(max([hit.row, *ends])) if lines.is_a_tools_error(rows[row].text)]
+        last_words = [end - 1 for end in ends if hit.level == "warning" and "of output]" not in rows[end - 1].raw]
         known_rows = {each.row for each in self.all if each.signature}
-        for row in range(hit.row):
-            text = self._log.rows[row].text
-            if row not in known_rows and lines.is_a_tools_error(text):
-                return Hit(None, None, text, "vague", row, 0, None, self._frames(row, False))
-        return None
+        return next((self._unknown(row) for row in (*marked, *last_words) if row not in known_rows), None)
+
+    def _unknown(self, row: int) -> Hit:
+        return Hit(None, None, self._log.rows[row].text, "vague", row, 0, None, self._frames(row, False))
 
     def _is_known_error_of_loader(self, hit: Hit) -> bool:
         if not hit.signature or hit.signature.catch_all or hit.signature.wraps_loader:
@@ -192,9 +202,7 @@ class Hits:
         told.sort(key=lambda row: lines.is_remark(rows[row].raw) or rows[row].text.endswith((":", "aborting.")))
         cut_short = [row for row in ending if 'File "' in rows[row].raw or "most recent call" in rows[row].raw]
         complaints = [row for row in ending[-2:] if lines.complains(rows[row].text)]
-        for row in told[:1] + cut_short[-1:] + complaints:
-            return Hit(None, None, rows[row].text, "vague", row, 0, None, self._frames(row, False))
-        return None
+        return next(map(self._unknown, told[:1] + cut_short[-1:] + complaints), None)
 
 
 def _failed_step_before(hit: Hit, serious: list[Hit]) -> list[Hit]:
@@ -211,7 +219,7 @@ def _is_a_summary(hit: Hit) -> bool:
     """It says only that a build failed."""
     if not hit.signature or not hit.signature.is_general:
         return False
-    return hit.signature.catch_all and hit.signature.causes[:1] == ("build-failed",)
+    return hit.signature.catch_all and hit.signature.causes[:1] in (("build-failed",), ("build-isolation",))
 
 
 def _says_little(hit: Hit) -> bool:
