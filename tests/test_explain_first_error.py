@@ -203,3 +203,8 @@ def test_a_log_that_ends_in_the_complaint_of_a_shell_or_a_tool(ending, is_a_fail
 
 def test_gits_complaint_at_the_start_of_a_job_is_no_error():
     assert diagnosed("fatal: not a git repository\n" + "epoch 1 loss 0.3\n" * 30).error is None
+
+
+def test_an_exception_in_a_sentence_keeps_its_most_exact_signature():
+    error = "AttributeError: 'numpy.ndarray' object has no attribute 'cuda'"
+    assert diagnosed(f"When I train it, I get {error}").signature == "array-for-a-tensor"

@@ -177,7 +177,8 @@ class Hits:
             return first
         if first.level == "vague" and lines.is_remark(self._log.rows[first.row].raw):
             # A person's sentence may have the words of a vague phrase by chance.
-            first = next((hit for hit in later if hit.signature and hit.raised and hit.raised.row == hit.row), first)
+            raised = (hit for hit in later if hit.signature and hit.raised and hit.raised.row == hit.row > first.row)
+            first = next(raised, first)
         if first.signature and first.signature.catch_all and not _is_a_summary(first):
             # What an application prints of an error that it caught says less than the traceback below it.
             below = (hit for hit in later if hit.has_frames and hit.signature and not hit.signature.catch_all)
