@@ -208,3 +208,14 @@ def test_gits_complaint_at_the_start_of_a_job_is_no_error():
 def test_an_exception_in_a_sentence_keeps_its_most_exact_signature():
     error = "AttributeError: 'numpy.ndarray' object has no attribute 'cuda'"
     assert diagnosed(f"When I train it, I get {error}").signature == "array-for-a-tensor"
+
+
+def test_a_job_that_the_scheduler_ended_is_no_ordinary_error():
+    ended = "slurmstepd: error: *** JOB 12 ON n1 CANCELLED AT 2024-01-01T00:00:00 DUE TO TIME LIMIT ***\n"
+    launcher = trace(
+        "torch.distributed.elastic.multiprocessing.api.SignalException: Process 7 got signal: 15", "torch/a.py"
+    )
+    for log in (ended + launcher, launcher + ended):
+        found = diagnosed(log)
+        assert (found.signature, found.is_ordinary, found.error.library) == ("time-limit", False, None)
+    assert not diagnosed(ended + trace("subprocess.CalledProcessError: Command 'a' died.")).is_ordinary

@@ -129,10 +129,12 @@ def _of_its_source(hit: Hit, suspect: str | None) -> dict[str, str]:
 def _is_ordinary(hit: Hit) -> bool:
     if not hit.frames.in_own_code or hit.frames.libraries:
         return False
+    if not hit.raised or lines.only_passes_on(hit.raised.text):  # the frames are of a traceback that is only nearby
+        return False
     if hit.signature:
         return not (hit.signature.causes or hit.signature.symptom)
     is_own = not hit.frames.raised_in and places.depth(hit.frames, ("setup-script",)) is None
-    return is_own and bool(hit.raised and _PROGRAMMING_ERRORS.fullmatch(hit.raised.name))
+    return is_own and bool(_PROGRAMMING_ERRORS.fullmatch(hit.raised.name))
 
 
 def _guess(hit: Hit, message: str) -> tuple[Guess | None, dict[str, str]]:

@@ -55,6 +55,8 @@ class Hits:
             return Frames(message, (), None, self._known)
         nearby = [each for each in self._exceptions if each.frames and each.row - row >= -MESSAGE_ROWS]
         told = raised if raised and raised.frames else next(iter(nearby), None)
+        if told and told.name == "SignalException":  # the launcher was only waiting
+            told = None
         around = self._log.between(row - _NEARBY_ROWS, row + _NEARBY_ROWS)[:_NEARBY_TEXT]
         statement = raised.statement if raised and raised.row == row else ""
         return Frames(message, told.frames if told else (), self._building, self._known, around, statement)
