@@ -2,6 +2,8 @@
 
 import pytest
 
+from envdoctor.explain.weighing import weigh
+
 from .explain_logs import diagnosed, trace
 
 NO_MODULE = trace("ModuleNotFoundError: No module named 'fastops_cuda'")
@@ -219,3 +221,13 @@ def test_a_job_that_the_scheduler_ended_is_no_ordinary_error():
         found = diagnosed(log)
         assert (found.signature, found.is_ordinary, found.error.library) == ("time-limit", False, None)
     assert not diagnosed(ended + trace("subprocess.CalledProcessError: Command 'a' died.")).is_ordinary
+
+
+def test_a_message_that_is_all_advice_is_not_called_empty():
+    assert "no message" not in weigh(diagnosed("AssertionError: Make sure that the widths agree"), None).error.fix
+    assert "no message" in weigh(diagnosed("AssertionError"), None).error.fix
+
+
+def test_the_name_that_a_compiler_refuses_is_not_its_type():
+    log = "a.cpp:9:3: error: 'int Request::half' is protected within this context"
+    assert dict(diagnosed(log).details)["name"] == "Request::half"

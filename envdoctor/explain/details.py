@@ -121,7 +121,7 @@ def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:
     words = _EXCEPTION_NAME.sub("", message[: advice.start()] if advice else message).strip(" .,:!`*")
     return {
         "its_words": shorten(words, 240) or None,
-        "has_words": "" if words else None,
+        "has_words": "" if words or advice else None,
         **own_advice(message),
         "settings": listing(list(dict.fromkeys(_OPTION.findall(message))), 5) or None,
         "assertion": shorten(statement, 200) if statement.startswith(("assert ", "assert(")) else None,
