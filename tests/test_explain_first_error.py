@@ -197,6 +197,7 @@ def test_a_source_of_another_name_is_not_replaced_by_the_package_of_that_name():
         ("cp: data/a: Is a directory", True),
         ("data/a is a directory", False),
         ("stage: 2: loss 0.3", False),
+        ("[conda] Could not collect", False),
     ],
 )
 def test_a_log_that_ends_in_the_complaint_of_a_shell_or_a_tool(ending, is_a_failure):

@@ -34,8 +34,8 @@ _MILD_WORDS = re.compile(
 _MILD_MARK = re.compile(r"(?:^|[\[\s])[WI](?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[(?:WARN|INFO)")
 #: Words that a person writes around a pasted error, and no program does.
 _REMARK = re.compile(r"(?:^|[\s,])(?:I|[Ii]'(?:m|ve)|[Mm]y|[Ww]e (?:got|get|tried))\s[a-z]")
-#: Said on every start, or by a build's trial of an optional library, and no sign of anything.
-_NOISE = re.compile(r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile")
+#: Said on every start, by collect_env, or by a build's trial of an optional library, and no sign of anything.
+_NOISE = re.compile(r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile|Could not collect$")
 _EXCEPTION = re.compile(
     r"[\w.]*(?:Error|Exception|Interrupt|Iteration|NotFound)(?: ?:.*)?"
     r"|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout):(?: .*)?",
