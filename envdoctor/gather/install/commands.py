@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ...model.install import StrayCommand
+from ...platforms import WINDOWS
 from ..disk import is_within, names_in, read_text
 
 #: Those that install into the environment, or start a job in it.
@@ -14,6 +15,8 @@ _PYTHON = re.compile(r"""#!(?:/bin/sh\n'''exec' ['"]?)?(/[^\n'"]*?/bin/python[\d
 
 
 def stray(prefix: str) -> Iterator[StrayCommand]:
+    if WINDOWS:  # its commands are programs in Scripts, and nothing in bin is run
+        return
     if names_in(prefix).isdisjoint(("pyvenv.cfg", "conda-meta")):  # a system's bin is shared by its Pythons
         return
     for name in _COMMANDS:
