@@ -9,6 +9,7 @@ from ..model.errors import UsageError
 from ..model.job import Job
 from ..model.options import Options
 from ..model.units import parse_memory
+from ..platforms.layout import ENVIRONMENT_MARKS
 from ..tables import gpus
 
 
@@ -50,7 +51,7 @@ def _validate_project(path: str) -> None:
     if not os.path.exists(path):
         raise UsageError(f"PROJECT: there is no file or folder {path!r}")
     if os.path.isdir(path):
-        is_environment = _has_any(path, "pyvenv.cfg", "conda-meta")
+        is_environment = _has_any(path, *ENVIRONMENT_MARKS)
         if is_environment and not _has_any(path, "requirements.txt", "pyproject.toml", "setup.py"):
             raise UsageError(f"PROJECT: {path} is an environment; name it with --python")
     elif not os.path.isfile(path) or not path.lower().endswith((".txt", ".in", ".yml", ".yaml", ".toml")):

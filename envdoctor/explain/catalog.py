@@ -143,6 +143,10 @@ class Change:
     names: tuple[str, ...]
     instead: str = ""  # the change to the code that makes it work with the others
 
+    @property
+    def is_a_removal(self) -> bool:
+        return self.versions.startswith("<")
+
 
 @dataclass(frozen=True)
 class KnownCause:

@@ -56,7 +56,7 @@ def find(missing: Missing | None, known: Catalog) -> Change | None:
         candidates = [table.typed(Change) for table in known.changes if name in table.text]
         if missing.kind == "module" and name != missing.owner:
             # Python found this package above the missing module. It is new enough, but may be what a removal left.
-            candidates = [change for change in candidates if change.versions.startswith("<")]
+            candidates = [change for change in candidates if change.is_a_removal]
         else:
             candidates += [change for package in _lists_that_may_have(name) for change in listed_for(package)]
         if change := next((each for each in candidates if name in each.names), None):

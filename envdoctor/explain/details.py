@@ -148,7 +148,7 @@ def _of_a_change(change: Change, known: Catalog) -> dict[str, str | None]:
         "changed": change.distribution,
         "versions": change.versions,
         "instead": change.instead or None,
-        "removed": "" if change.versions.startswith("<") else None,
+        "removed": "" if change.is_a_removal else None,
         "not_published": "" if is_only_source else None,
         f"of_{change.distribution}": "",
     }

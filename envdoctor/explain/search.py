@@ -79,8 +79,10 @@ class Hits:
         is_raised = raised is not None and raised.row == match.row and bool(raised.frames)
         is_mild = (match.is_mild and not is_raised) or lines.announces_a_workers_error(self._log.rows[match.row].raw)
         is_ignored = raised is not None and raised.row == match.row and asides.was_ignored(raised, self._log)
-        level = "warning" if is_mild or is_ignored else signature.level
-        if is_raised and signature.level == "warning" and not (is_mild or is_ignored):
+        level = signature.level
+        if is_mild or is_ignored:
+            level = "warning"
+        elif is_raised and level == "warning":
             level = "vague"  # what is most often only printed was raised here
         frames = self._frames(match.row, level == "warning")
         depth = places.depth(frames, signature.only_in) if signature.only_in else math.inf
@@ -144,11 +146,15 @@ class Hits:
         if not _is_a_summary(hit):
             return None
         rows = self._log.rows
-        ends = [row for row in range(hit.row, len(rows)) if _END_OF_PIPS_QUOTATION in rows[row].raw][:1]
-        marked = [row for row in range(max([hit.row, *ends])) if lines.is_a_tools_error(rows[row].text)]
-        last_words = [end - 1 for end in ends if hit.level == "warning" and "of output]" not in rows[end - 1].raw]
+        end = next((row for row in range(hit.row, len(rows)) if _END_OF_PIPS_QUOTATION in rows[row].raw), hit.row)
         known_rows = {each.row for each in self.all if each.signature}
-        return next((self._unknown(row) for row in (*marked, *last_words) if row not in known_rows), None)
+        for row in range(end):
+            if row not in known_rows and lines.is_a_tools_error(rows[row].text):
+                return self._unknown(row)
+        quotes_something = end > hit.row and "of output]" not in rows[end - 1].raw
+        if quotes_something and hit.level == "warning" and end - 1 not in known_rows:
+            return self._unknown(end - 1)
+        return None
 
     def _unknown(self, row: int) -> Hit:
         return Hit(None, None, self._log.rows[row].text, "vague", row, 0, None, self._frames(row, False))

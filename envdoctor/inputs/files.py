@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from ..gather import manifests
 from ..model.errors import UsageError
+from ..platforms.layout import ENVIRONMENT_MARKS
 from ..probes.loading import suffixes
 
 MOST_FILES = 1_000_000
@@ -39,7 +40,7 @@ def _under(top: str) -> Iterator[File]:
         except OSError:
             yield File(folder, 0, "unlisted folder")
             continue
-        if folder != top and any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
+        if folder != top and any(entry.name in ENVIRONMENT_MARKS for entry in entries):
             continue
         folders = []
         for entry in entries:

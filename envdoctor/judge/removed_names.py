@@ -26,7 +26,7 @@ def _change_behind(step: Step, distribution: str, version: str | None) -> "Chang
 def torch_that_has_it(package: Package, other: Provider, step: Step) -> Install | None:
     """Where torch has removed the name that the import needs, no other build and no earlier release can help."""
     change = _change_behind(step, "torch", other.version) if other.name == "torch" else None
-    if not change or not change.versions.startswith("<"):
+    if not change or not change.is_a_removal:
         return None
     return Install("torch", change.versions, unless_newer=package.name)
 

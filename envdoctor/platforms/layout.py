@@ -7,6 +7,9 @@ import shutil
 
 from . import WINDOWS
 
+#: The top folder of a venv has the one, and that of a conda environment the other.
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+
 if WINDOWS:
     #: From an environment's folder: a venv's, then conda's.
     INTERPRETERS = ["Scripts\\python.exe", "python.exe"]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ...model.install import StrayCommand
-from ...platforms import WINDOWS
+from ...platforms.layout import ENVIRONMENT_MARKS, SCRIPTS
 from ..disk import is_within, names_in, read_text
 
 #: Those that install into the environment, or start a job in it.
@@ -15,12 +15,10 @@ _PYTHON = re.compile(r"""#!(?:/bin/sh\n'''exec' ['"]?)?(/[^\n'"]*?/bin/python[\d
 
 
 def stray(prefix: str) -> Iterator[StrayCommand]:
-    if WINDOWS:  # its commands are programs in Scripts, and nothing in bin is run
-        return
-    if names_in(prefix).isdisjoint(("pyvenv.cfg", "conda-meta")):  # a system's bin is shared by its Pythons
+    if names_in(prefix).isdisjoint(ENVIRONMENT_MARKS):  # a system's bin is shared by its Pythons
         return
     for name in _COMMANDS:
-        path = os.path.join(prefix, "bin", name)
+        path = os.path.join(prefix, SCRIPTS, name)
         named = _PYTHON.match(read_text(path))
         if named and not is_within(os.path.dirname(named[1]), os.path.dirname(path)):
             yield StrayCommand(name, named[1], os.path.exists(named[1]))

@@ -4,6 +4,7 @@ import os
 from itertools import islice
 from typing import NamedTuple
 
+from ...platforms.layout import ENVIRONMENT_MARKS
 from .files import Files
 
 NATIVE_SOURCES = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp", ".pyx")
@@ -44,7 +45,7 @@ class Walk:
         if self._entries > MOST_ENTRIES or depth > DEEPEST:
             self._files.refuse(folder, f"the search stops at {MOST_ENTRIES:,} entries, or {DEEPEST} folders deep")
             return
-        is_environment = any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries)
+        is_environment = any(entry.name in ENVIRONMENT_MARKS for entry in entries)
         if depth and (is_environment or len(entries) == WIDEST_FOLDER):
             return
         code = [entry for entry in entries if entry.name.endswith(_CODE) and entry.is_file(follow_symlinks=False)]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ...gather.disk import is_within
 from ...model.units import GIB, MIB, size
+from ...platforms.layout import ENVIRONMENT_MARKS
 from .source_tree import NATIVE_SOURCES
 from .toolchain import Obstacle
 
@@ -71,7 +72,7 @@ def _entries(folder: str, in_package: bool) -> Iterator["os.DirEntry[str]"]:
     with os.scandir(folder) as listing:
         entries = list(listing)
     names = {entry.name for entry in entries}
-    if names & {"pyvenv.cfg", "conda-meta"} and not names & {"setup.py", "pyproject.toml"}:
+    if names.intersection(ENVIRONMENT_MARKS) and not names & {"setup.py", "pyproject.toml"}:
         return
     if len(names) > _WIDEST_FOLDER and not any(name.endswith(_CODE) for name in names):
         return
