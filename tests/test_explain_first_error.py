@@ -232,3 +232,19 @@ def test_a_message_that_is_all_advice_is_not_called_empty():
 def test_the_name_that_a_compiler_refuses_is_not_its_type():
     log = "a.cpp:9:3: error: 'int Request::half' is protected within this context"
     assert dict(diagnosed(log).details)["name"] == "Request::half"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pair 3: no matches found: left.png",
+        "#4 ERROR: failed to configure registry cache importer: docker.io/lab/app:cache: not found",
+    ],
+)
+def test_words_of_the_shell_or_of_docker_in_a_job_that_ends_well_are_no_error(line):
+    assert diagnosed(f"{line}\nstep 1\nstep 2\nTraining finished.\n").error is None
+
+
+def test_a_missing_path_under_data_may_be_one_that_the_code_writes():
+    found = diagnosed("FileNotFoundError: [Errno 2] No such file or directory: 'data/out/a.txt'")
+    assert "make its folder first" in weigh(found, None).error.fix
