@@ -213,7 +213,8 @@ def test_the_gpu_path_runs_and_only_a_tcc_gpu_with_no_display_is_squeezed(wine, 
 
 def test_a_wrong_gpu_and_a_cpu_torch_beside_it_are_named(wine, gpus):
     result = wine.check("--quick", env=gpus("gpus=2 wddm=1 tenant=900 fault@1=flip"))
-    assert (result.statuses(device="cuda:0"), result.statuses(device="cuda:1")) == ({"passed"}, {"mismatch"})
+    statuses = result.statuses(device="cuda:0"), result.statuses(device="cuda:1")
+    assert statuses == ({"passed"}, {"mismatch"}), result.step("build nvrtc")
     assert "--index-url https://download.pytorch.org/whl/cu" in result.finding("torch-cpu-only")["fix"]
 
 
