@@ -148,6 +148,69 @@ def test_a_coincidence_is_not_taken_for_the_cause(project, script, files):
     assert "Error" in log and seen(log) == (None, None)
 
 
+NET = "class Net:\n    def __init__(self, width, dropout=0):\n        self.width = width\n    def setup(self):\n        self.head = 1\n"
+KIT = RECORDED | {"site/kit/__init__.py": "from kit.a import Net", "site/kit/a.py": NET}
+
+
+@pytest.mark.parametrize(
+    ("call", "files", "kind", "words"),
+    [
+        ("Net(1, depth=2)", {"tools/kit.py": NET}, "function-of-the-project", "own Net(width, dropout), at ./tools/kit.py:2"),
+        ("Net(1, drop_out=2)", {"tools/kit.py": NET}, "function-of-the-project", "Write dropout for drop_out"),
+        ("Net()", {"tools/kit.py": NET}, "function-of-the-project", "Pass width in `Net()`"),
+        ("Net(1, 2, 3)", {"tools/kit.py": NET}, "function-of-the-project", "Make `Net(1, 2, 3)` and"),
+        ("Net(1).setup(2)", {"tools/kit.py": NET}, "function-of-the-project", "Net.setup()"),
+        ("Net(1, depth=2)", KIT, "function-of-a-package", "Net(width, dropout) of the installed kit 1.2"),
+        ("Net(1, depth=2)", KIT | {"old/net.py": NET}, "function-of-a-package", "kit 1.2"),
+        ("Net(1).head", {"tools/kit.py": NET}, "attribute-set-elsewhere", "sets head at ./tools/kit.py:5"),
+        ("Net(1).widht_", {"tools/kit.py": NET}, "attribute-never-set", "it never sets widht_"),
+        ("Net(1).widths", {"tools/kit.py": NET}, "attribute-never-set", "Write width for widths"),
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("names_the_class", [True, False])
+def test_the_definition_tells_a_mistake_from_a_version(project, call, files, kind, words, names_the_class):
+    log = project(f"from kit import Net\n{call}", files)
+    found, cause = seen(log if names_the_class else log.replace("Error: Net.", "Error: "))  # as before Python 3.10
+    assert found == kind and words in cause.summary + cause.fix
+    assert cause.id == ("package-versions" if kind == "function-of-a-package" else "code-mistake")
+
+
+@pytest.mark.parametrize(
+    ("call", "files"),
+    [
+        ("Net(1).head", KIT),
+        ("Net(1).head", KIT | {"old/net.py": NET}),
+        ("Net(1).depth", {"tools/kit.py": "import base\n" + NET.replace("Net:", "Net(base.Base):"), "site/base.py": "class Base: ..."}),
+        ("Net(1, depth=2)", {"site/kit/__init__.py": "from other import Net", "site/other/__init__.py": NET, "old/net.py": NET.replace("dropout", "depth")}),
+        ("Net(1, depth=2)", {"site/kit/__init__.py": "from other import Net", "site/other/__init__.py": NET, "old/net.py": NET}),
+        ("Net(1).depth", {"site/kit/__init__.py": "from other import Net", "site/other/__init__.py": NET, "old/net.py": NET}),
+    ],
+)  # fmt: skip
+def test_a_namesake_is_not_taken_for_the_definition(project, call, files):
+    log = project(f"from kit import Net\n{call}", files)
+    assert "Error" in log and seen(log) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("script", "files", "kind"),
+    [
+        ("import kit as k\nk.a.Net(1, depth=2)", KIT | {"tools/net.py": NET}, "function-of-a-package"),
+        ("from kit import Net as Model\nModel(1, depth=2)", KIT | {"tools/net.py": NET}, "function-of-a-package"),
+        (NET + "Net(1, depth=2)", KIT, "function-of-the-project"),
+        ("import build\nbuild.model().head", {"tools/build.py": "import net\nmodel = lambda: net.Net(1)", "tools/net.py": NET}, "attribute-set-elsewhere"),
+        ("import kit\nkit.model().head", {"site/kit/__init__.py": "import other\nmodel = lambda: other.Net(1)", "site/other.py": NET, "old/net.py": NET}, None),
+    ],
+)  # fmt: skip
+def test_the_imports_tell_which_definition_is_meant(project, script, files, kind):
+    assert seen(project(script, files))[0] == kind
+
+
+def test_run_finds_the_definition_through_its_worker(project):
+    project("from kit import Net\nNet(1, depth=2)", {"tools/kit.py": NET})
+    command.run("run", "-o", "run.json", "tools/train.py")
+    assert "./tools/kit.py:2" in json.loads(Path("run.json").read_text())["causes"][0]["summary"]
+
+
 def test_a_script_that_was_started_as_a_module_does_not_see_its_own_folder(project):
     project("import helper", {"tools/helper.py": ""})
     assert seen(run(f"{PYTHON} -m tools.train").stderr)[0] == "not-on-the-path"

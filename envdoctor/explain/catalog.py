@@ -11,6 +11,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
+from ..model.packages import canonical
 from ..model.report import Layer
 from ..probes import libraries as library_folders
 from ..tables import modules, toml
@@ -95,6 +96,7 @@ class Signature:
     only_with: tuple[str, ...] = ()  # phrases, one of which must be somewhere in the log
     only_at: str | None = None  # a regular expression for the last four frames, each as `path in function: code`
     only_if: str | None = None  # a regular expression for the line that a phrase matched
+    unless_below: str | None = None  # a regular expression that nothing below that line may match
     catch_all: bool = False  # its phrases are so wide that any other signature knows better
     overrides: tuple[str, ...] = ()  # ids of signatures
     refines: str | None = None  # takes the phrases of that signature, and overrides it
@@ -109,6 +111,8 @@ class Signature:
     wraps_loader: bool = False  # the loader's own error follows it, and counts for more where that is a known one
     symptom: bool = False  # it is often an effect of something else: a warning may tell of what, and it is not ordinary
     reports_a_death: bool = False  # it says only that another process is gone, so any other traceback counts for more
+    is_a_signal: bool = False  # it says that a process was stopped, and not by whom
+    sends_a_signal: bool = False  # a scheduler's reason for ending the job, which counts for more than the signal
     skips_activation: bool = False  # a job script goes on after it, in another Python than was meant
     is_general: bool = True  # set by the place of its file
 
@@ -192,6 +196,10 @@ class Catalog(NamedTuple):
     def distribution(self, module: str) -> str | None:
         """What pip calls it, if it is known to be published. Any other name on an index could be a stranger's."""
         return self.distributions.get(module)
+
+    def is_published(self, distribution: str) -> bool:
+        """As far as is known."""
+        return canonical(distribution) in map(canonical, (*self.distributions, *self.distributions.values()))
 
     def is_a(self, library: str, kind: Kind) -> bool:
         return library in self.libraries and kind in self.libraries[library].kinds

@@ -1,8 +1,10 @@
 """Chooses the first real error among all the lines of a log that could be one."""
 
 import functools
+import itertools
 from collections.abc import Container
 
+from ..model.report import LogLevel
 from . import asides, consequences, lines, origins, survival
 from .catalog import LEVELS
 from .hits import Hit
@@ -29,10 +31,12 @@ class Choice:
         if not serious:
             if not hits:
                 return self._failure_at_the_end(survived)
-            gravest = min(hits, key=lambda hit: hit.own_level)
-            return self._error_behind_a_summary(gravest) or self._error_of_a_command(gravest) or gravest
+            return self._first_among_warnings(hits)
         with_asides, serious = serious, asides.left_out(serious, self._log) or serious
         first = self._first_of(serious)
+        first = origins.interrupt_around(first, with_asides) or first
+        if sender := origins.sender_of_a_signal(first, hits):
+            return sender
         if activation := origins.failed_activation_before(first, with_asides):
             return activation
         before = origins.failed_install_before(first, serious, self._log) or origins.failed_step_before(first, serious)
@@ -40,8 +44,12 @@ class Choice:
             first = self._first_of(before)
         return origins.assertion_behind(first, serious) or self._error_behind_a_summary(first) or first
 
-    def was_all_survived(self) -> bool:
-        return self._has_outlived_every_error and not self._failure_after_the_progress()
+    def level_of(self, first: Hit) -> LogLevel:
+        if self._has_outlived_every_error and not self._failure_after_the_progress():
+            return "survived"
+        if first.level == "warning" and not self._failure_after(first):
+            return "warning" if all(survival.is_only_a_warning(hit, self._log) for hit in self.hits.all) else "error"
+        return "error"
 
     @functools.cached_property
     def _has_outlived_every_error(self) -> bool:
@@ -53,6 +61,23 @@ class Choice:
     def _failure_after_the_progress(self) -> Hit | None:
         failure = self._failure_at_the_end(range(self._log.last_progress))
         return next((hit for hit in self.hits.all if failure and hit.row == failure.row), failure)
+
+    def _first_among_warnings(self, hits: list[Hit]) -> Hit:
+        """Some of them tell that a build, a command or the job failed, and not why."""
+        best_of_each_row = (next(alike) for _, alike in itertools.groupby(hits, key=lambda hit: hit.row))
+        gravest = min(best_of_each_row, key=lambda hit: hit.own_level)
+        if reason := self._error_behind_a_summary(gravest) or self._error_of_a_command(gravest):
+            return reason
+        failure = self._failure_after(gravest) if survival.is_only_a_warning(gravest, self._log) else None
+        if failure and (failure.row - gravest.row > _ENDING_ROWS or self._log.shows_progress(gravest.row, failure.row)):
+            return next((hit for hit in hits if hit.row == failure.row), failure)
+        if gravest.signature and gravest.signature.reports_a_death and not gravest.raised:
+            return self._failure_at_the_end(range(gravest.row, len(self._log.rows))) or gravest
+        return gravest
+
+    def _failure_after(self, warning: Hit) -> Hit | None:
+        """Python quotes the source line below a warning."""
+        return self._failure_at_the_end(range(max(warning.row + 2, self._log.last_progress)))
 
     def _first_of(self, serious: list[Hit]) -> Hit:
         gravest = min((hit.level for hit in serious), key=LEVELS.index)
@@ -135,9 +160,9 @@ class Choice:
                 return next(other for other in later if other.row == hit.row)
         return first
 
-    def _failure_at_the_end(self, survived: Container[int]) -> Hit | None:
+    def _failure_at_the_end(self, left_out: Container[int]) -> Hit | None:
         rows = self._log.rows
-        ending = [row for row in range(max(0, len(rows) - _ENDING_ROWS), len(rows)) if row not in survived]
+        ending = [row for row in range(max(0, len(rows) - _ENDING_ROWS), len(rows)) if row not in left_out]
         told = [row for row in ending if lines.tells_of_failure(rows[row].text)]
         # A person's sentence, or one that only announces the error, is the last resort.
         told.sort(key=lambda row: lines.is_remark(rows[row].raw) or rows[row].text.endswith((":", "aborting.")))

@@ -21,6 +21,7 @@ _OF_A_TRACEBACK = re.compile(r"^\s\s|above exception|^Exception in |:\s*$|Error 
 _OF_A_BUILD = re.compile(r"setup\.py|cpp_extension|subprocess\.py|setuptools")
 #: Compiled code that lacks a part raises others.
 _OF_PLAIN_PYTHON = ("KeyError", "IndexError", "ValueError", "ZeroDivisionError")
+_OF_WAITING_IN_VAIN = ("Empty", "BrokenPipeError")
 #: After a kernel that did not run, or a fault of the GPU, any result may be wrong.
 _SPOILING = (
     "extension-missing-arch", "torch-missing-arch", "extension-kernel-bug", "kernel-assertion", "gpu-hardware",
@@ -57,6 +58,8 @@ def may_have_led_to(earlier: Hit, ending: Hit, log: Log) -> bool:
 def _may_be_of_another_process(hit: Hit) -> bool:
     """That one may go on for a long time before it misses the one that died."""
     reports_a_death = hit.signature is not None and hit.signature.reports_a_death
+    if hit.raised and hit.raised.name in _OF_WAITING_IN_VAIN:
+        return True
     return reports_a_death or "rank-lost" in hit.causes or lines.only_passes_on(hit.frames.message)
 
 
@@ -96,12 +99,17 @@ def _explains_itself(hit: Hit) -> bool:
 
 
 def complaint_before(hit: Hit, log: Log) -> int | None:
-    """The row of a failure that was told just above the hit's traceback. One about the same file comes first."""
+    """The row of a failure that was told just above the hit's traceback. One about the same file comes first.
+
+    One that has the hit's own message adds nothing.
+    """
     if not hit.raised or not hit.has_frames:
         return None
     start = hit.raised.first_row
     above = range(max(0, start - _ROWS_JUST_ABOVE), start)
     rows = [row for row in above if _is_a_complaint(log.rows[row]) and not log.shows_progress(row, start)]
+    message = hit.raised.text.partition(": ")[2]
+    rows = [row for row in rows if not message or message not in log.rows[row].raw]
     files = _FILE.findall(hit.raised.text)
     return min(rows, key=lambda row: not any(file in log.rows[row].raw for file in files), default=None)
 
@@ -112,3 +120,16 @@ def _is_a_complaint(row: Row) -> bool:
     if lines.is_remark(row.text) or lines.is_logged_as_a_warning(row.raw):
         return False
     return lines.tells_of_failure(row.text) or lines.complains(row.text)
+
+
+def another_error(first: Hit, hits: list[Hit]) -> Hit | None:
+    """The last traceback of the log, unless it only repeats the first error or passes it on."""
+    raised = {hit.row: hit for hit in reversed(hits) if hit.raised and hit.has_frames and hit.row == hit.raised.row}
+    own = [hit for hit in raised.values() if hit.level != "warning" and not _may_be_of_another_process(hit)]
+    if not own or own[0].row <= first.row or any(map(_OF_A_BUILD.search, own[0].frames.paths)):
+        return None
+    last = own[0]
+    between = [hit.raised for row, hit in raised.items() if hit.raised and first.row <= row < last.row]
+    is_chained = first.has_frames and all(each.handled or each.is_a_direct_cause for each in between)
+    repeats_it = first.frames.message[:60] in last.frames.message
+    return None if is_chained or repeats_it or spoils_results(first) or last.raised is first.raised else last

@@ -21,6 +21,8 @@ _ADVICE = re.compile(
 _SUGGESTION = re.compile(r"Did you mean:? '\.?(\w{1,80})'")
 _OF_GRAPHS = re.compile(r"edge|[Ss]catter|gather|_nodes|[Gg]raph(?!\.py)|gnn|GNN|gcn|GCN|adj|neighbo")
 _EXCEPTION_NAME = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b ?:? ?)+")
+#: What C++ code puts before its reason: the function's whole signature in parentheses, the file and the line.
+_PLACE_IN_CXX = re.compile(r"(?<=: )(?:\[[\w ]{1,30}\] )?\(.{1,400}\) \S{1,200}\.(?:cpp|cc|cu|h):\d+: ")
 _OPTION = re.compile(r"(?<![\w/\\.-])(?:--[a-z][\w-]+|[A-Za-z]+_\w+)(?![\w/\\]|\.py)")
 _READERS = {
     "standard-name": headers.forgotten,
@@ -61,6 +63,8 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         "in_own_code": "" if frames.in_own_code else None,
         "asynchronous": "" if "CUDA error" in quote or "Assertion `" in quote else None,
     }
+    if (package := details.get("package")) and not known.is_published(package):
+        details["not_a_known_package"] = ""
     if suggestion := _SUGGESTION.search(frames.message):
         details["suggested"] = suggestion[1]
     if listed := details.get("listed"):
@@ -111,11 +115,12 @@ def _nearest(pin: str, versions: list[str]) -> str:
 
 def own_advice(message: str) -> dict[str, str]:
     advice = _ADVICE.search(message)
-    return {"its_advice": advice[0].rstrip(". ")} if advice else {}
+    return {"its_advice": advice[0].rstrip(".! ")} if advice else {}
 
 
 def _of_an_unknown_error(hit: Hit, message: str) -> dict[str, str | None]:
     """What the message itself tells the user to do, the options that it names, and the assert that raised it."""
+    message = _PLACE_IN_CXX.sub("", message)
     advice = _ADVICE.search(message)
     statement = hit.raised.statement if hit.raised else ""
     words = _EXCEPTION_NAME.sub("", message[: advice.start()] if advice else message).strip(" .,:!`*")

@@ -48,7 +48,6 @@ class Diagnosis(NamedTuple):
     setting: Setting = Setting()
     details: tuple[tuple[str, str], ...] = ()  # what was read from the message, by name, for the templates
     lost: Lost | None = None  # what a check can look for
-    was_survived: bool = False  # the job went on after it, and the log shows no failure
     is_empty: bool = False  # the log has no text at all
 
     @property
@@ -89,18 +88,26 @@ def diagnose(given: Log) -> Diagnosis:
         quote = shown_row.quote(first.raised.at)
     as_given = quote if log is given else _as_pasted(shown_row, given)
     library = first.frames.suspect or first.frames.raised_in
+    later = consequences.another_error(first, choice.hits.all)
+    error = LogError(
+        shown_row.line,
+        as_given,
+        library,
+        before="" if warning else _complaint_before(first, log),
+        level=choice.level_of(first),
+        later=_with_its_line(later, log) if later else "",
+    )
     return Diagnosis(
-        error=LogError(shown_row.line, as_given, library, before="" if warning else _complaint_before(first, log)),
+        error=error,
         causes=ordering.likeliest_first(telling, choice.hits.all, log, shown, read),
         signature=telling.name,
         guess=guess,
         suspect=suspect,
         is_ordinary=_is_ordinary(telling),
-        evidence=(f"line {log.rows[warning.row].line}: {_quote(warning, log)}",) if warning else (),
+        evidence=(_with_its_line(warning, log),) if warning else (),
         setting=shown,
         details=tuple(read.items()),
         lost=losses.read(first),
-        was_survived=choice.was_all_survived(),
     )
 
 
@@ -173,6 +180,10 @@ def _quote(hit: Hit, log: Log) -> str:
         below = log.rows[hit.row + 1 : hit.row + 2] if lines.goes_on_below(row.text) else []
         return shorten(" ".join(each.quote() for each in (row, *below) if each.starts_a_line), LONGEST_QUOTE)
     return row.quote(hit.at)
+
+
+def _with_its_line(hit: Hit, log: Log) -> str:
+    return f"line {log.rows[hit.row].line}: {_quote(hit, log)}"
 
 
 def _warning_behind(error: Hit, hits: list[Hit], known: Catalog) -> Hit | None:

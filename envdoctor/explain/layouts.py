@@ -161,7 +161,8 @@ def _with_plain_headers(rows: list[Row]) -> Iterator[Row]:
     last_told = {row.text.partition(":")[0].rpartition(".")[2]: number for number, row in enumerate(rows)}
     for number, row in enumerate(rows):
         named = _NAMED_HEADER.fullmatch(row.text)
-        yield row._replace(raw=HEADER) if named and last_told.get(named[1], 0) > number else row
+        is_told_below = named and lines.is_exception(named[1]) and last_told.get(named[1], 0) > number
+        yield row._replace(raw=HEADER) if is_told_below else row
 
 
 def _with_fields_joined(rows: list[Row]) -> list[Row]:

@@ -35,20 +35,28 @@ _MARK_OF_A_WARNING = re.compile(r"(?:^|[\[\s])W(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|
 _MARK_OF_A_NOTE = re.compile(r"(?:^|[\[\s])I(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[INFO")
 #: Words that a person writes around a pasted error, and no program does.
 _REMARK = re.compile(r"(?:^|[\s,])(?:I|[Ii]'(?:m|ve)|[Mm]y|[Ww]e (?:got|get|tried))\s[a-z]")
-#: Said on every start, by collect_env, or by a build's trial of an optional library, and no sign of anything.
-_NOISE = re.compile(r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile|Could not collect$")
+#: Its failure, at the end of a job script, does no harm.
+_DEACTIVATION = "'conda deactivate'"
+#: Said at a job's start or end, by collect_env, or by the trial of an optional library, and no sign of anything.
+_NOISE = re.compile(
+    r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile|Could not collect$"
+    r"|NCCL INFO .{0,60}[Pp]lugin|slurmstepd: error: .{0,100}(?:cgroup\.procs|root cgroup|unlocking cgroup)"
+    rf"|{_DEACTIVATION}"
+    r"|mkdir: .{0,300}File exists|pip's dependency resolver does not|If you get .{0,80} errors"
+)
 _EXCEPTION = re.compile(
     r"[\w.]*(?:Error|Exception|Interrupt|Iteration|NotFound)(?: ?:.*)?"
-    r"|(?:[a-z_]\w*\.)+(?:[A-Z]\w*|error|timeout):(?: .*)?",
+    r"|(?:[a-z_]\w*\.)+(?:[A-Z][A-Z\d_]*[a-z]\w*|error|timeout):(?: .*)?",
     re.ASCII,
 )
 _FAILURE = re.compile(
-    r"(?i)(?<!\bno )(?<!\b0 )(?<!without )(?<!-Wno-)\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)"
+    r"(?i)(?<!\bno )(?<!\b0 )(?<!without )(?<!-Wno-)(?<!squared )(?<!absolute )(?<!level\.)"
+    r"\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)"
     r"(?![\w/-]|\.[a-z])"
-    r"(?!\s*[:=]?\s*[\d.]+(?:[\s,%]|$)|\s(?:rate|count)|\s\w{1,30}[:=] ?0\b)"
+    r"(?!\s*[:=]?\s*(?:[\d.]+(?:[\s,%]|$)|\d+\.\d+[a-z°])|\s(?:rate|count)|\s\w{1,30}[:=] ?0\b)"
     r"|make(?:\[\d+\])?: \*\*\* |\*\*\* .{0,200}Error \d|(?:(?:terminated|killed) (?:by|with)|sending) signal"
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
-    r"|^(?:could not|cannot|can't|unable to|critical:?) |\bcancelled at\b"
+    r"|^(?:could not|cannot|can't|unable to|critical:|(?-i:CRITICAL)) |\bcancelled at\b"
     r"|^\S{1,200}: (?:-c: )?line \d+: |^\S{1,200}\.sh: ?\d+: |^-?(?:ba|z)?sh:|_FULL_ERROR=1 for"
 )
 #: A Unix program ends its complaint with one of these.
@@ -59,10 +67,12 @@ _COMPLAINT = re.compile(
 )
 #: A progress bar that has moved, or a training loop's own line with a measure in it.
 _PROGRESS = re.compile(
+    r"\b[Ll]oss\W{1,4}\d+\.\d|[1-9]\d*it \[\d|"
     r"[1-9]\d{0,2}%\||(?i:\b(?:epoch|iter|iteration|step)\b[ :=(\[]{0,4}\d.{0,200}?[a-z][\w@]{0,30}[ :=]{1,4}\d+\.\d)"
 )
 _SUCCESS = re.compile(
-    r"(?i)(?:\w+ ){0,2}(?:done|finished(?: \w+)?|completed?)\W{0,3}$|successfully |saving |saved |\d+ passed"
+    r"(?i)(?:\w+ ){0,2}(?:done|finished(?: \w+)?|completed?)\W{0,3}$|successfully |saving |\d+ passed"
+    r"|(?:\w+ ){0,2}saved "
 )
 #: As compilers and setuptools mark one, with or without the place in the source. pip's own begin with ERROR.
 _OF_A_TOOL = re.compile(r"(?:^|[\d)]: |[\w+] ?: )(?:fatal )?error(?: [A-Z]+\d{4})? ?: (?!command |\S+$)")
@@ -161,7 +171,7 @@ def goes_on_below(message: str) -> bool:
 
 
 def is_exception(text: str) -> bool:
-    return bool(_EXCEPTION.fullmatch(text)) and not text.startswith(("Error:", "Error :"))
+    return bool(_EXCEPTION.fullmatch(text)) and not text.startswith(("Error:", "Error :")) and _DEACTIVATION not in text
 
 
 def is_a_crash(text: str) -> bool:

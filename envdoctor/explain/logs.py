@@ -3,10 +3,11 @@
 import bisect
 import functools
 import itertools
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from . import layouts, lines, ranks, reading
+from . import layouts, lines, ranks, reading, summaries
 from .phrases import Phrase, Phrasebook, Vocabulary
 from .rows import Row, rows_of
 
@@ -48,6 +49,10 @@ class Log:
         """Its row, or 0."""
         return max(self._rows_of_progress, default=0)
 
+    def progress_below(self, row: int) -> int:
+        """How many rows show it."""
+        return len(self._rows_of_progress) - bisect.bisect_right(self._rows_of_progress, row)
+
     def shows_progress(self, after: int, before: int) -> bool:
         """Whether the job did some of its work between these rows."""
         rows = self._rows_of_progress
@@ -60,6 +65,9 @@ class Log:
 
     def has(self, phrase: Phrase) -> bool:
         return self._words.allows(phrase) and bool(phrase.pattern.search(self._lower))
+
+    def has_below(self, row: int, pattern: str) -> bool:
+        return bool(re.compile(pattern).search(self.text, self._starts[row + 1]))
 
     def find(self, phrase: Phrase) -> Iterator[Match]:
         position = 0
@@ -91,4 +99,4 @@ def _log(pieces: list[reading.Piece]) -> Log:
     has_line_feeds = any(piece.line_feeds_before or "\n" in piece.text for piece in pieces)
     rows = [row for piece in pieces for row in rows_of(piece, has_line_feeds)]
     del rows[_MOST_ROWS // 2 : -_MOST_ROWS // 2]
-    return Log(layouts.as_python_prints_them(ranks.untangled(rows)))
+    return Log(layouts.as_python_prints_them(ranks.untangled(summaries.left_out(rows))))

@@ -1,8 +1,8 @@
-"""Reads from an error the module, the name or the file that a check can look for on this machine."""
+"""Reads from an error the module, the name, the definition or the file that a check can look for on this machine."""
 
 import re
 
-from ..model.whereabouts import Lost
+from ..model.whereabouts import Lost, Misfit
 from .hits import Hit
 
 _QUOTED_PATH = re.compile(r"""(?:: b?|name = )['"]([^'"\0]{1,400})['"]""")
@@ -13,11 +13,21 @@ _NOT_READING = (
     r"|subprocess|os\.exec"
 )
 _MOST_FRAMES = 100
+#: The signatures that cannot tell the project's own mistake from a package of another version.
+_OF_A_MISFIT = ("wrong-arguments", "argument-left-out", "object-lacks-an-attribute", "own-attribute-never-set")
+_CALL = re.compile(
+    r"(?<![\w.])(?:(\w{1,80})\.)?(\w{1,80})\(\) (?:got an unexpected keyword argument '(\w+)'"
+    r"|missing \d+ required positional arguments?: '(\w+)'|takes (?:from \d+ to )?(\d{1,3}) positional)"
+)
 
 
 def read(hit: Hit) -> Lost | None:
     frames = [(frame.path, frame.code) for frame in hit.frames.frames[-_MOST_FRAMES:]]
     missing, message = hit.frames.missing, hit.frames.message
+    is_a_keyword_of_a_package = hit.name == "name-not-in-this-version" and missing and missing.kind == "keyword"
+    if hit.name in _OF_A_MISFIT or is_a_keyword_of_a_package:
+        misfit = _misfit(hit) if hit.frames.in_own_code else None
+        return Lost(frames, misfit=misfit) if misfit else None
     if not missing:
         path = _QUOTED_PATH.search(message) if "FileNotFoundError" in message or "No such file" in message else None
         was_read = path and not hit.frames.are_at(_NOT_READING)
@@ -36,3 +46,12 @@ def read(hit: Hit) -> Lost | None:
         file = _MODULES_FILE.search(message)
         return Lost(frames, module=missing.owner, name=missing.name, module_path=file[1] if file else "")
     return None
+
+
+def _misfit(hit: Hit) -> Misfit | None:
+    if call := _CALL.search(hit.frames.message):
+        owner, function, refused, left_out, most = call.groups(default="")
+        return Misfit(hit.frames.calling.code, owner, function, refused, left_out, int(most) if most else None)
+    missing = hit.frames.missing
+    is_of_a_class = missing and missing.kind == "attribute" and missing.owner.isidentifier()
+    return Misfit(hit.frames.calling.code, missing.owner, attribute=missing.name) if missing and is_of_a_class else None

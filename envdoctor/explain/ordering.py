@@ -50,7 +50,7 @@ def _with_the_lack_of_a_wheel(causes: tuple[str, ...], hit: Hit, is_outgrown: bo
     if causes and known.causes[causes[0]].layer in ("system", "memory"):
         return causes
     names_no_cause = not hit.signature or (hit.signature.catch_all and hit.signature.is_general)
-    is_plain = bool(known.distribution((hit.frames.building or "").lower())) and not hit.frames.libraries
+    is_plain = known.is_published(hit.frames.building or "") and not hit.frames.libraries
     return ("release-has-no-wheel", *causes) if is_outgrown or (names_no_cause and is_plain) else causes
 
 

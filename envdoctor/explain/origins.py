@@ -1,4 +1,5 @@
-"""The earlier failures that an error is known to follow from: a kernel's assertion, or a step of the job's script."""
+"""What an error is known to follow from: a kernel's assertion, a step of the job's script, or the
+scheduler's ending of the job."""
 
 import re
 
@@ -10,6 +11,7 @@ from .search import MESSAGE_ROWS
 _KERNEL_ASSERTION = "kernel-assertion"
 #: After that, any call to CUDA may raise one of these, with a message about something else.
 _RAISED_AFTER_AN_ASSERTION = ("RuntimeError", "AcceleratorError", "OutOfMemoryError", "DistBackendError")
+_INTERRUPTED = "interrupted"
 _INSTALLING = re.compile(r"setup\.py|pip3? install|No matching distribution|satisfies the requirement")
 _IN_AN_ENVIRONMENT = re.compile(r"env.{0,200}site-packages")
 _MODULE_WITHOUT_PYTHON = re.compile(r"""(?i)["'](?:cuda|cudnn|gcc|nccl)""")
@@ -23,6 +25,25 @@ def assertion_behind(hit: Hit, serious: list[Hit]) -> Hit | None:
     if row is None or row > hit.raised.row + MESSAGE_ROWS:
         return None
     return next(each for each in serious if each.row == row)
+
+
+def sender_of_a_signal(hit: Hit, hits: list[Hit]) -> Hit | None:
+    """Slurm gives its reason above the signal, and LSF below it. A job that is over a limit is also cancelled."""
+    if not hit.signature or not (hit.signature.is_a_signal or hit.signature.sends_a_signal):
+        return None
+    senders = [each for each in hits if each.signature and each.signature.sends_a_signal]
+    if hit.causes:  # a job may hang after the kernel has killed one of its processes, and be cancelled later
+        senders = [each for each in senders if each.row <= hit.row]
+    return min(senders, key=lambda each: (each.own_level, each.signature and each.signature.catch_all), default=None)
+
+
+def interrupt_around(hit: Hit, hits: list[Hit]) -> Hit | None:
+    """Ctrl-C may come while code is handling an error that it expected."""
+    interrupts = [each for each in hits if each.name == _INTERRUPTED and each.has_frames]
+    if not interrupts or not hit.raised or not hit.raised.handled or hit.level == "error":
+        return None
+    chain = (each.raised for each in hits if each.raised and hit.row <= each.row < interrupts[0].row)
+    return interrupts[0] if all(each.handled or each is interrupts[0].raised for each in chain) else None
 
 
 def failed_activation_before(hit: Hit, serious: list[Hit]) -> Hit | None:

@@ -100,7 +100,7 @@ def _printed_lines(pasted: str) -> Iterator[str]:
     if field := _MESSAGE_FIELD.fullmatch(pasted):
         yield field[1]
         return
-    quoted = _QUOTED.search(pasted)
+    quoted = None if lines.is_noise(pasted) else _QUOTED.search(pasted)
     if quoted and not pasted[0].isspace() and lines.introduces_a_quotation(pasted[: quoted.start()]):
         yield from _LOST_LINE_END.split(quoted[2].rstrip("`"))
         if len(quoted[0]) >= len(pasted.rstrip(" .,")):

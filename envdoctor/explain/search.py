@@ -73,6 +73,8 @@ class Hits:
         signature = self._known.signatures[name]
         if signature.only_if and not re.search(signature.only_if, self._log.rows[match.row].raw):
             return None
+        if signature.unless_below and self._log.has_below(match.row, signature.unless_below):
+            return None
         if signature.only_with and not any(self._log.has(Phrase(each)) for each in signature.only_with):
             return None
         raised = self._raised_around(match.row)

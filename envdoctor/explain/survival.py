@@ -16,12 +16,24 @@ _WILL_GO_ON = re.compile(r"(?i)skip|retry|attempt \d|disabl|continuing|fall(?:in
 _GOES_ON = re.compile(r"\b(?:Ignoring|Falling back|Retrying|Continuing|Proceeding)\b")
 #: The line itself tells of the end of a process.
 _ENDED = re.compile(r"(?i)kill|core dumped|segmentation|abort|terminat|cancel|exit")
+#: More rows of progress than this are not what a dying program had left in its buffer.
+_MOST_BUFFERED = 300
 
 
 def was_ignored(raised: Raised, log: Log) -> bool:
     is_a_finalizer = bool(raised.frames) and raised.frames[0].function == "_run_finalizers"
     is_logged_as_a_warning = bool(raised.frames) and lines.is_logged_as_a_warning(log.rows[raised.row].raw[: raised.at])
     return is_a_finalizer or is_logged_as_a_warning or bool(_IGNORED.search(_above(raised, log)))
+
+
+def is_only_a_warning(hit: Hit, log: Log) -> bool:
+    """The other hits of that level tell that something failed, and not why."""
+    if hit.raised and hit.raised.row == hit.row and hit.has_frames:
+        return was_ignored(hit.raised, log)
+    row = log.rows[hit.row].raw
+    if hit.signature and hit.signature.level == "warning":
+        return not hit.signature.catch_all and not lines.is_exception(log.rows[hit.row].text)
+    return lines.is_mild(row[: hit.at], row[hit.at :])
 
 
 def was_announced(hit: Hit, log: Log) -> bool:
@@ -43,6 +55,8 @@ def was_outlived(hit: Hit, log: Log) -> bool:
     last_row = max(hit.row, hit.raised.tellings[-1][-1] if hit.raised else 0)
     if not log.shows_progress(last_row, len(log.rows)):
         return False
+    if log.progress_below(last_row) > _MOST_BUFFERED:
+        return True
     may_be_fatal = not was_announced(hit, log) or _ENDED.search(log.rows[hit.row].raw)
     return not may_be_fatal or lines.tells_of_success(log.rows[-1].text)
 

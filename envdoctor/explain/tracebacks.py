@@ -21,6 +21,7 @@ _FUNCTION = re.compile(r"(?:\d,?|\.pyx?|>) in (?:\w{1,80}\.)?(<module>|\w{1,80})
 _EXCEPTION_FURTHER_ON = re.compile(
     r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception)(?:: | ?[:\N{FULLWIDTH COLON}] ?(?=[^\s\d:]))", re.ASCII
 )
+_BARE_CLASS = re.compile(r"(?:[a-z_]\w*\.)+[A-Z][a-z]\w*", re.ASCII)
 _MARKED = re.compile(r"(?m)^(?:-{0,9}>|❱) ?\d+[ │]+(.*)")
 _STATEMENT = re.compile(r"(?:assert|import|return)\b|from [\w.]+ import |[\w.]+(?:[(\[]|(?:, [\w.]+)* = )")
 _OF_WHAT_WAS_NEVER_SET = ("NameError", "UnboundLocalError", "AttributeError: 'NoneType'")
@@ -129,7 +130,10 @@ def exceptions(log: Log) -> list[Raised]:
             code = log.between(number + 1, number + 2)
             frames.append(Frame(_in_full(path, frames), code, function[1] if function else "", line[1] if line else ""))
             last_frame_row = number
-        if (at := _exception_at(row.raw, text, margin if frames else None)) is not None:
+        at = _exception_at(row.raw, text, margin if frames else None)
+        if at is None and frames and not row.raw[0].isspace() and _has_another_name(text, log.rows[first_row].text):
+            at = max(0, row.raw.find(text))
+        if at is not None:
             _mark_last(frames, log, last_frame_row, number)
             told = lines.without_prefixes(row.raw[at:])
             if latest and told.startswith(_OF_WHAT_WAS_NEVER_SET) and _ended_a_long_block(latest):
@@ -166,6 +170,12 @@ def _mark_last(frames: list[Frame], log: Log, start: int, end: int) -> None:
     """IPython and rich print several rows below a frame, and mark the one that was running."""
     if frames and (marked := _MARKED.search(log.between(start + 1, end))):
         frames[-1] = frames[-1]._replace(code=marked[1].strip())
+
+
+def _has_another_name(text: str, header: str) -> bool:
+    """Whether it is an exception whose name does not end as usual. IPython also gives the name in the header."""
+    name = text.partition(":")[0]
+    return bool(_BARE_CLASS.fullmatch(text)) or (": " in text and header.startswith(f"{name}  "))
 
 
 def _exception_at(raw: str, text: str, margin: int | None) -> int | None:

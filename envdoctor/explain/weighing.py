@@ -16,7 +16,10 @@ from .setting import THIS_PLATFORM
 
 _STATES = ("confirmed", "possible", "ruled-out")
 _INFERRED = "Inferred from the message and the frames: this is not an error that envdoctor knows."
-_SURVIVED = "The job went on after this error, and the log does not show that it failed."
+_IF_NOT_FATAL = {
+    "survived": "The job went on after this error, and the log does not show that it failed.",
+    "warning": "No error was found in this log, only a warning.",
+}
 _IN_THE_FILES = "seen in the files of this machine"
 #: The causes that may come of taking packages from two places.
 _FROM_A_MIXTURE = re.compile(r"package-versions|extension-other-\w+|\w+-numpy|torch-too-old|torch-damaged")
@@ -39,8 +42,8 @@ def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None 
     if sighting and error:
         causes, error = _after_a_sighting(sighting, diagnosis, check, causes, error.fix), replace(error, fix="")
     mistake = adviser.words(reading.says) if reading else ""
-    survived = _SURVIVED if diagnosis.was_survived and error else ""
-    sentences = survived, _headline(diagnosis, causes, mistake), _what_was_checked(diagnosis, causes, check)
+    not_fatal = _IF_NOT_FATAL.get(error.level, "") if error else ""
+    sentences = not_fatal, _headline(diagnosis, causes, mistake), _what_was_checked(diagnosis, causes, check)
     return replace(
         check or Report(verdict="incomplete"),
         command="explain",
@@ -53,7 +56,8 @@ def weigh(diagnosis: Diagnosis, check: Report | None, sighting: Sighting | None 
 def _may_be_a_bug(diagnosis: Diagnosis, message: str) -> bool:
     """Not where the library's own signature knows better, nor where torch refuses the tensors that it was given."""
     signature = catalog.load().signatures[diagnosis.signature] if diagnosis.signature else None
-    return bool(signature and signature.level == "vague" and signature.is_general) and "RuntimeError" not in message
+    is_a_refusal = signature and signature.level == "vague" and signature.is_general
+    return bool(is_a_refusal) and not re.search("RuntimeError|KeyboardInterrupt", message)
 
 
 def _what_was_checked(diagnosis: Diagnosis, causes: list[Cause], check: Report | None) -> str:
@@ -158,7 +162,7 @@ def _headline(diagnosis: Diagnosis, causes: list[Cause], mistake: str) -> str:
     if diagnosis.is_empty:
         return "The log is empty. Give a file, as in `envdoctor explain job.log`, or pipe the output in with `2>&1 |`."
     if not diagnosis.error:
-        return "No error was found in this log."
+        return "No error was found in this log. If the job failed, its errors may have gone to another file."
     if not causes and diagnosis.is_ordinary:
         return f"{mistake} This is an ordinary Python error, with no sign of the machine or the install.".strip()
     if not causes:

@@ -11,7 +11,7 @@ from ..model.machine import Gpu, GpuMemory, System
 from ..model.packages import Binary, Blame, Inventory
 from ..model.project import Project
 from ..model.toolkit import Toolkit
-from ..model.whereabouts import Lost, Sighting
+from ..model.whereabouts import Lost, Misfit, Sighting
 from ..probes.worker.results import Survey
 
 
@@ -62,7 +62,8 @@ def read_project(survey: Survey, path: str) -> Project:
 def find_whereabouts(survey: Survey, lost: Lost, folder: str) -> Sighting | None:
     from . import whereabouts
 
-    return whereabouts.find(Survey(*survey), Lost(*lost), folder)
+    lost = Lost(*lost)
+    return whereabouts.find(Survey(*survey), lost._replace(misfit=lost.misfit and Misfit(*lost.misfit)), folder)
 
 
 def inspect_install(survey: Survey, required: Sequence[str]) -> InstallState:

@@ -115,6 +115,10 @@ class Cause:
     upstream: str | None = None  # a known bug, fix or workaround
 
 
+#: An error that may have ended the job, one that the job went on after, or a warning in a log that has no error.
+LogLevel = Literal["error", "survived", "warning"]
+
+
 @frozen
 class LogError:
     """The first real error in a log."""
@@ -124,6 +128,8 @@ class LogError:
     library: str | None = None  # that was running or being built
     fix: str = ""  # the next step, where the error has no cause in the machine, the install or the data
     before: str = ""  # a complaint just above its traceback, with its line's number, which may be the reason
+    level: LogLevel = "error"
+    later: str = ""  # another traceback further down, with its line's number
 
 
 @frozen

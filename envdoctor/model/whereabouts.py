@@ -4,8 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 
+class Misfit(NamedTuple):
+    """A call that does not fit its function, or an attribute that an object lacks."""
+
+    statement: str  # the project's own line that failed
+    owner: str  # the class, where the message names it
+    function: str = ""
+    refused: str = ""  # a keyword that the function does not take
+    left_out: str = ""  # the first parameter that the call did not fill
+    most_positional: int | None = None  # that it takes, where the call gave more
+    attribute: str = ""
+
+
 class Lost(NamedTuple):
-    """A file, a module, or a name in a module. The fields of the others are empty."""
+    """A file, a module, a name in a module, or a misfit. The fields of the others are empty."""
 
     frames: Sequence[Sequence[str]]  # the path and the source line of each, the outermost first
     file: str = ""
@@ -15,6 +27,7 @@ class Lost(NamedTuple):
     is_module_missing: bool = False  # then `name` is what was to be imported from it
     is_published: bool = False  # the module's top level is the name of a well-known package
     ran_as_a_module: bool = False  # with `python -m`, so that the script's own folder was not on the path
+    misfit: Misfit | None = None
 
 
 class Sighting(NamedTuple):

@@ -1,10 +1,10 @@
-"""Looks on this machine for the module, the name or the file that a log's error says is missing. Nothing is run."""
+"""Looks on this machine for the module, the name, the definition or the file that an error is about. Nothing is run."""
 
 import os
 
 from ...model.whereabouts import Lost, Sighting
 from ...probes.worker.results import Survey
-from . import builds, modules, names, paths
+from . import builds, definitions, modules, names, paths
 from .clone import Clone, has_line
 
 
@@ -13,6 +13,8 @@ def find(survey: Survey, lost: Lost, folder: str) -> Sighting | None:
     if not any(has_line(path, code, folder) for path, code in lost.frames):
         return None
     clone = Clone.of(lost, folder)
+    if lost.misfit:
+        return definitions.find(lost.misfit, clone, survey) if clone else None
     if not lost.module:
         return paths.find(lost.file, clone, folder)
     if not clone:

@@ -18,6 +18,8 @@ _MOST_INPUTS = 20
 
 ASIDES = "Also found here, with no tie to this error (`envdoctor check` has the fixes):"
 JUST_BEFORE = "Just before it, on"
+FURTHER_DOWN = "Another error follows, on"
+LOG_HEADINGS = {"error": "First error", "survived": "First error", "warning": "Warning"}
 
 
 def findings_once(report: Report) -> list[Finding]:

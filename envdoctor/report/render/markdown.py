@@ -88,9 +88,12 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"### envdoctor {report.command}{verdict}\n\n{prose(report.headline)}"
     if report.error:
         where = f", in {prose(report.error.library)}" if report.error.library else ""
-        yield f"First error, on line {report.error.line}{where}:\n{fenced([report.error.text])}"
+        heading = common.LOG_HEADINGS[report.error.level]
+        yield f"{heading}, on line {report.error.line}{where}:\n{fenced([report.error.text])}"
         if report.error.before:
             yield f"{common.JUST_BEFORE}\n{fenced([report.error.before])}"
+        if report.error.later:
+            yield f"{common.FURTHER_DOWN}\n{fenced([report.error.later])}"
         yield fenced(["Next:", report.error.fix] if report.error.fix else [])
     for cause in report.causes:
         yield from _item(cause.state, cause)

@@ -28,10 +28,12 @@ def _asides(page: Page, report: Report) -> Iterator[str]:
 def _log_error(page: Page, report: Report) -> Iterator[str]:
     if report.error:
         where = f", in {report.error.library}" if report.error.library else ""
-        yield page.paint(f"First error (line {report.error.line}{where})", "bold")
+        yield page.paint(f"{common.LOG_HEADINGS[report.error.level]} (line {report.error.line}{where})", "bold")
         yield from page.wrap(report.error.text, "  ")
         if report.error.before:
             yield from page.wrap(f"{common.JUST_BEFORE} {report.error.before}", "  ")
+        if report.error.later:
+            yield from page.wrap(f"{common.FURTHER_DOWN} {report.error.later}", "  ", style="dim")
         yield from page.fix(report.error.fix, "  Next:")
 
 

@@ -1,0 +1,177 @@
+"""How a job ended: by its scheduler, by a signal, with only a warning, or not at all. The logs are written for these tests."""
+
+import pytest
+
+from envdoctor.explain.weighing import weigh
+from envdoctor.report import display
+
+from .explain_logs import diagnosed, trace
+
+TRAINING = "Epoch 1, loss 0.52\n"
+CANCELLED = "slurmstepd: error: *** JOB 12 ON gpu1 CANCELLED AT 2024-01-01T00:00:00 ***\n"
+OUT_OF_TIME = CANCELLED.replace(" ***\n", " DUE TO TIME LIMIT ***\n")
+KILLED = "slurm_script: line 9: 4121 Killed                  python train.py\n"
+NO_SCATTER = "typing.py:86: UserWarning: An issue occurred while importing 'torch-scatter'. Disabling its usage.\n"
+
+
+def seff(state):
+    entries = ["Nodes", "Cores per node", "CPU Utilized", "CPU Efficiency", "Job Wall-clock time", "Memory Utilized"]
+    rest = "".join(f"{name}: 1\n" for name in [*entries, "Memory Efficiency", "Billed project", "Partition", "Energy"])
+    return f"\nJOB STATISTICS\n==============\nJob ID: 12\nCluster: a\nUser/Group: b/b\nState: {state}\n{rest}"
+
+
+def lsf(ending):
+    return (
+        f"{'-' * 60}\nSender: LSF System <lsfadmin@n1>\nSubject: Job 12: <a> in cluster <b> Exited\n\n"
+        f'# LSBATCH: User input\npython train.py || echo "ValueError: training failed"\n\n{ending}\n\n'
+        "Resource usage summary:\n\n    CPU time : 1 sec.\n\nThe output (if any) is above this job summary.\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "summary", ["", seff("COMPLETED (exit code 0)"), seff("RUNNING"), lsf("Successfully completed.")]
+)
+@pytest.mark.parametrize(
+    "log", [TRAINING, TRAINING + "FATAL: the widget gave up\n", TRAINING + NO_SCATTER, trace("KeyError: 'a'")]
+)
+def test_a_schedulers_summary_changes_nothing(log, summary):
+    assert diagnosed(log + summary).error == diagnosed(log).error
+
+
+@pytest.mark.parametrize("summary", [seff("FAILED (exit code 1)"), lsf("Exited with exit code 1.")])
+def test_a_failed_job_with_no_error_in_this_file_is_sent_to_the_other(summary):
+    assert "another file" in weigh(diagnosed(TRAINING + summary), None).error.fix
+    assert diagnosed(trace("KeyError: 'a'") + summary).error.text == "KeyError: 'a'"
+    assert diagnosed(TRAINING + "FATAL: the widget gave up\n" + summary).error.text == "FATAL: the widget gave up"
+    assert diagnosed(NO_SCATTER + TRAINING + summary).signature == "job-failed-and-does-not-say-why"
+
+
+def test_a_scripts_own_job_id_is_no_summary():
+    assert diagnosed("Job ID: 12\nNode: n1\nReason: failed to start\n").error.line == 3
+
+
+@pytest.mark.parametrize(
+    ("log", "signature"),
+    [
+        (seff("TIMEOUT (exit code 0)"), "time-limit"),
+        (seff("OUT_OF_MEMORY (exit code 0)"), "memory-limit"),
+        (trace("KeyboardInterrupt") + "User defined signal 2\n" + lsf("TERM_RUNLIMIT: job killed.\nExited with exit code 140."), "time-limit"),
+        (trace("KeyboardInterrupt") + lsf("TERM_OWNER: job killed by owner.\nExited with exit code 130."), "job-cancelled"),
+        (trace("KeyboardInterrupt") + lsf("TERM_MEMLIMIT: job killed.\nExited with exit code 130."), "memory-limit"),
+        (OUT_OF_TIME + trace("torch.distributed.elastic.multiprocessing.api.SignalException: Process 1 got signal: 15"), "time-limit"),
+        (trace("torch.distributed.elastic.multiprocessing.api.SignalException: Process 1 got signal: 15") + OUT_OF_TIME, "time-limit"),
+        (CANCELLED + "srun: error: n1: task 0: Killed\n", "job-cancelled"),
+        (KILLED + OUT_OF_TIME, "killed"),
+        (trace("KeyError: 'a'") + OUT_OF_TIME, "key-missing"),
+        ("Terminated\n", "terminated"),
+    ],
+)  # fmt: skip
+def test_the_schedulers_reason_counts_for_more_than_its_signal(log, signature):
+    assert diagnosed(TRAINING + log).signature == signature
+
+
+def test_each_scheduler_gets_its_own_option():
+    for line, option in (
+        ("TERM_RUNLIMIT: job killed.", "#BSUB"),
+        ("PBS: job killed: walltime 9", "#PBS"),
+        (OUT_OF_TIME, "#SBATCH"),
+    ):
+        assert option in weigh(diagnosed(line), None).error.fix
+
+
+def test_ctrl_c_is_not_laid_to_the_error_that_was_being_handled():
+    handling = "\nDuring handling of the above exception, another exception occurred:\n\n"
+    tried = trace("TypeError: read() got an unexpected keyword argument 'buffering'")
+    assert diagnosed(tried + handling + trace("KeyboardInterrupt")).signature == "interrupted"
+    real = trace("RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB")
+    assert diagnosed(real + handling + trace("KeyboardInterrupt")).signature == "gpu-memory"
+
+
+def test_ctrl_c_is_no_bug_of_the_package_that_was_running():
+    report = weigh(diagnosed(trace("KeyboardInterrupt", "timm/a.py")), None)
+    assert "upgrade" not in report.error.fix and "ordinary" not in report.headline
+
+
+@pytest.mark.parametrize(
+    ("log", "level"),
+    [
+        (NO_SCATTER + TRAINING, "warning"),
+        ("No CUDA runtime is found, using CUDA_HOME='/usr/local/cuda'\n", "warning"),
+        ("ERROR: pip's dependency resolver does not currently take into account all the packages that are installed.\n"
+         "a 1.0 requires b<2, but you have b 2.0 which is incompatible.\nSuccessfully installed b-2.0\n", "warning"),
+        (NO_SCATTER + "  warnings.warn(\nFATAL: the widget gave up\n", "error"),
+        (NO_SCATTER + "ERROR: Failed building wheel for widgets\n", "error"),
+        (trace("KeyError: 'a'") + TRAINING * 20, "error"),
+        (trace("KeyError: 'a'") + TRAINING * 400, "survived"),
+    ],
+)  # fmt: skip
+def test_a_warning_is_not_called_an_error(log, level):
+    report = weigh(diagnosed(log), None)
+    assert report.error.level == level
+    for shown in (display.as_text(report), display.as_markdown(report)):
+        assert ("First error" not in shown) == ("only a warning" in " ".join(shown.split())) == (level == "warning")
+
+
+def test_an_unknown_failure_at_the_end_counts_for_more_than_a_warning_far_above():
+    log = NO_SCATTER + "reading\n" * 30 + "FATAL: the widget gave up\n"
+    assert diagnosed(log).error.text == "FATAL: the widget gave up"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Median Error: 2.0deg, 3.6cm",
+        "| Critical XID Errors | 0 |",
+        "verbose: False, log level: Level.ERROR",
+        "    com.apple.quicktime.location.ISO6709: +59.9",
+        "n1:1:1 [0] NCCL INFO NET/Plugin: Plugin load returned 2 : libnccl-net.so: cannot open shared object file",
+        "slurmstepd: error: Unable to move pid 4121 to init root cgroup (null)",
+        "CondaError: Run 'conda init' before 'conda deactivate'",
+        "mkdir: cannot create directory 'data': File exists",
+        "If you get `CUDA error: invalid device function` errors, the above might be the cause",
+    ],
+)
+def test_a_harmless_last_line_is_no_error(line):
+    assert diagnosed(TRAINING + line).error is None
+
+
+@pytest.mark.parametrize(
+    ("log", "line"),
+    [
+        (TRAINING + "Epoch 2, loss nan\nEpoch 3, loss nan\n", 2),
+        (TRAINING + "Epoch 2, loss nan\n" + TRAINING + "Epoch 4, loss nan\n", 4),
+        ("Epoch 0, loss nan\n" + TRAINING, None),
+        ("Epoch 0:   0%|    | 0/50 [00:00<?, ?it/s, loss=nan]\n", None),
+        ("Epoch 0, loss 0.52, val_loss nan\n", None),
+    ],
+)
+def test_a_loss_that_stays_nan_is_an_error(log, line):
+    found = diagnosed(log)
+    assert (found.error and found.error.line, found.causes) == (line, ("invalid-values",) if line else ())
+
+
+@pytest.mark.parametrize(
+    ("log", "text"),
+    [
+        (trace("_queue.Empty"), "_queue.Empty"),
+        ("error          Traceback (most recent call last)\n<ipython-input-1-a> in <module>\n----> 1 read(x)\n\nerror: bad header\n", "error: bad header"),
+    ],
+)  # fmt: skip
+def test_an_exception_may_have_any_name(log, text):
+    found = diagnosed("ERROR: Directory '.' is not installable.\n" + TRAINING + log)
+    assert found.error.text == text
+
+
+@pytest.mark.parametrize(
+    ("below", "later"),
+    [
+        (trace("ModuleNotFoundError: No module named 'yaml'"), "ModuleNotFoundError: No module named 'yaml'"),
+        (trace("KeyError: 'a'"), ""),
+        ("\nDuring handling of the above exception, another exception occurred:\n\n" + trace("ValueError: no a"), ""),
+        (trace("torch.distributed.elastic.multiprocessing.errors.ChildFailedError:"), ""),
+    ],
+)
+def test_another_traceback_further_down_is_quoted(below, later):
+    report = weigh(diagnosed(trace("KeyError: 'a'") + below), None)
+    assert report.error.later.partition(": ")[2] == later
+    assert later in display.as_text(report) and later in display.as_markdown(report)
