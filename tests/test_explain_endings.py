@@ -175,3 +175,16 @@ def test_another_traceback_further_down_is_quoted(below, later):
     report = weigh(diagnosed(trace("KeyError: 'a'") + below), None)
     assert report.error.later.partition(": ")[2] == later
     assert later in display.as_text(report) and later in display.as_markdown(report)
+
+
+@pytest.mark.parametrize(
+    ("log", "signature"),
+    [
+        ("Building wheel for fastops (setup.py) ... \nKilled\n", "killed-while-compiling"),
+        ("Building wheel for fastops (setup.py) ... done\n" + TRAINING + "Killed\n", "killed"),
+        ("Epoch 1, train loss 0.52\n" + trace("RuntimeError: CUDA error: device-side assert triggered"), "device-side-assert"),
+        ('multiprocessing.pool.RemoteTraceback: \n"""\n' + trace("ZeroDivisionError: division by zero"), "division-by-zero"),
+    ],
+)  # fmt: skip
+def test_what_went_well_earlier_does_not_colour_the_error(log, signature):
+    assert diagnosed(log).signature == signature

@@ -85,7 +85,7 @@ _LACKS_SOMETHING = re.compile(
 _GOES_ON = re.compile(r":$|\.(?:cu|cc|cpp|h)[( :]\d+\)?$")
 _FROM_A_WORKER = re.compile(r"Caught \w+ in .{0,60}$")
 _PASSES_ON = re.compile(
-    r"ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException"
+    r"RemoteTraceback|ChildFailedError|CalledProcessError|ProcessRaisedException|ProcessExitedException|SignalException"
     r"|BackendCompilerFailed: backend=\S+ raised:$|See root cause above|look up to see its traceback"
 )
 

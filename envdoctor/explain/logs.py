@@ -15,6 +15,8 @@ from .rows import Row, rows_of
 _MOST_ROWS = 40_000
 #: Matches of one phrase that are looked at, should they all be harmless.
 MOST_TRIES = 20
+#: The same, for a phrase that only has to be somewhere.
+_MOST_LOOKS = 10_000
 #: A job that dies draws each of its open progress bars once more.
 _MOST_OPEN_BARS = 2
 
@@ -64,7 +66,12 @@ class Log:
         return self._words.among(book)
 
     def has(self, phrase: Phrase) -> bool:
-        return self._words.allows(phrase) and bool(phrase.pattern.search(self._lower))
+        """A phrase that begins with a letter begins a word."""
+        matches = (
+            itertools.islice(phrase.pattern.finditer(self._lower), _MOST_LOOKS) if self._words.allows(phrase) else ()
+        )
+        starts = (found.start() for found in matches)
+        return any(not at or not self._lower[at - 1 : at + 1].isalnum() for at in starts)
 
     def has_below(self, row: int, pattern: str) -> bool:
         return bool(re.compile(pattern).search(self.text, self._starts[row + 1]))
