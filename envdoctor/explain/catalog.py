@@ -112,7 +112,7 @@ class Signature:
     symptom: bool = False  # it is often an effect of something else: a warning may tell of what, and it is not ordinary
     reports_a_death: bool = False  # it says only that another process is gone, so any other traceback counts for more
     is_a_signal: bool = False  # it says that a process was stopped, and not by whom
-    sends_a_signal: bool = False  # a scheduler's reason for ending the job, which counts for more than the signal
+    sends_a_signal: bool = False  # the reason why the job was ended from outside, which counts for more than the signal
     skips_activation: bool = False  # a job script goes on after it, in another Python than was meant
     is_general: bool = True  # set by the place of its file
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Container
 
 from ..model.report import LogLevel
-from . import asides, consequences, lines, origins, survival
+from . import asides, consequences, lines, origins, runs, survival
 from .catalog import LEVELS
 from .hits import Hit
 from .logs import Log
@@ -33,7 +33,8 @@ class Choice:
                 return self._failure_at_the_end(survived)
             return self._first_among_warnings(hits)
         with_asides, serious = serious, asides.left_out(serious, self._log) or serious
-        first = self._first_of(serious)
+        serious = runs.of_the_last(serious, self._log)
+        first = self._limit_of_a_healthy_job(serious) or self._first_of(serious)
         first = origins.interrupt_around(first, with_asides) or first
         if sender := origins.sender_of_a_signal(first, hits):
             return sender
@@ -62,6 +63,17 @@ class Choice:
         failure = self._failure_at_the_end(range(self._log.last_progress))
         return next((hit for hit in self.hits.all if failure and hit.row == failure.row), failure)
 
+    def _limit_of_a_healthy_job(self, serious: list[Hit]) -> Hit | None:
+        """A job also reaches its time limit where one process has died, and the others wait for it."""
+        senders = [hit for hit in serious if hit.signature and hit.signature.sends_a_signal]
+        above = [hit for hit in serious if senders and hit.row < senders[0].row]
+        is_healthy = all(survival.left_every_process_alive(hit) and hit.level != "error" for hit in above)
+        return (
+            senders[0]
+            if senders and is_healthy and all(hit.causes[:1] != ("invalid-values",) for hit in above)
+            else None
+        )
+
     def _first_among_warnings(self, hits: list[Hit]) -> Hit:
         """Some of them tell that a build, a command or the job failed, and not why."""
         best_of_each_row = (next(alike) for _, alike in itertools.groupby(hits, key=lambda hit: hit.row))
@@ -89,7 +101,7 @@ class Choice:
         elif _is_a_summary(first):  # code that is compiled on first use prints the compiler's output after it
             told = (hit for hit in later if hit.signature and not _is_a_summary(hit))
             first = next((hit for hit in told if lines.is_a_tools_error(self._log.rows[hit.row].text)), first)
-        return self._fullest_telling(first, later)
+        return self._fullest_telling(_in_its_catchers_words(first, later), later)
 
     def _error_behind_a_summary(self, hit: Hit) -> Hit | None:
         """The first line that a tool marked as an error says more than "the build failed", even if it is unknown.
@@ -180,3 +192,14 @@ def _is_a_summary(hit: Hit) -> bool:
 
 def _says_little(hit: Hit) -> bool:
     return not hit.signature or hit.signature.symptom or hit.signature.catch_all
+
+
+def _in_its_catchers_words(hit: Hit, later: list[Hit]) -> Hit:
+    """An unknown error of Python's own library says less than what the code that expected it then raises."""
+    if hit.signature or not hit.raised or not hit.raised.handled or not hit.has_frames:
+        return hit
+    following = next((each for each in later if each.raised and each.has_frames and each.row == each.raised.row), None)
+    if not following or not following.raised or not hit.raised.frames[-1].is_standard_library:
+        return hit
+    raiser = following.raised.frames[-1]
+    return following if raiser.path == hit.raised.frames[0].path and raiser.code.startswith("raise ") else hit

@@ -123,7 +123,10 @@ def _is_a_complaint(row: Row) -> bool:
 
 
 def another_error(first: Hit, hits: list[Hit]) -> Hit | None:
-    """The last traceback of the log, unless it only repeats the first error or passes it on."""
+    """What ended the job from outside, or else its last traceback, unless that only repeats or passes on the first."""
+    senders = [hit for hit in hits if hit.signature and hit.signature.sends_a_signal and hit.level != "warning"]
+    if senders and senders[-1].row > first.row and not (first.signature and first.signature.sends_a_signal):
+        return senders[-1]
     raised = {hit.row: hit for hit in reversed(hits) if hit.raised and hit.has_frames and hit.row == hit.raised.row}
     own = [hit for hit in raised.values() if hit.level != "warning" and not _may_be_of_another_process(hit)]
     if not own or own[0].row <= first.row or any(map(_OF_A_BUILD.search, own[0].frames.paths)):

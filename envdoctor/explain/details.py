@@ -4,7 +4,7 @@ import re
 
 from ..model.secrets import shorten
 from ..model.units import listing, numbers
-from . import changes, headers, lines, names, pythons, shapes
+from . import changes, headers, lines, names, pythons, shapes, sizes
 from .catalog import Catalog, Change
 from .hits import Hit
 from .logs import Log
@@ -13,6 +13,8 @@ from .setting import version_shown, without_examples
 
 #: A signature's `reads` also looks at this many rows before the message.
 _ROWS_BEFORE = 60
+#: Rows of progress that show a job to have got well under way.
+_MANY_STEPS = 100
 _ADVICE = re.compile(
     r"(?:(?<=[.,:!;] )|(?<=[.!]  ))"
     r"(?:[Pp]lease(?! report| open| file)|Try|Consider|Make sure|Set|Specify|Use|Pass|Run|Call"
@@ -65,6 +67,9 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
     }
     if (package := details.get("package")) and not known.is_published(package):
         details["not_a_known_package"] = ""
+    if "out-of-memory" in hit.causes:
+        details |= sizes.read(log.between(hit.row, hit.row + 3))
+        details["after_many_steps"] = "" if log.progress_above(hit.row) > _MANY_STEPS else None
     if suggestion := _SUGGESTION.search(frames.message):
         details["suggested"] = suggestion[1]
     if listed := details.get("listed"):

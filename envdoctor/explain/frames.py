@@ -26,9 +26,24 @@ _SOURCE_LINE = re.compile(r"(?!File |raise |\w*(?:Error|Exception))[A-Za-z_]")
 _BELOW_THE_ROOT = re.compile(
     r"(?:^(?:\./)?\w[\w-]*|[/\\](?:tools|scripts?|examples?|demos?|tests?|apps|experiments|benchmarks?))[/\\][\w-]+\.py$"
 )
+#: Any code may have asked for that module or package, so a library that is named nearby has no part in it.
+_NAMES_ITS_SUBJECT = re.compile(r"No module named|satisfies the requirement|No matching distribution")
 _LONGEST_STATEMENT = 120
 #: These run other people's code, or raise on its behalf.
-_GO_BETWEENS = {"torch", "pip", "setuptools", "_distutils_hack", "pkg_resources", "wheel", "numpy", "IPython", "Cython"}
+_GO_BETWEENS = {
+    "torch",
+    "pip",
+    "setuptools",
+    "_distutils_hack",
+    "pkg_resources",
+    "wheel",
+    "numpy",
+    "IPython",
+    "Cython",
+    "tqdm",
+}
+#: A decorator's line, which is not to blame for the arguments.
+_HANDS_ON = re.compile(r"return [\w.]+\((?:self, )?\*args, \*\*kwargs\)$")
 
 
 class Frames:
@@ -65,8 +80,8 @@ class Frames:
         for frame in reversed(self.frames[-60:]):
             found += self.named_in(frame.path) if re.search(r"[/\\]", frame.path) else []
         found += self.named_in(self.building or "")
-        if not found and not self.frames and "No module named" in self.message:
-            return []  # any code may have imported it
+        if not found and not self.frames and _NAMES_ITS_SUBJECT.search(self.message):
+            return []
         if not found:
             found = self.named_in(self.frames[-1].code if self.frames else _LISTED.sub("", self._around))
         return list(dict.fromkeys(found))
@@ -119,7 +134,10 @@ class Frames:
     def _calling_frame(self) -> Frame | None:
         """The innermost that is not a go-between's, nor in the module that the message finds fault with."""
         passed_over = _GO_BETWEENS | {self.provider}
-        return next((frame for frame in reversed(self.frames) if frame.package not in passed_over), None)
+        frames = self.frames
+        if "() " in self.message and "TypeError" in self.message:
+            frames = [frame for frame in frames if not _HANDS_ON.match(frame.code)] or frames
+        return next((frame for frame in reversed(frames) if frame.package not in passed_over), None)
 
     @property
     def calling(self) -> Frame:
@@ -152,6 +170,7 @@ class Frames:
     def statement(self) -> str | None:
         """The source line of that frame, where the traceback shows a whole one."""
         code = self._calling_frame.code if self._calling_frame else self._raising
+        code += "...)" if code.endswith("(") and code.count("(") == code.count(")") + 1 else ""
         is_whole = code.count("(") == code.count(")") and _SOURCE_LINE.match(code)
         return code if is_whole and len(code) <= _LONGEST_STATEMENT else None
 

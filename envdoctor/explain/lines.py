@@ -19,7 +19,7 @@ _PREFIXES = (
 _PREFIX = re.compile(rf"\s*(?:(?:{'|'.join(_PREFIXES)})\s*){{0,8}}")
 #: A line of source code in a traceback, which may well quote an error's text.
 _CODE = re.compile(
-    r"(?:-*>|❱)?\s*\d+[\s│]{2}|-+> ?\d+\s"
+    r"(?:-*>|❱)?\s*\d+[\s│]{2}|-+> ?\d+\s|\d+ (?=assert |raise )"
     r"""|(?:if|elif|except|raise|assert|return|print|warnings\.warn|#(?!\s?error))[\s(]|f?["']"""
 )
 #: gcc and clang quote the source under each warning and error, behind its line's number.
@@ -28,10 +28,12 @@ _COMMENT = re.compile(r"\s# ")
 _RAISED = re.compile(r"\w(?:Error|Exception): |NCCL WARN")
 _MILD_WORDS = re.compile(
     r"(?i)warn|\binfo\b|retry|skipping|falling back|(?<!not )(?<!un)(?<!ir)recover(?! this GPU)|(?<!_)ignor"
-    r"|nvidia-smi: .{0,80}not found|will be disabled|fall back"
+    r"|nvidia-smi: .{0,80}not found|will be disabled|fall back|defaulting to"
 )
 #: As glog, c10d, TensorFlow and Python's logging mark them.
 _MARK_OF_A_WARNING = re.compile(r"(?:^|[\[\s])W(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[WARN|[|-] WARNING +[|-]")
+_OF_PYTHONS_WARNINGS = re.compile(r":\d+: \w{0,60}Warning: ")
+_SOURCE_OF_A_WARNING = re.compile(r"  (?!File )\S")
 _MARK_OF_A_NOTE = re.compile(r"(?:^|[\[\s])I(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[INFO")
 #: Words that a person writes around a pasted error, and no program does.
 _REMARK = re.compile(r"(?:^|[\s,])(?:I|[Ii]'(?:m|ve)|[Mm]y|[Ww]e (?:got|get|tried))\s[a-z]")
@@ -42,7 +44,9 @@ _NOISE = re.compile(
     r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile|Could not collect$"
     r"|NCCL INFO .{0,60}[Pp]lugin|slurmstepd: error: .{0,100}(?:cgroup\.procs|root cgroup|unlocking cgroup)"
     rf"|{_DEACTIVATION}"
-    r"|mkdir: .{0,300}File exists|pip's dependency resolver does not|If you get .{0,80} errors"
+    r"|mkdir: .{0,300}File exists|^ipython \S+ requires jedi"
+    r"|pip's dependency resolver does not|If you (?:get|are running) .{0,80}(?:errors|of memory)"
+    r"|Can't uninstall .{0,100}No files were found|^ALSA lib |UserWarning: Plan failed with a cudnnException"
 )
 _EXCEPTION = re.compile(
     r"[\w.]*(?:Error|Exception|Interrupt|Iteration|NotFound)(?: ?:.*)?"
@@ -52,7 +56,7 @@ _EXCEPTION = re.compile(
 _FAILURE = re.compile(
     r"(?i)(?<!\bno )(?<!\b0 )(?<!without )(?<!-Wno-)(?<!squared )(?<!absolute )(?<!level\.)"
     r"\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)"
-    r"(?![\w/-]|\.[a-z])"
+    r"(?![\w/@-]|\.[a-z])"
     r"(?!\s*[:=]?\s*(?:[\d.]+(?:[\s,%]|$)|\d+\.\d+[a-z°])|\s(?:rate|count)|\s\w{1,30}[:=] ?0\b)"
     r"|make(?:\[\d+\])?: \*\*\* |\*\*\* .{0,200}Error \d|(?:(?:terminated|killed) (?:by|with)|sending) signal"
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
@@ -124,6 +128,15 @@ def is_mild(before: str, rest: str) -> bool:
 
 def is_logged_as_a_warning(prefix: str) -> bool:
     return bool(_MARK_OF_A_WARNING.search(prefix))
+
+
+def begins_a_warning(line: str) -> bool:
+    return "Warning: " in line and bool(_OF_PYTHONS_WARNINGS.search(line))
+
+
+def is_a_warnings_source(line: str) -> bool:
+    """Python ends a warning with the line that issued it, indented by two spaces."""
+    return bool(_SOURCE_OF_A_WARNING.match(line))
 
 
 def shows_progress(text: str) -> bool:

@@ -51,9 +51,12 @@ class Log:
         """Its row, or 0."""
         return max(self._rows_of_progress, default=0)
 
-    def progress_below(self, row: int) -> int:
+    def progress_above(self, row: int) -> int:
         """How many rows show it."""
-        return len(self._rows_of_progress) - bisect.bisect_right(self._rows_of_progress, row)
+        return bisect.bisect_right(self._rows_of_progress, row)
+
+    def progress_below(self, row: int) -> int:
+        return len(self._rows_of_progress) - self.progress_above(row)
 
     def shows_progress(self, after: int, before: int) -> bool:
         """Whether the job did some of its work between these rows."""
@@ -76,6 +79,11 @@ class Log:
     def has_below(self, row: int, pattern: str) -> bool:
         return bool(re.compile(pattern).search(self.text, self._starts[row + 1]))
 
+    def _is_in_a_warning(self, row: int) -> bool:
+        """Whether it is the source line that ends one of Python's warnings, which may quote the message."""
+        is_source = lines.is_a_warnings_source(self.rows[row].raw)
+        return is_source and row > 0 and lines.begins_a_warning(self.rows[row - 1].raw)
+
     def find(self, phrase: Phrase) -> Iterator[Match]:
         position = 0
         for _ in range(MOST_TRIES):
@@ -90,7 +98,7 @@ class Log:
                 position = found.start() + 1  # it may reach over a real one, in the next row
             else:
                 position = found.end()
-                yield Match(number, at, lines.is_mild(before, rest))
+                yield Match(number, at, lines.is_mild(before, rest) or self._is_in_a_warning(number))
 
 
 def scan(path: str) -> Log:

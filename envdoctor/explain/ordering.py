@@ -3,7 +3,7 @@
 from ..model.units import numbers
 from ..tables import wheels
 from . import sizes
-from .catalog import Catalog, Signature
+from .catalog import Signature
 from .hits import Hit
 from .logs import Log
 from .setting import Setting
@@ -17,7 +17,7 @@ def likeliest_first(hit: Hit, hits: list[Hit], log: Log, shown: Setting, details
     """`hits` are all those of the log."""
     found = _of_its_signature(hit, log, shown)
     if shown.release:
-        found = _with_the_lack_of_a_wheel(found, hit, "last_python" in details, hit.frames.known)
+        found = _with_the_lack_of_a_wheel(found, hit, shown.building or "", "last_python" in details)
     if "started_in_it" in details and found[:1] == ("extension-not-built",):
         found = ("source-folder-imported", *found)
     repeats = {other.row for other in hits if other.name == hit.name}  # as by each rank
@@ -45,12 +45,13 @@ def _of_its_signature(hit: Hit, log: Log, shown: Setting) -> tuple[str, ...]:
     return _by_setting(causes, shown)
 
 
-def _with_the_lack_of_a_wheel(causes: tuple[str, ...], hit: Hit, is_outgrown: bool, known: Catalog) -> tuple[str, ...]:
+def _with_the_lack_of_a_wheel(causes: tuple[str, ...], hit: Hit, building: str, is_outgrown: bool) -> tuple[str, ...]:
     """pip compiled a package that needs no torch only because it found no wheel, and a wheel is the shorter way."""
+    known = hit.frames.known
     if causes and known.causes[causes[0]].layer in ("system", "memory"):
         return causes
     names_no_cause = not hit.signature or (hit.signature.catch_all and hit.signature.is_general)
-    is_plain = known.is_published(hit.frames.building or "") and not hit.frames.libraries
+    is_plain = known.is_published(building) and not hit.frames.libraries and not hit.frames.named_in(building)
     return ("release-has-no-wheel", *causes) if is_outgrown or (names_no_cause and is_plain) else causes
 
 

@@ -3,6 +3,7 @@ scheduler's ending of the job."""
 
 import re
 
+from .catalog import LEVELS
 from .hits import Hit
 from .logs import Log
 from .search import MESSAGE_ROWS
@@ -34,7 +35,11 @@ def sender_of_a_signal(hit: Hit, hits: list[Hit]) -> Hit | None:
     senders = [each for each in hits if each.signature and each.signature.sends_a_signal]
     if hit.causes:  # a job may hang after the kernel has killed one of its processes, and be cancelled later
         senders = [each for each in senders if each.row <= hit.row]
-    return min(senders, key=lambda each: (each.own_level, each.signature and each.signature.catch_all), default=None)
+    return min(senders, key=_vagueness, default=None)
+
+
+def _vagueness(hit: Hit) -> tuple[int, bool]:
+    return LEVELS.index(hit.level), bool(hit.signature and hit.signature.catch_all)
 
 
 def interrupt_around(hit: Hit, hits: list[Hit]) -> Hit | None:

@@ -18,6 +18,9 @@ _GOES_ON = re.compile(r"\b(?:Ignoring|Falling back|Retrying|Continuing|Proceedin
 _ENDED = re.compile(r"(?i)kill|core dumped|segmentation|abort|terminat|cancel|exit")
 #: More rows of progress than this are not what a dying program had left in its buffer.
 _MOST_BUFFERED = 300
+#: More rows of any kind than this are not the rest of an error's message.
+_MANY_ROWS = 60
+_STARTS_A_WORKER = ("_bootstrap", "_bootstrap_inner", "_wrap", "_worker_loop", "worker", "")
 
 
 def was_ignored(raised: Raised, log: Log) -> bool:
@@ -53,12 +56,29 @@ def was_outlived(hit: Hit, log: Log) -> bool:
     A program's buffered output may come below the error that ended it, so such a one takes a good ending too.
     """
     last_row = max(hit.row, hit.raised.tellings[-1][-1] if hit.raised else 0)
+    if _can_be_survived(hit, log) and len(log.rows) - last_row > _MANY_ROWS:
+        return True
     if not log.shows_progress(last_row, len(log.rows)):
         return False
     if log.progress_below(last_row) > _MOST_BUFFERED:
         return True
     may_be_fatal = not was_announced(hit, log) or _ENDED.search(log.rows[hit.row].raw)
     return not may_be_fatal or lines.tells_of_success(log.rows[-1].text)
+
+
+def _can_be_survived(hit: Hit, log: Log) -> bool:
+    """It has no traceback, and is of a kind that a script goes on after."""
+    if hit.has_frames or _ENDED.search(log.rows[hit.row].raw) or lines.is_a_tools_error(log.rows[hit.row].text):
+        return False
+    return not hit.signature or hit.signature.survivable or hit.signature.skips_activation or not hit.causes
+
+
+def left_every_process_alive(hit: Hit) -> bool:
+    """A traceback that was caught begins at its `try`, and not at the start of a program, a process or a thread."""
+    if hit.raised and hit.has_frames:
+        outermost = hit.raised.frames[0]
+        return hit.raised.handled or not (outermost.starts_a_program or outermost.function in _STARTS_A_WORKER)
+    return not hit.signature or hit.signature.survivable or hit.signature.skips_activation
 
 
 def was_only_printed(hit: Hit, ending: Hit, log: Log) -> bool:
