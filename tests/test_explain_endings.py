@@ -188,3 +188,77 @@ def test_another_traceback_further_down_is_quoted(below, later):
 )  # fmt: skip
 def test_what_went_well_earlier_does_not_colour_the_error(log, signature):
     assert diagnosed(log).signature == signature
+
+
+def test_a_message_without_its_exception_is_quoted_from_a_line_that_a_bar_redrew():
+    assert "save" in diagnosed("ERROR  Training failed: name 'save' is not defined   \r|\n").error.text
+
+
+@pytest.mark.parametrize(
+    ("above", "signature"),
+    [
+        ("CondaError: Run 'conda init' before 'conda activate'\n", "time-limit"),
+        ('Traceback (most recent call last):\n  File "a.py", line 3, in send\n    post()\nValueError: no answer\n', "time-limit"),
+        ('Traceback (most recent call last):\n  File "a.py", line 3, in <module>\n    main()\nKeyError: 1\n', "key-missing"),
+        ('Traceback (most recent call last):\n  File "process.py", line 3, in _bootstrap\n    run()\nKeyError: 1\n', "key-missing"),
+    ],
+)  # fmt: skip
+def test_a_job_that_reached_its_time_limit_outlived_what_killed_no_process(above, signature):
+    found = diagnosed(above + OUT_OF_TIME)
+    assert found.signature == signature
+    assert ("TIME LIMIT" in found.error.later) == (signature != "time-limit")
+
+
+def run_of(script, error, opening="Loading the data\n"):
+    return f'{opening}Traceback (most recent call last):\n  File "{script}", line 3, in <module>\n    main()\n{error}\n'
+
+
+@pytest.mark.parametrize(
+    ("second", "text"),
+    [
+        (run_of("train.py", "ValueError: second"), "ValueError: second"),
+        (run_of("test.py", "ValueError: second"), "KeyError: 'first'"),
+        (run_of("train.py", "ValueError: second", opening=""), "KeyError: 'first'"),
+        (run_of("train.py", "RuntimeError: [gloo/transport/tcp/pair.cc:598] Connection closed by peer"), "KeyError: 'first'"),
+    ],
+)  # fmt: skip
+def test_of_several_runs_of_one_script_the_last_counts(second, text):
+    assert diagnosed(run_of("train.py", "KeyError: 'first'") + second).error.text == text
+
+
+def test_the_source_line_of_a_warning_does_not_hide_the_error():
+    words = "The `on_init_end` callback hook was deprecated in v1.6 and will be removed in v1.8."
+    warning = f'/env/a.py:247: LightningDeprecationWarning: {words}\n  note("{words}")\n'
+    assert diagnosed(warning + trace("TypeError: the widget is odd")).error.text == "TypeError: the widget is odd"
+
+
+def test_an_error_of_pythons_library_gives_way_to_the_words_of_the_code_that_expected_it():
+    frames = 'Traceback (most recent call last):\n  File "/env/site-packages/kit/a.py", line {}, in read\n    {}\n'
+    log = frames.format(5, "decode(x)") + '  File "/env/lib/python3.12/base64.py", line 8, in b64decode\n    a2b(s)\n'
+    log += (
+        "binascii.Error: Incorrect padding\n\nDuring handling of the above exception, another exception occurred:\n\n"
+    )
+    log += frames.format(7, "raise ValueError(") + "ValueError: Expected a path or base64: a.json\n"
+    assert diagnosed(log).error.text.startswith("ValueError")
+
+
+OLD = "RuntimeError: CUDA out of memory. Tried to allocate {} GiB (GPU 0; 24.00 GiB total capacity; {} GiB already allocated; {} GiB free; {} GiB reserved in total by PyTorch)"
+NEW = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {} GiB. GPU 0 has a total capacity of 24.00 GiB of which {} GiB is free. Including non-PyTorch memory, this process has {} GiB memory in use. Of the allocated memory {} GiB is allocated by PyTorch, and {} GiB is reserved by PyTorch but unallocated."
+
+
+@pytest.mark.parametrize(
+    ("log", "cause", "words"),
+    [
+        (OLD.format(3.4, 4.3, 1.0, 22.3), "out-of-memory", "holds 18.0 GiB of it unused"),
+        (NEW.format(6.0, 5.8, 18.0, 8.0, 9.6), "out-of-memory", "holds 9.6 GiB of it unused"),
+        (OLD.format(0.2, 14.0, 0.1, 14.4), "gpu-shared", "about 7 of its 24 GiB"),
+        (NEW.format(0.2, 0.1, 14.0, 13.0, 0.1), "gpu-shared", "about 10 of its 24 GiB"),
+        (NEW.format(0.2, 0.1, 23.8, 13.0, 0.1), "out-of-memory", "needs more GPU memory"),
+        (OLD.format(20.0, 6.0, 9.0, 6.5), "out-of-memory", "One tensor of 20.0 GiB"),
+        (OLD.format(0.2, 22.0, 0.1, 22.4), "out-of-memory", "needs more GPU memory"),
+        (TRAINING * 200 + OLD.format(0.2, 22.0, 0.1, 22.4), "out-of-memory", "after many steps"),
+    ],
+)
+def test_the_sizes_tell_what_filled_the_gpu(log, cause, words):
+    first = weigh(diagnosed(log), None).causes[0]
+    assert first.id == cause and words in first.summary

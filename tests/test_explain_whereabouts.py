@@ -163,8 +163,11 @@ KIT = RECORDED | {"site/kit/__init__.py": "from kit.a import Net", "site/kit/a.p
         ("Net(1, depth=2)", KIT, "function-of-a-package", "Net(width, dropout) of the installed kit 1.2"),
         ("Net(1, depth=2)", KIT | {"old/net.py": NET}, "function-of-a-package", "kit 1.2"),
         ("Net(1).head", {"tools/kit.py": NET}, "attribute-set-elsewhere", "sets head at ./tools/kit.py:5"),
-        ("Net(1).widht_", {"tools/kit.py": NET}, "attribute-never-set", "it never sets widht_"),
-        ("Net(1).widths", {"tools/kit.py": NET}, "attribute-never-set", "Write width for widths"),
+        ("Net(1).layers", {"tools/kit.py": NET}, "attribute-never-set", "it never sets layers"),
+        ("Net.setup()", {"tools/kit.py": NET}, "function-of-the-project", "Make an object of it first"),
+        ("Net(1).norm(1)", {"tools/kit.py": NET + "    def norm(x): ..."}, "function-of-the-project", "@staticmethod"),
+        ("Net(1, 2)", {"tools/kit.py": NET.replace("width, drop", "width, *, drop")}, "function-of-the-project", "Net(width, *, dropout)"),
+        ("Net(1, depth=2)", {"tools/kit.py": NET, "old/net.py": NET}, "function-of-the-project", "./tools/kit.py:2"),
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("names_the_class", [True, False])
@@ -179,6 +182,11 @@ def test_the_definition_tells_a_mistake_from_a_version(project, call, files, kin
     ("call", "files"),
     [
         ("Net(1).head", KIT),
+        ("Net.head", {"tools/kit.py": NET}),
+        ("Net(1).widths", {"tools/kit.py": NET}),
+        ("Net(1).layer_3", {"tools/kit.py": NET + "        setattr(self, f'layer_{1}', 1)"}),
+        ("net = Net(1)\nnet.layers\nnet.layers = 1", {"tools/kit.py": NET}),
+        ("import other\nmodel = other.Net(1)\nmodel.head", {"tools/kit.py": NET, "site/other/__init__.py": NET}),
         ("Net(1).head", KIT | {"old/net.py": NET}),
         ("Net(1).depth", {"tools/kit.py": "import base\n" + NET.replace("Net:", "Net(base.Base):"), "site/base.py": "class Base: ..."}),
         ("Net(1, depth=2)", {"site/kit/__init__.py": "from other import Net", "site/other/__init__.py": NET, "old/net.py": NET.replace("dropout", "depth")}),
@@ -203,6 +211,13 @@ def test_a_namesake_is_not_taken_for_the_definition(project, call, files):
 )  # fmt: skip
 def test_the_imports_tell_which_definition_is_meant(project, script, files, kind):
     assert seen(project(script, files))[0] == kind
+
+
+def test_an_override_that_a_package_calls_is_not_laid_to_the_users_call(project):
+    base = "class Base:\n    def fit(self):\n        self.step(1, mask=2)\n"
+    script = "import kit\nclass Mine(kit.Base):\n    def step(self, batch): ...\nMine().fit()"
+    found, cause = seen(project(script, {"site/kit/__init__.py": base}))
+    assert (found, cause.fix.partition(",")[0]) == ("function-called-by-a-package", "Add mask to that definition")
 
 
 def test_run_finds_the_definition_through_its_worker(project):

@@ -138,7 +138,7 @@ def _how_well_known(hit: Hit | None) -> tuple[bool, ...]:
 def _as_pasted(restored: Row, given: Log) -> str:
     rows = [row for row in given.rows if row.line == restored.line]
     beginning = restored.raw[:20]
-    row = next((row for row in rows if beginning in row.raw), rows[-1])
+    row = next((row for row in rows if beginning in row.raw), max(rows, key=lambda row: len(row.text)))
     return row.quote(max(0, row.raw.find(beginning)))
 
 

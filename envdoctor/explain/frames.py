@@ -42,8 +42,6 @@ _GO_BETWEENS = {
     "Cython",
     "tqdm",
 }
-#: A decorator's line, which is not to blame for the arguments.
-_HANDS_ON = re.compile(r"return [\w.]+\((?:self, )?\*args, \*\*kwargs\)$")
 
 
 class Frames:
@@ -136,7 +134,7 @@ class Frames:
         passed_over = _GO_BETWEENS | {self.provider}
         frames = self.frames
         if "() " in self.message and "TypeError" in self.message:
-            frames = [frame for frame in frames if not _HANDS_ON.match(frame.code)] or frames
+            frames = [frame for frame in frames if not frame.hands_on] or frames
         return next((frame for frame in reversed(frames) if frame.package not in passed_over), None)
 
     @property

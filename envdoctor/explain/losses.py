@@ -14,7 +14,9 @@ _NOT_READING = (
 )
 _MOST_FRAMES = 100
 #: The signatures that cannot tell the project's own mistake from a package of another version.
-_OF_A_MISFIT = ("wrong-arguments", "argument-left-out", "object-lacks-an-attribute", "own-attribute-never-set")
+_OF_A_MISFIT = (
+    "wrong-arguments", "argument-left-out", "call-does-not-fit", "object-lacks-an-attribute", "own-attribute-never-set",
+)  # fmt: skip
 _CALL = re.compile(
     r"(?<![\w.])(?:(\w{1,80})\.)?(\w{1,80})\(\) (?:got an unexpected keyword argument '(\w+)'"
     r"|missing \d+ required positional arguments?: '(\w+)'|takes (?:from \d+ to )?(\d{1,3}) positional)"
@@ -26,7 +28,7 @@ def read(hit: Hit) -> Lost | None:
     missing, message = hit.frames.missing, hit.frames.message
     is_a_keyword_of_a_package = hit.name == "name-not-in-this-version" and missing and missing.kind == "keyword"
     if hit.name in _OF_A_MISFIT or is_a_keyword_of_a_package:
-        misfit = _misfit(hit) if hit.frames.in_own_code else None
+        misfit = _misfit(hit)
         return Lost(frames, misfit=misfit) if misfit else None
     if not missing:
         path = _QUOTED_PATH.search(message) if "FileNotFoundError" in message or "No such file" in message else None
@@ -49,9 +51,13 @@ def read(hit: Hit) -> Lost | None:
 
 
 def _misfit(hit: Hit) -> Misfit | None:
-    if call := _CALL.search(hit.frames.message):
+    frames, missing = hit.frames, hit.frames.missing
+    if call := _CALL.search(frames.message):
         owner, function, refused, left_out, most = call.groups(default="")
-        return Misfit(hit.frames.calling.code, owner, function, refused, left_out, int(most) if most else None)
-    missing = hit.frames.missing
-    is_of_a_class = missing and missing.kind == "attribute" and missing.owner.isidentifier()
-    return Misfit(hit.frames.calling.code, missing.owner, attribute=missing.name) if missing and is_of_a_class else None
+        called_by = next((frame.package or "" for frame in reversed(frames.frames) if not frame.hands_on), "")
+        return Misfit(frames.calling.code, owner, function, refused, left_out, int(most) if most else None, called_by)
+    if not missing or missing.kind != "attribute" or not missing.owner.isidentifier() or not frames.in_own_code:
+        return None
+    # Python's own suggestion also knows what the class inherits.
+    knows_better = "Did you mean" in frames.message or "type object" in frames.message
+    return None if knows_better else Misfit(frames.calling.code, missing.owner, attribute=missing.name)

@@ -49,9 +49,14 @@ def _minor(python: str | None) -> int:
     return min(max(numbers(python)[1], _MINORS[0]), _MINORS[-1]) if python else _USUAL_MINOR
 
 
+def has_wheels(distribution: str) -> bool:
+    """As far as is known."""
+    return bool(_bound("oldest", distribution, _MINORS[0]))
+
+
 def outgrown(distribution: str, release: str, python: str | None) -> dict[str, str]:
     """If that release is from before this Python, `last_python` that has its wheel and `first_release` for this one."""
-    if not _bound("oldest", distribution, _MINORS[0]) or not re.fullmatch(_VERSION, release):
+    if not has_wheels(distribution) or not re.fullmatch(_VERSION, release):
         return {}
     fitting = [each for each in _MINORS if _installs(distribution, f"=={release}", each)]
     if not fitting or fitting[-1] >= (_minor(python) if python else _MINORS[-1]):

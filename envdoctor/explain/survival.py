@@ -33,10 +33,9 @@ def is_only_a_warning(hit: Hit, log: Log) -> bool:
     """The other hits of that level tell that something failed, and not why."""
     if hit.raised and hit.raised.row == hit.row and hit.has_frames:
         return was_ignored(hit.raised, log)
-    row = log.rows[hit.row].raw
     if hit.signature and hit.signature.level == "warning":
         return not hit.signature.catch_all and not lines.is_exception(log.rows[hit.row].text)
-    return lines.is_mild(row[: hit.at], row[hit.at :])
+    return not lines.only_passes_on(log.rows[hit.row].raw)
 
 
 def was_announced(hit: Hit, log: Log) -> bool:

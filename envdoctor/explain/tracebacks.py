@@ -22,6 +22,7 @@ _EXCEPTION_FURTHER_ON = re.compile(
     r"(?<![\w.])[A-Za-z_][\w.]{0,80}(?:Error|Exception)(?:: | ?[:\N{FULLWIDTH COLON}] ?(?=[^\s\d:]))", re.ASCII
 )
 _BARE_CLASS = re.compile(r"(?:[a-z_]\w*\.)+[A-Z][a-z]\w*", re.ASCII)
+_HANDS_ON = re.compile(r"\((?:self, )?\*\w+, \*\*\w+\)$")
 _MARKED = re.compile(r"(?m)^(?:-{0,9}>|❱) ?\d+[ │]+(.*)")
 _STATEMENT = re.compile(r"(?:assert|import|return)\b|from [\w.]+ import |[\w.]+(?:[(\[]|(?:, [\w.]+)* = )")
 _OF_WHAT_WAS_NEVER_SET = ("NameError", "UnboundLocalError", "AttributeError: 'NoneType'")
@@ -55,6 +56,11 @@ class Frame(NamedTuple):
     def starts_a_program(self) -> bool:
         """If it is the outermost."""
         return self.function in ("<module>", "_run_module_as_main")
+
+    @property
+    def hands_on(self) -> bool:
+        """Whether it passes its own arguments on unchanged, as a decorator does."""
+        return bool(_HANDS_ON.search(self.code[-80:]))
 
     @property
     def package(self) -> str | None:

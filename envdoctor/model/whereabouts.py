@@ -13,6 +13,7 @@ class Misfit(NamedTuple):
     refused: str = ""  # a keyword that the function does not take
     left_out: str = ""  # the first parameter that the call did not fill
     most_positional: int | None = None  # that it takes, where the call gave more
+    called_by: str = ""  # the package that made the call, as of an override or a hook
     attribute: str = ""
 
 

@@ -20,6 +20,8 @@ from .spelling import alike
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
+_SELF = ("self", "cls")
+_SETS_BY_NAME = re.compile(r"setattr|getattr__|add_module|register_module|__dict__|vars\(")
 #: Base classes that give a class no attributes but the well-known ones.
 _PLAIN_BASES = ("object", "Module", "Dataset", "IterableDataset", "ABC")
 #: A name that more files define, such as forward, says nothing.
@@ -37,7 +39,9 @@ class Definition(NamedTuple):
 def find(misfit: Misfit, clone: Clone, survey: Survey) -> Sighting | None:
     """Only where one definition alone agrees with the message."""
     owner = misfit.owner or _class_called(misfit)
-    scope = scopes.of(owner or misfit.function, misfit.statement, clone, survey)
+    is_called_here = misfit.function and not misfit.called_by
+    scope = scopes.of_a_call(owner or misfit.function, misfit.statement, clone, survey) if is_called_here else None
+    scope = scope or scopes.of_anything(clone, survey)
     if misfit.function:
         found = [each for each in _functions(misfit.function, owner, scope, clone) if _agrees(each, misfit)]
     else:
@@ -48,14 +52,16 @@ def find(misfit: Misfit, clone: Clone, survey: Survey) -> Sighting | None:
     if len(found) != 1:
         return None
     if package := next((each for each in scope.packages if is_within(found[0].path, each)), None):
-        values = _of_a_function(found[0], misfit) | _release(package, survey) if misfit.function else {}
+        values = _of_a_function(found[0], misfit) | _release(package, survey) if is_called_here else None
         return Sighting("function-of-a-package", values) if values else None
     if not scope.is_certain and not _is_in_use(found[0].path, clone):
         return None
     if not misfit.function:
         return _of_an_attribute(found[0], misfit.attribute, clone)
-    defined_at = {"defined_at": _place(found[0], clone)}
-    return Sighting("function-of-the-project", _of_a_function(found[0], misfit) | defined_at)
+    values = _of_a_function(found[0], misfit) | {"defined_at": _place(found[0], clone)}
+    if misfit.called_by:
+        return Sighting("function-called-by-a-package", values | {"called_by": misfit.called_by})
+    return Sighting("function-of-the-project", values)
 
 
 def _class_called(misfit: Misfit) -> str:
@@ -112,14 +118,19 @@ def _agrees(definition: Definition, misfit: Misfit) -> bool:
 
 
 def _of_a_function(definition: Definition, misfit: Misfit) -> dict[str, str]:
-    assert isinstance(definition.node, Function)
-    names = [each for each in _parameters(definition.node) if each not in ("self", "cls")]
+    function = definition.node
+    assert isinstance(function, Function)
+    positional = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+    by_name = [each.arg for each in function.args.kwonlyargs]
+    shown = [each for each in positional if each not in _SELF] + (["*", *by_name] if by_name else [])
     called = f"{definition.owner}.{misfit.function}" if definition.owner else misfit.function
-    values = {"definition": f"{called.removesuffix('.__init__')}({', '.join(names)})"}
+    values = {"definition": f"{called.removesuffix('.__init__')}({', '.join(shown)})"}
+    if definition.owner and not function.decorator_list and not set(positional[:1]) & set(_SELF):
+        values["lacks_self"] = ""
     if misfit.left_out:
-        values["left_out"] = misfit.left_out
+        values |= {"lacks_an_instance": ""} if misfit.left_out in _SELF else {"left_out": misfit.left_out}
     if misfit.refused:
-        values |= {"refused": misfit.refused} | _meant(misfit.refused, names)
+        values |= {"refused": misfit.refused} | _meant(misfit.refused, _parameters(function))
     return values
 
 
@@ -130,9 +141,16 @@ def _of_an_attribute(definition: Definition, name: str, clone: Clone) -> Sightin
     if line := attributes.get(name):
         return Sighting("attribute-set-elsewhere", values | {"set_at": f"{clone.shown(definition.path)}:{line}"})
     has_plain_bases = all(ast.unparse(base).rpartition(".")[2] in _PLAIN_BASES for base in definition.node.bases)
-    if name in attributes or not has_plain_bases:
+    if name in attributes or not has_plain_bases or _may_be_set_otherwise(definition, name, clone):
         return None
-    return Sighting("attribute-never-set", values | _meant(name, attributes))
+    return Sighting("attribute-never-set", values)
+
+
+def _may_be_set_otherwise(definition: Definition, name: str, clone: Clone) -> bool:
+    """By a name that is computed, or from outside the class."""
+    texts = [ast.unparse(definition.node), *map(clone.files.text, clone.scripts)]
+    from_outside = re.compile(rf"""\.{name} ?=(?!=)|['"]{name}['"]""")
+    return any(_SETS_BY_NAME.search(text) or from_outside.search(text) for text in texts)
 
 
 def _attributes(of: ast.ClassDef) -> dict[str, int]:

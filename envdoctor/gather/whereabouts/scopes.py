@@ -16,7 +16,7 @@ _TESTS = re.compile(r"[/\\](?:tests?|testing|examples?)[/\\]")
 class Scope(NamedTuple):
     own: list[str]  # files of the project
     packages: list[str]  # folders of installed packages
-    is_certain: bool = True  # the code defines or imports the name, so a namesake elsewhere cannot be meant
+    is_certain: bool = True  # the line that failed names it, so a namesake elsewhere cannot be meant
 
     def files(self) -> Iterator[str]:
         yield from (path for path in self.own if path.endswith(".py"))
@@ -25,38 +25,61 @@ class Scope(NamedTuple):
             yield from (path for path in code if not _TESTS.search(path.removeprefix(package)))
 
 
-def of(name: str, statement: str, clone: Clone, survey: Survey) -> Scope:
-    """`statement` is the source line that failed, which may reach the name through a module: `nn.Linear(`."""
-    through = re.search(rf"(?<![\w.])(\w+)\.(?:\w+\.)*{name}\(", statement)
-    for script in dict.fromkeys(reversed(clone.scripts)):
-        statements = syntax.statements(clone.files.text(script))
-        if any(isinstance(each, ast.ClassDef | ast.FunctionDef) and each.name == name for each in statements):
+class Import(NamedTuple):
+    bound: str  # the name that the file knows it by
+    name: str  # its own; empty for a module
+    module: str  # without the dots of a relative import
+    is_relative: bool = False
+
+
+def of_a_call(name: str, statement: str, clone: Clone, survey: Survey) -> Scope | None:
+    """Where the failing line calls that name itself, as `Net(` or `nn.Linear(`. An object may be of any class."""
+    script = clone.scripts[-1]
+    statements = syntax.statements(clone.files.text(script))
+    for first, rest in re.findall(r"(?<![\w.)\]])(\w{1,80})((?:\.\w{1,80}){0,9})\(", statement):
+        if first == name and any(_defines(each, name) for each in statements):
             return Scope([script], [])
-        imported = dict(_imports(statements))
-        module = imported.get(name, imported.get(through[1]) if through else None)
-        if module is not None:
-            return _of_a_module(module, clone, survey)
-    modules = {module for _, module in _imports(syntax.statements(clone.files.text(clone.scripts[-1])))}
-    packages = [folder for module in sorted(modules) for folder in _of_a_module(module, clone, survey).packages]
-    return Scope(clone.code, packages, is_certain=False)
+        for each in _imports(statements):
+            if each.bound == first and (each.name == name or name in rest.split(".")):
+                return _of_an_import(each, name, clone, survey)
+    return None
 
 
-def _imports(statements: list[ast.stmt]) -> Iterator[tuple[str, str]]:
-    """Each name, with the top level of its module. That of a relative import is empty."""
+def of_anything(clone: Clone, survey: Survey) -> Scope:
+    """The project, and the packages that the traceback's own files import."""
+    imports = [each for script in clone.scripts for each in _imports(syntax.statements(clone.files.text(script)))]
+    tops = {each.module.partition(".")[0] for each in imports if not each.is_relative}
+    folders = filter(None, (_installed(top, clone, survey) for top in sorted({*tops, "torch"})))
+    return Scope(clone.code, [folder for folder in folders if os.path.isdir(folder)], is_certain=False)
+
+
+def _defines(statement: ast.stmt, name: str) -> bool:
+    return isinstance(statement, ast.ClassDef | ast.FunctionDef) and statement.name == name
+
+
+def _imports(statements: list[ast.stmt]) -> Iterator[Import]:
     for node in ast.walk(ast.Module(statements, [])):
         if isinstance(node, ast.Import):
-            for each in node.names:
-                top = each.name.partition(".")[0]
-                yield each.asname or top, top
+            yield from (Import(each.asname or each.name.partition(".")[0], "", each.name) for each in node.names)
         elif isinstance(node, ast.ImportFrom):
-            top = "" if node.level else (node.module or "").partition(".")[0]
-            yield from ((name, top) for each in node.names for name in (each.name, each.asname) if name)
+            for each in node.names:
+                yield Import(each.asname or each.name, each.name, node.module or "", bool(node.level))
 
 
-def _of_a_module(top: str, clone: Clone, survey: Survey) -> Scope:
+def _installed(top: str, clone: Clone, survey: Survey) -> str | None:
     """An environment may lie inside the clone."""
-    located = clone.located(top, survey) if top else None
-    if located and os.path.dirname(located).endswith("-packages"):
-        return Scope([], [located] if os.path.isdir(located) else [])
-    inside = [path for path in clone.code if top in os.path.relpath(path, clone.root).removesuffix(".py").split(os.sep)]
-    return Scope(inside if top else clone.code, [])
+    located = clone.located(top, survey)
+    return located if located and os.path.dirname(located).endswith("-packages") else None
+
+
+def _of_an_import(found: Import, name: str, clone: Clone, survey: Survey) -> Scope:
+    top = found.module.partition(".")[0]
+    if not found.is_relative and (installed := _installed(top, clone, survey)):
+        return Scope([], [installed] if os.path.isdir(installed) else [])
+    files = clone.files_of(found.module)
+    if defining := [
+        path for path in files if any(_defines(each, name) for each in syntax.statements(clone.files.text(path)))
+    ]:
+        return Scope(defining, [])
+    inside = [path for path in clone.code if top in os.path.relpath(path, clone.root).split(os.sep)]
+    return Scope(inside or files, [])
