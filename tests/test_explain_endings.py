@@ -262,3 +262,16 @@ NEW = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {} GiB. GPU
 def test_the_sizes_tell_what_filled_the_gpu(log, cause, words):
     first = weigh(diagnosed(log), None).causes[0]
     assert first.id == cause and words in first.summary
+
+
+def test_much_output_shows_that_a_job_went_on_and_a_list_of_packages_does_not():
+    failed = "job.sh: line 2: module: command not found\n"
+    assert diagnosed(failed + "reading a scene\n" * 100).error.level == "survived"
+    assert diagnosed(failed + "Package  Version\n" + "widgets  1.0\n" * 100).error.level == "error"
+
+
+def test_a_refused_connection_is_told_by_the_error_that_names_the_server():
+    wrapped = "requests.exceptions.ConnectionError: HTTPConnectionPool(host='localhost', port=8097): Max retries exceeded with url: /a (Connection refused)"
+    handling = "\nDuring handling of the above exception, another exception occurred:\n\n"
+    refused = trace("ConnectionRefusedError: [Errno 111] Connection refused", "urllib3/a.py")
+    assert diagnosed(refused + handling + trace(wrapped, "requests/a.py")).signature == "local-server-is-not-running"

@@ -40,6 +40,13 @@ class Hit:
         """That of its signature, whether or not its row makes it a mere warning. With none, it comes last."""
         return LEVELS.index(self.signature.level) if self.signature else len(LEVELS)
 
+    @property
+    def is_a_summary(self) -> bool:
+        """It says only that a build failed."""
+        if not self.signature or not self.signature.is_general:
+            return False
+        return self.signature.catch_all and self.causes[:1] in (("build-failed",), ("build-isolation",))
+
     def is_in_the_source(self, log: Log) -> bool:
         """Whether it is in the source line of a frame, above the exception itself."""
         if not self.raised or self.row >= self.raised.row:

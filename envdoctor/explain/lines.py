@@ -28,7 +28,7 @@ _COMMENT = re.compile(r"\s# ")
 _RAISED = re.compile(r"\w(?:Error|Exception): |NCCL WARN")
 _MILD_WORDS = re.compile(
     r"(?i)warn|\binfo\b|retry|skipping|falling back|(?<!not )(?<!un)(?<!ir)recover(?! this GPU)|(?<!_)ignor"
-    r"|nvidia-smi: .{0,80}not found|will be disabled|fall back|defaulting to"
+    r"|nvidia-smi: .{0,80}not found|will be disabled|fall back|defaulting to| which is incompatible\.$"
 )
 #: As glog, c10d, TensorFlow and Python's logging mark them.
 _MARK_OF_A_WARNING = re.compile(r"(?:^|[\[\s])W(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[WARN|[|-] WARNING +[|-]")

@@ -19,6 +19,10 @@ MOST_TRIES = 20
 _MOST_LOOKS = 10_000
 #: A job that dies draws each of its open progress bars once more.
 _MOST_OPEN_BARS = 2
+#: Markdown, and the lists that an issue's template asks for.
+_OF_A_REPORT = re.compile(
+    r"(?m)^(?:```|#{1,4} [A-Z]|Collecting environment|PyTorch version:|Package +Version|sys\.platform)"
+)
 
 
 class Match(NamedTuple):
@@ -37,6 +41,11 @@ class Log:
     @functools.cached_property
     def _lower(self) -> str:
         return self.text.encode("ascii", errors="replace").lower().decode()  # the same length, unlike str.lower
+
+    @functools.cached_property
+    def is_a_report(self) -> bool:
+        """Whether a person has put it together, as for an issue."""
+        return bool(_OF_A_REPORT.search(self.text))
 
     def between(self, start: int, end: int) -> str:
         """These rows, without their prefixes."""

@@ -3,6 +3,7 @@ scheduler's ending of the job."""
 
 import re
 
+from . import survival
 from .catalog import LEVELS
 from .hits import Hit
 from .logs import Log
@@ -40,6 +41,15 @@ def sender_of_a_signal(hit: Hit, hits: list[Hit]) -> Hit | None:
 
 def _vagueness(hit: Hit) -> tuple[int, bool]:
     return LEVELS.index(hit.level), bool(hit.signature and hit.signature.catch_all)
+
+
+def limit_of_a_healthy_job(serious: list[Hit]) -> Hit | None:
+    """What ended the job from outside. It also reaches a time limit where the others wait for a process that died."""
+    sender = next((hit for hit in serious if hit.signature and hit.signature.sends_a_signal), None)
+    for hit in (each for each in serious if sender and each.row < sender.row):
+        if hit.level == "error" or "invalid-values" in hit.causes or not survival.left_every_process_alive(hit):
+            return None
+    return sender
 
 
 def interrupt_around(hit: Hit, hits: list[Hit]) -> Hit | None:

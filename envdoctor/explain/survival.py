@@ -54,9 +54,7 @@ def was_outlived(hit: Hit, log: Log) -> bool:
 
     A program's buffered output may come below the error that ended it, so such a one takes a good ending too.
     """
-    last_row = max(hit.row, hit.raised.tellings[-1][-1] if hit.raised else 0)
-    if _can_be_survived(hit, log) and len(log.rows) - last_row > _MANY_ROWS:
-        return True
+    last_row = _last_row(hit)
     if not log.shows_progress(last_row, len(log.rows)):
         return False
     if log.progress_below(last_row) > _MOST_BUFFERED:
@@ -65,11 +63,18 @@ def was_outlived(hit: Hit, log: Log) -> bool:
     return not may_be_fatal or lines.tells_of_success(log.rows[-1].text)
 
 
-def _can_be_survived(hit: Hit, log: Log) -> bool:
-    """It has no traceback, and is of a kind that a script goes on after."""
-    if hit.has_frames or _ENDED.search(log.rows[hit.row].raw) or lines.is_a_tools_error(log.rows[hit.row].text):
+def was_left_behind(hit: Hit, log: Log) -> bool:
+    """Much output of any kind also shows that a job went on. What follows in a person's report is no output."""
+    if was_outlived(hit, log):
+        return True
+    row = log.rows[hit.row]
+    if len(log.rows) - _last_row(hit) <= _MANY_ROWS or _ENDED.search(row.raw) or lines.is_a_tools_error(row.text):
         return False
-    return not hit.signature or hit.signature.survivable or hit.signature.skips_activation or not hit.causes
+    return not log.is_a_report and (left_every_process_alive(hit) or not (hit.has_frames or hit.causes))
+
+
+def _last_row(hit: Hit) -> int:
+    return max(hit.row, hit.raised.tellings[-1][-1] if hit.raised else 0)
 
 
 def left_every_process_alive(hit: Hit) -> bool:
