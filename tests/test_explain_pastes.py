@@ -86,3 +86,9 @@ def test_a_pasted_message_is_known_and_is_quoted_as_it_was_given(pasted, signatu
 )
 def test_source_code_and_warnings_are_not_taken_for_a_pasted_error(log):
     assert not diagnosed(log).causes
+
+
+def test_a_sentence_is_known_without_its_last_word_and_a_missing_name_is_not_guessed():
+    whole = "ImportError: dlopen: cannot load any more object with static TLS"
+    assert diagnosed(whole[:-4]).signature == diagnosed(whole).signature is not None
+    assert diagnosed("cat: a.txt: No such file or directory").signature is None

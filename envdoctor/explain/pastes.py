@@ -18,6 +18,8 @@ LONGEST = 20_000
 _MOST_LOST_LETTERS = 4
 #: A shorter phrase says too little once one of its words is in doubt.
 _SHORTEST_PHRASE = 12
+#: A phrase that ends in this many characters of plain words is known without its last few.
+_PLAIN_END = 24
 _USUAL_WINDOW = 80
 
 _EXCEPTION = r"[\w.]{0,80}(?:Error|Exception|Interrupt|Iteration)"
@@ -132,7 +134,19 @@ def _respelt(text: str, book: Phrasebook) -> str:
         for mended in _with_word(lacking, text.rstrip(), words):
             if Phrase(phrase).pattern.search(mended.lower()):
                 best, longest = mended, len(phrase)
-    return best
+    return best if best != text else _with_its_end(text, book)
+
+
+def _with_its_end(text: str, book: Phrasebook) -> str:
+    """A sentence that stops a few letters short of a known phrase's end. After a colon, they would be a name."""
+    ending = text.rstrip().lower()
+    for _, phrase in book.entries:
+        if len(phrase) < _PLAIN_END or not phrase[-_PLAIN_END:].replace(" ", "").isalnum():
+            continue
+        for lost in range(1, _MOST_LOST_LETTERS + 1):
+            if ending.endswith(phrase[-_PLAIN_END:-lost].lower()):
+                return text.rstrip() + phrase[-lost:]
+    return text
 
 
 def _with_word(meant: str, text: str, words: list[re.Match[str]]) -> Iterator[str]:
