@@ -1,4 +1,7 @@
-"""How a job ended: by its scheduler, by a signal, with only a warning, or not at all. The logs are written for these tests."""
+"""How a job ended: by its scheduler, by a signal, with only a warning, or not at all."""
+
+import subprocess
+import sys
 
 import pytest
 
@@ -275,3 +278,29 @@ def test_a_refused_connection_is_told_by_the_error_that_names_the_server():
     handling = "\nDuring handling of the above exception, another exception occurred:\n\n"
     refused = trace("ConnectionRefusedError: [Errno 111] Connection refused", "urllib3/a.py")
     assert diagnosed(refused + handling + trace(wrapped, "requests/a.py")).signature == "local-server-is-not-running"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs bash and signals")
+@pytest.mark.parametrize(
+    ("signal", "signature"),
+    [
+        ("TERM", "terminated"),
+        ("USR2", "terminated"),
+        ("XCPU", "terminated"),
+        ("HUP", "terminal-closed"),
+        ("KILL", "killed"),
+    ],
+)
+def test_what_a_real_shell_says_of_a_signal(tmp_path, signal, signature):
+    kill = f"import os, signal; signal.signal(signal.SIGHUP, signal.SIG_DFL); os.kill(os.getpid(), signal.SIG{signal})"
+    (tmp_path / "job.sh").write_text(f"ulimit -c 0\n{sys.executable} -S -c '{kill}'\necho finished\n")
+    log = subprocess.run(
+        ["bash", "job.sh"],
+        cwd=tmp_path,
+        env={},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=True,
+    ).stdout
+    assert diagnosed(log).signature == signature
