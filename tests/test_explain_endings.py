@@ -124,6 +124,9 @@ def test_an_unknown_failure_at_the_end_counts_for_more_than_a_warning_far_above(
     "line",
     [
         "Median Error: 2.0deg, 3.6cm",
+        "Iteration: 3700\tLoss: -1.536",
+        "MeanSquaredError: 0.53",
+        "epoch 3 val/MeanAbsoluteError: 0.53",
         "| Critical XID Errors | 0 |",
         "verbose: False, log level: Level.ERROR",
         "    com.apple.quicktime.location.ISO6709: +59.9",

@@ -39,6 +39,10 @@ _MARK_OF_A_NOTE = re.compile(r"(?:^|[\[\s])I(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[I
 _REMARK = re.compile(r"(?:^|[\s,])(?:I|[Ii]'(?:m|ve)|[Mm]y|[Ww]e (?:got|get|tried))\s[a-z]")
 #: Its failure, at the end of a job script, does no harm.
 _DEACTIVATION = "'conda deactivate'"
+#: Named like an exception, as those of torchmetrics are.
+_METRIC = re.compile(
+    r"(?:Mean|Median|Squared|Relative|Calibration|Test|Train|Val)(?:[A-Z]\w{0,30})?Error\W{1,4}\d+\.\d"
+)
 #: Said at a job's start or end, by collect_env, or by the trial of an optional library, and no sign of anything.
 _NOISE = re.compile(
     r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile|Could not collect$"
@@ -49,7 +53,7 @@ _NOISE = re.compile(
     r"|Can't uninstall .{0,100}No files were found|^ALSA lib |UserWarning: Plan failed with a cudnnException"
 )
 _EXCEPTION = re.compile(
-    r"[\w.]*(?:Error|Exception|Interrupt|Iteration|NotFound)(?: ?:.*)?"
+    r"[\w.]*(?:Error|Exception|\wInterrupt|Stop\w{0,5}Iteration|NotFound)(?: ?:.*)?"
     r"|(?:[a-z_]\w*\.)+(?:[A-Z][A-Z\d_]*[a-z]\w*|error|timeout):(?: .*)?",
     re.ASCII,
 )
@@ -58,6 +62,7 @@ _FAILURE = re.compile(
     r"\b(?:error|failed|failure|fatal|abort(?:ed)?|exception|crashed)"
     r"(?![\w/@-]|\.[a-z])"
     r"(?!\s*[:=]?\s*(?:[\d.]+(?:[\s,%]|$)|\d+\.\d+[a-z°])|\s(?:rate|count)|\s\w{1,30}[:=] ?0\b)"
+    r"|^F\d{4,8} \d\d:\d\d"
     r"|make(?:\[\d+\])?: \*\*\* |\*\*\* .{0,200}Error \d|(?:(?:terminated|killed) (?:by|with)|sending) signal"
     r"|core dumped|exit(?:ed with)? ?(?:code|status)\W{1,4}[1-9]|command not found|no such file|permission denied"
     r"|^(?:could not|cannot|can't|unable to|critical:|(?-i:CRITICAL)) |\bcancelled at\b"
@@ -184,7 +189,13 @@ def goes_on_below(message: str) -> bool:
 
 
 def is_exception(text: str) -> bool:
-    return bool(_EXCEPTION.fullmatch(text)) and not text.startswith(("Error:", "Error :")) and _DEACTIVATION not in text
+    if not _EXCEPTION.fullmatch(text) or text.startswith(("Error:", "Error :")):
+        return False
+    return _DEACTIVATION not in text and not is_a_metric(text)
+
+
+def is_a_metric(text: str) -> bool:
+    return bool(_METRIC.match(text))
 
 
 def is_a_crash(text: str) -> bool:

@@ -194,6 +194,6 @@ def _exception_at(raw: str, text: str, margin: int | None) -> int | None:
     if not further or "except " in raw or lines.is_noise(raw):
         return None
     before, rest = raw[: further.start()], raw[further.start() :]
-    if lines.is_quoted_code(before, rest) or (margin is None and lines.is_mild(before, "")):
+    if lines.is_a_metric(rest) or lines.is_quoted_code(before, rest) or (margin is None and lines.is_mild(before, "")):
         return None
     return further.start()
