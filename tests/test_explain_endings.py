@@ -270,6 +270,13 @@ def test_the_sizes_tell_what_filled_the_gpu(log, cause, words):
     assert first.id == cause and words in first.summary
 
 
+def test_a_slip_at_the_debuggers_prompt_is_not_the_jobs_error():
+    assert (
+        diagnosed("(Pdb) *** NameError: name 'sample' is not defined\n" + trace("KeyError: 1")).signature
+        == "key-missing"
+    )
+
+
 def test_much_output_shows_that_a_job_went_on_and_a_list_of_packages_does_not():
     failed = "job.sh: line 2: module: command not found\n"
     assert diagnosed(failed + "reading a scene\n" * 100).error.level == "survived"

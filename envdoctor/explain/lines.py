@@ -34,6 +34,7 @@ _MILD_WORDS = re.compile(
 _MARK_OF_A_WARNING = re.compile(r"(?:^|[\[\s])W(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[WARN|[|-] WARNING +[|-]")
 _OF_PYTHONS_WARNINGS = re.compile(r":\d+: \w{0,60}Warning: ")
 _SOURCE_OF_A_WARNING = re.compile(r"  (?!File )\S")
+_AT_A_DEBUGGERS_PROMPT = re.compile(r"(?:\(Pdb\) )?\*\*\* (?:[A-Z]\w{1,40}Error: |$)")
 _MARK_OF_A_NOTE = re.compile(r"(?:^|[\[\s])I(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[INFO")
 #: Words that a person writes around a pasted error, and no program does.
 _REMARK = re.compile(r"(?:^|[\s,])(?:I|[Ii]'(?:m|ve)|[Mm]y|[Ww]e (?:got|get|tried))\s[a-z]")
@@ -125,6 +126,8 @@ def introduces_a_quotation(before: str) -> bool:
 
 def is_mild(before: str, rest: str) -> bool:
     """Whether the line presents a match as something that the job survived."""
+    if _AT_A_DEBUGGERS_PROMPT.match(before + rest[:80]):
+        return True
     if (raised := _RAISED.search(before)) and "Warning" not in before:
         return is_logged_as_a_warning(before[: raised.start()])
     is_marked = is_logged_as_a_warning(before) or _MARK_OF_A_NOTE.search(before)
