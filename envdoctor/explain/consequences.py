@@ -124,15 +124,19 @@ def _is_a_complaint(row: Row) -> bool:
 
 def another_error(first: Hit, hits: list[Hit]) -> Hit | None:
     """What ended the job from outside, or else its last traceback, unless that only repeats or passes on the first."""
-    senders = [hit for hit in hits if hit.signature and hit.signature.sends_a_signal and hit.level != "warning"]
-    if senders and senders[-1].row > first.row and not (first.signature and first.signature.sends_a_signal):
-        return senders[-1]
-    raised = {hit.row: hit for hit in reversed(hits) if hit.raised and hit.has_frames and hit.row == hit.raised.row}
-    own = [hit for hit in raised.values() if hit.level != "warning" and not _may_be_of_another_process(hit)]
-    if not own or own[0].row <= first.row or any(map(_OF_A_BUILD.search, own[0].frames.paths)):
+    sender = next((hit for hit in reversed(hits) if hit.sends_a_signal and hit.level != "warning"), None)
+    if sender and sender.row > first.row and not first.sends_a_signal:
+        return sender
+    tracebacks = {
+        hit.row: hit for hit in reversed(hits) if hit.ends_a_traceback
+    }  # the best hit of each, the last first
+    own = (hit for hit in tracebacks.values() if hit.level != "warning" and not _may_be_of_another_process(hit))
+    last = next(own, None)
+    if not last or last.row <= first.row or last.raised is first.raised:
         return None
-    last = own[0]
-    between = [hit.raised for row, hit in raised.items() if hit.raised and first.row <= row < last.row]
-    is_chained = first.has_frames and all(each.handled or each.is_a_direct_cause for each in between)
+    if spoils_results(first) or any(map(_OF_A_BUILD.search, last.frames.paths)):
+        return None
+    between = [hit.raised for row, hit in tracebacks.items() if hit.raised and first.row <= row < last.row]
+    is_chained = first.has_frames and all(each.is_chained for each in between)
     repeats_it = first.frames.message[:60] in last.frames.message
-    return None if is_chained or repeats_it or spoils_results(first) or last.raised is first.raised else last
+    return None if is_chained or repeats_it else last

@@ -27,6 +27,15 @@ class Hit:
         return bool(self.raised and self.raised.frames)
 
     @property
+    def ends_a_traceback(self) -> bool:
+        """Whether it is on the row of an exception that has frames."""
+        return bool(self.raised and self.raised.frames and self.raised.row == self.row)
+
+    @property
+    def sends_a_signal(self) -> bool:
+        return bool(self.signature and self.signature.sends_a_signal)
+
+    @property
     def causes(self) -> tuple[str, ...]:
         return self.signature.causes if self.signature else ()
 

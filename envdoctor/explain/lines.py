@@ -4,6 +4,8 @@ import errno
 import os
 import re
 
+from .noise import DEACTIVATION, METRIC, NOISE
+
 #: What launchers, schedulers, loggers, pip and issue trackers put before each line.
 _PREFIXES = (
     r">+(?=\s|$)|[|│]|`{1,3}",  # a quotation, a box or a fence
@@ -38,21 +40,6 @@ _AT_A_DEBUGGERS_PROMPT = re.compile(r"(?:\(Pdb\) )?\*\*\* (?:[A-Z]\w{1,40}Error:
 _MARK_OF_A_NOTE = re.compile(r"(?:^|[\[\s])I(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[INFO")
 #: Words that a person writes around a pasted error, and no program does.
 _REMARK = re.compile(r"(?:^|[\s,])(?:I|[Ii]'(?:m|ve)|[Mm]y|[Ww]e (?:got|get|tried))\s[a-z]")
-#: Its failure, at the end of a job script, does no harm.
-_DEACTIVATION = "'conda deactivate'"
-#: Named like an exception, as those of torchmetrics are.
-_METRIC = re.compile(
-    r"(?:Mean|Median|Squared|Relative|Calibration|Test|Train|Val)(?:[A-Z]\w{0,30})?Error\W{1,4}\d+\.\d"
-)
-#: Said at a job's start or end, by collect_env, or by the trial of an optional library, and no sign of anything.
-_NOISE = re.compile(
-    r"tensorflow/|external/local_xla|dso_loader|TF-TRT|-laio|-lcufile|libcufile|Could not collect$"
-    r"|NCCL INFO .{0,60}[Pp]lugin|slurmstepd: error: .{0,100}(?:cgroup\.procs|root cgroup|unlocking cgroup)"
-    rf"|{_DEACTIVATION}"
-    r"|mkdir: .{0,300}File exists|^ipython \S+ requires jedi"
-    r"|pip's dependency resolver does not|If you (?:get|are running) .{0,80}(?:errors|of memory)"
-    r"|Can't uninstall .{0,100}No files were found|^ALSA lib |UserWarning: Plan failed with a cudnnException"
-)
 _EXCEPTION = re.compile(
     r"[\w.]*(?:Error|Exception|\wInterrupt|Stop\w{0,5}Iteration|NotFound)(?: ?:.*)?"
     r"|(?:[a-z_]\w*\.)+(?:[A-Z][A-Z\d_]*[a-z]\w*|error|timeout):(?: .*)?",
@@ -160,7 +147,7 @@ def is_remark(line: str) -> bool:
 
 
 def is_noise(line: str) -> bool:
-    return bool(_NOISE.search(line)) and "fatal error" not in line and not is_exception(without_prefixes(line))
+    return bool(NOISE.search(line)) and "fatal error" not in line and not is_exception(without_prefixes(line))
 
 
 def tells_of_failure(text: str) -> bool:
@@ -194,11 +181,11 @@ def goes_on_below(message: str) -> bool:
 def is_exception(text: str) -> bool:
     if not _EXCEPTION.fullmatch(text) or text.startswith(("Error:", "Error :")):
         return False
-    return _DEACTIVATION not in text and not is_a_metric(text)
+    return DEACTIVATION not in text and not is_a_metric(text)
 
 
 def is_a_metric(text: str) -> bool:
-    return bool(_METRIC.match(text))
+    return bool(METRIC.match(text))
 
 
 def is_a_crash(text: str) -> bool:

@@ -79,10 +79,9 @@ class Log:
 
     def has(self, phrase: Phrase) -> bool:
         """A phrase that begins with a letter begins a word."""
-        matches = (
-            itertools.islice(phrase.pattern.finditer(self._lower), _MOST_LOOKS) if self._words.allows(phrase) else ()
-        )
-        starts = (found.start() for found in matches)
+        if not self._words.allows(phrase):
+            return False
+        starts = (found.start() for found in itertools.islice(phrase.pattern.finditer(self._lower), _MOST_LOOKS))
         return any(not at or not self._lower[at - 1 : at + 1].isalnum() for at in starts)
 
     def has_below(self, row: int, pattern: str) -> bool:

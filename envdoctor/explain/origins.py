@@ -33,7 +33,7 @@ def sender_of_a_signal(hit: Hit, hits: list[Hit]) -> Hit | None:
     """Slurm gives its reason above the signal, and LSF below it. A job that is over a limit is also cancelled."""
     if not hit.signature or not (hit.signature.is_a_signal or hit.signature.sends_a_signal):
         return None
-    senders = [each for each in hits if each.signature and each.signature.sends_a_signal]
+    senders = [each for each in hits if each.sends_a_signal]
     if hit.causes:  # a job may hang after the kernel has killed one of its processes, and be cancelled later
         senders = [each for each in senders if each.row <= hit.row]
     return min(senders, key=_vagueness, default=None)
@@ -45,7 +45,7 @@ def _vagueness(hit: Hit) -> tuple[int, bool]:
 
 def limit_of_a_healthy_job(serious: list[Hit]) -> Hit | None:
     """What ended the job from outside. It also reaches a time limit where the others wait for a process that died."""
-    sender = next((hit for hit in serious if hit.signature and hit.signature.sends_a_signal), None)
+    sender = next((hit for hit in serious if hit.sends_a_signal), None)
     for hit in (each for each in serious if sender and each.row < sender.row):
         if hit.level == "error" or "invalid-values" in hit.causes or not survival.left_every_process_alive(hit):
             return None

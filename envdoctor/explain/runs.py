@@ -13,7 +13,7 @@ _DIGITS = re.compile(r"\d+")
 
 def of_the_last(hits: list[Hit], log: Log) -> list[Hit]:
     """All of them, unless the script that failed first was started again, and failed again by itself."""
-    fatal = [hit for hit in hits if hit.raised and hit.has_frames and hit.row == hit.raised.row]
+    fatal = [hit for hit in hits if hit.ends_a_traceback]
     fatal = [hit for hit in fatal if hit.raised and hit.raised.frames[0].starts_a_program and not hit.raised.handled]
     if len({hit.row for hit in fatal}) < 2 or not fatal[0].raised or not fatal[-1].raised:
         return hits

@@ -31,7 +31,7 @@ def was_ignored(raised: Raised, log: Log) -> bool:
 
 def is_only_a_warning(hit: Hit, log: Log) -> bool:
     """The other hits of that level tell that something failed, and not why."""
-    if hit.raised and hit.raised.row == hit.row and hit.has_frames:
+    if hit.raised and hit.ends_a_traceback:
         return was_ignored(hit.raised, log)
     if hit.signature and hit.signature.level == "warning":
         return not hit.signature.catch_all and not lines.is_exception(log.rows[hit.row].text)
@@ -89,7 +89,7 @@ def was_only_printed(hit: Hit, ending: Hit, log: Log) -> bool:
     """The traceback of an error that was caught begins at its `try`, and that of a thread at the thread's start."""
     if not hit.raised or not hit.raised.frames:
         return True
-    if hit.raised.handled or hit.raised.is_a_direct_cause:
+    if hit.raised.is_chained:
         return False
     first = hit.raised.frames[0]
     if was_announced(hit, log) or (first.package and first.code.startswith(("import ", "from "))):

@@ -70,7 +70,7 @@ def _in_its_catchers_words(hit: Hit, later: list[Hit]) -> Hit:
     """An unknown error of Python's own library says less than what the code that expected it then raises."""
     if hit.signature or not hit.raised or not hit.raised.handled or not hit.has_frames:
         return hit
-    following = next((each for each in later if each.raised and each.has_frames and each.row == each.raised.row), None)
+    following = next((each for each in later if each.ends_a_traceback), None)
     if not following or not following.raised or not hit.raised.frames[-1].is_standard_library:
         return hit
     raiser = following.raised.frames[-1]
@@ -83,7 +83,7 @@ def _known_in_its_chain(hit: Hit, later: list[Hit]) -> Hit | None:
         return None
     last = hit.raised
     for each in later:
-        if each.raised and each.raised is not last and not (last.handled or last.is_a_direct_cause):
+        if each.raised and each.raised is not last and not last.is_chained:
             return None
         if each.signature:
             return each

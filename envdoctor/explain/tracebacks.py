@@ -101,6 +101,11 @@ class Raised:
         return self.frames[-1].code if self.frames and not self.code_before.startswith("assert") else self.code_before
 
     @property
+    def is_chained(self) -> bool:
+        """Whether the next exception was raised while this one was being handled."""
+        return self.handled or self.is_a_direct_cause
+
+    @property
     def name(self) -> str:
         return self.text.partition(":")[0].strip().rpartition(".")[2]
 
