@@ -105,7 +105,14 @@ def test_ctrl_c_is_no_bug_of_the_package_that_was_running():
         (NO_SCATTER + "  warnings.warn(\nFATAL: the widget gave up\n", "error"),
         (NO_SCATTER + "ERROR: Failed building wheel for widgets\n", "error"),
         (trace("KeyError: 'a'") + TRAINING * 20, "error"),
-        (trace("KeyError: 'a'") + TRAINING * 400, "survived"),
+        (trace("KeyError: 'a'") + TRAINING * 400, "error"),
+        (trace("KeyError: 'a'") + TRAINING + "Emergency checkpoint saved to last.pt\n", "error"),
+        ("ERROR:root:training crashed\n" + trace("KeyError: 'a'") + "best loss: 0.200\n", "error"),
+        (lsf("TERM_RUNLIMIT: job killed.") + TRAINING * 400 + "Checkpoint saved\n", "error"),
+        ("a.py:1: UserWarning: Can't initialize NVML\nError: the widget gave up\n", "error"),
+        ("*** RuntimeError: CUDA error: no kernel image is available for execution on the device\n", "error"),
+        ("Epoch 1 loss: nan lr: 0.001\n" * 100, "error"),
+        ("mkdir: cannot create directory 'a': File exists\nmake: *** [all] Error 1\n", "error"),
     ],
 )  # fmt: skip
 def test_a_warning_is_not_called_an_error(log, level):
@@ -133,6 +140,7 @@ def test_an_unknown_failure_at_the_end_counts_for_more_than_a_warning_far_above(
         "n1:1:1 [0] NCCL INFO NET/Plugin: Plugin load returned 2 : libnccl-net.so: cannot open shared object file",
         "slurmstepd: error: Unable to move pid 4121 to init root cgroup (null)",
         "CondaError: Run 'conda init' before 'conda deactivate'",
+        "stop_on_loss: nan",
         "mkdir: cannot create directory 'data': File exists",
         "If you get `CUDA error: invalid device function` errors, the above might be the cause",
     ],
@@ -204,7 +212,9 @@ def test_a_message_without_its_exception_is_quoted_from_a_line_that_a_bar_redrew
     ("above", "signature"),
     [
         ("CondaError: Run 'conda init' before 'conda activate'\n", "time-limit"),
-        ('Traceback (most recent call last):\n  File "a.py", line 3, in send\n    post()\nValueError: no answer\n', "time-limit"),
+        ('Traceback (most recent call last):\n  File "/env/site-packages/plots/a.py", line 3, in send\n    post()\nValueError: no answer\n', "time-limit"),
+        ('Traceback (most recent call last):\n  File "a.py", line 3, in main\n    step()\nKeyError: 1\n', "key-missing"),
+        ("Epoch 2, loss nan\n", "loss-is-nan"),
         ('Traceback (most recent call last):\n  File "a.py", line 3, in <module>\n    main()\nKeyError: 1\n', "key-missing"),
         ('Traceback (most recent call last):\n  File "process.py", line 3, in _bootstrap\n    run()\nKeyError: 1\n', "key-missing"),
     ],
@@ -223,6 +233,8 @@ def run_of(script, error, opening="Loading the data\n"):
     ("second", "text"),
     [
         (run_of("train.py", "ValueError: second"), "ValueError: second"),
+        (run_of("train.py", "FileNotFoundError: [Errno 2] No such file or directory: 'out/a.pth'"), "KeyError: 'first'"),
+        (run_of("train.py", "KeyboardInterrupt"), "KeyError: 'first'"),
         (run_of("test.py", "ValueError: second"), "KeyError: 'first'"),
         (run_of("train.py", "ValueError: second", opening=""), "KeyError: 'first'"),
         (run_of("train.py", "RuntimeError: [gloo/transport/tcp/pair.cc:598] Connection closed by peer"), "KeyError: 'first'"),
@@ -263,6 +275,11 @@ NEW = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {} GiB. GPU
         (OLD.format(20.0, 6.0, 9.0, 6.5), "out-of-memory", "One tensor of 20.0 GiB"),
         (OLD.format(0.2, 22.0, 0.1, 22.4), "out-of-memory", "needs more GPU memory"),
         (TRAINING * 200 + OLD.format(0.2, 22.0, 0.1, 22.4), "out-of-memory", "after many steps"),
+        (
+            "Downloading: 50%|###   | 5/10 [00:01<00:01]\n" * 200 + OLD.format(0.2, 22.0, 0.1, 22.4),
+            "out-of-memory",
+            "needs more GPU",
+        ),
     ],
 )
 def test_the_sizes_tell_what_filled_the_gpu(log, cause, words):
@@ -314,3 +331,18 @@ def test_what_a_real_shell_says_of_a_signal(tmp_path, signal, signature):
         check=True,
     ).stdout
     assert diagnosed(log).signature == signature
+
+
+@pytest.mark.parametrize("ending", ["Killed", "Error: could not write the checkpoint"])
+def test_a_nan_does_not_hide_another_failure(ending):
+    assert diagnosed(f"Epoch 2, loss nan\n{ending}\n").error.text == ending
+
+
+@pytest.mark.parametrize(
+    "ending", ["job.sh: line 9: 4121 Terminated   nvidia-smi -l", CANCELLED.replace("JOB 12", "STEP 12.0")]
+)
+def test_the_programs_own_complaint_counts_for_more_than_a_process_that_was_stopped(ending):
+    assert diagnosed(f"Error: could not read the settings\n{ending}\n").error.line == 1
+    assert diagnosed(lsf("Exited with exit code 1.") + "Error: could not read the settings\n").error.text.startswith(
+        "Error"
+    )

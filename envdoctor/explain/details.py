@@ -69,7 +69,7 @@ def read(hit: Hit, quote: str, log: Log, known: Catalog) -> dict[str, str]:
         details["not_a_known_package"] = ""
     if "out-of-memory" in hit.causes:
         details |= sizes.read(log.between(hit.row, hit.row + 3))
-        details["after_many_steps"] = "" if log.progress_above(hit.row) > _MANY_STEPS else None
+        details["after_many_steps"] = "" if log.steps_above(hit.row) > _MANY_STEPS else None
     if suggestion := _SUGGESTION.search(frames.message):
         details["suggested"] = suggestion[1]
     if listed := details.get("listed"):

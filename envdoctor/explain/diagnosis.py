@@ -151,7 +151,7 @@ def _of_its_source(hit: Hit, suspect: str | None) -> dict[str, str]:
 
 
 def _is_ordinary(hit: Hit) -> bool:
-    if not hit.frames.in_own_code or hit.frames.libraries:
+    if not hit.frames.in_own_code or hit.frames.libraries or hit.sends_a_signal:
         return False
     if not hit.raised or lines.only_passes_on(hit.raised.text):  # the frames are of a traceback that is only nearby
         return False

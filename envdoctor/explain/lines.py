@@ -31,6 +31,7 @@ _RAISED = re.compile(r"\w(?:Error|Exception): |NCCL WARN")
 _MILD_WORDS = re.compile(
     r"(?i)warn|\binfo\b|retry|skipping|falling back|(?<!not )(?<!un)(?<!ir)recover(?! this GPU)|(?<!_)ignor"
     r"|nvidia-smi: .{0,80}not found|will be disabled|fall back|defaulting to| which is incompatible\.$"
+    r"|mkdir: .{0,300}File exists"
 )
 #: As glog, c10d, TensorFlow and Python's logging mark them.
 _MARK_OF_A_WARNING = re.compile(r"(?:^|[\[\s])W(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[WARN|[|-] WARNING +[|-]")
@@ -64,12 +65,12 @@ _COMPLAINT = re.compile(
 )
 #: A progress bar that has moved, or a training loop's own line with a measure in it.
 _PROGRESS = re.compile(
-    r"\b[Ll]oss\W{1,4}\d+\.\d|[1-9]\d*it \[\d|"
+    r"\d/\d{1,9}\].{0,200}?[Ll]oss\W{1,4}\d+\.\d|^\{'loss': \d|[1-9]\d{0,8}it \[\d|"
     r"[1-9]\d{0,2}%\||(?i:\b(?:epoch|iter|iteration|step)\b[ :=(\[]{0,4}\d.{0,200}?[a-z][\w@]{0,30}[ :=]{1,4}\d+\.\d)"
 )
+_OF_TRAINING = re.compile(r"(?i)loss|epoch|\btrain")
 _SUCCESS = re.compile(
-    r"(?i)(?:\w+ ){0,2}(?:done|finished(?: \w+)?|completed?)\W{0,3}$|successfully |saving |\d+ passed"
-    r"|(?:\w+ ){0,2}saved "
+    r"(?i)(?:\w+ ){0,2}(?:done|finished(?: \w+)?|completed?)\W{0,3}$|successfully |saving |saved |\d+ passed"
 )
 #: As compilers and setuptools mark one, with or without the place in the source. pip's own begin with ERROR.
 _OF_A_TOOL = re.compile(r"(?:^|[\d)]: |[\w+] ?: )(?:fatal )?error(?: [A-Z]+\d{4})? ?: (?!command |\S+$)")
@@ -113,7 +114,7 @@ def introduces_a_quotation(before: str) -> bool:
 
 def is_mild(before: str, rest: str) -> bool:
     """Whether the line presents a match as something that the job survived."""
-    if _AT_A_DEBUGGERS_PROMPT.match(before + rest[:80]):
+    if is_at_a_debuggers_prompt(before + rest[:80]):
         return True
     if (raised := _RAISED.search(before)) and "Warning" not in before:
         return is_logged_as_a_warning(before[: raised.start()])
@@ -123,6 +124,10 @@ def is_mild(before: str, rest: str) -> bool:
 
 def is_logged_as_a_warning(prefix: str) -> bool:
     return bool(_MARK_OF_A_WARNING.search(prefix))
+
+
+def is_at_a_debuggers_prompt(line: str) -> bool:
+    return bool(_AT_A_DEBUGGERS_PROMPT.match(line))
 
 
 def begins_a_warning(line: str) -> bool:
@@ -138,8 +143,13 @@ def shows_progress(text: str) -> bool:
     return bool(_PROGRESS.search(text))
 
 
+def is_of_training(text: str) -> bool:
+    """As opposed to the progress of a download, or of loading."""
+    return bool(_OF_TRAINING.search(text))
+
+
 def is_an_open_bar(text: str) -> bool:
-    return "%|" in text and "100%|" not in text
+    return ("%|" in text and "100%|" not in text) or "it [" in text
 
 
 def is_remark(line: str) -> bool:

@@ -60,12 +60,10 @@ class Log:
         """Its row, or 0."""
         return max(self._rows_of_progress, default=0)
 
-    def progress_above(self, row: int) -> int:
-        """How many rows show it."""
-        return bisect.bisect_right(self._rows_of_progress, row)
-
-    def progress_below(self, row: int) -> int:
-        return len(self._rows_of_progress) - self.progress_above(row)
+    def steps_above(self, row: int) -> int:
+        """How many rows show the progress of training."""
+        above = self._rows_of_progress[: bisect.bisect_right(self._rows_of_progress, row)]
+        return sum(lines.is_of_training(self.rows[each].raw) for each in above)
 
     def shows_progress(self, after: int, before: int) -> bool:
         """Whether the job did some of its work between these rows."""

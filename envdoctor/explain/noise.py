@@ -18,7 +18,7 @@ _PATTERNS = (
     r"Could not collect$",
     # Slurm cleans up.
     r"slurmstepd: error: .{0,100}(?:cgroup\.procs|root cgroup|unlocking cgroup)",
-    r"mkdir: .{0,300}File exists",
+    r"srun: Job step aborted: Waiting",
     # pip goes on.
     r"pip's dependency resolver does not",
     r"^ipython \S+ requires jedi",

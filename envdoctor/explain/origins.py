@@ -47,7 +47,7 @@ def limit_of_a_healthy_job(serious: list[Hit]) -> Hit | None:
     """What ended the job from outside. It also reaches a time limit where the others wait for a process that died."""
     sender = next((hit for hit in serious if hit.sends_a_signal), None)
     for hit in (each for each in serious if sender and each.row < sender.row):
-        if hit.level == "error" or "invalid-values" in hit.causes or not survival.left_every_process_alive(hit):
+        if hit.level == "error" or not survival.left_every_process_alive(hit):
             return None
     return sender
 

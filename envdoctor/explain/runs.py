@@ -19,7 +19,7 @@ def of_the_last(hits: list[Hit], log: Log) -> list[Hit]:
         return hits
     first, last = fatal[0].raised, fatal[-1].raised
     is_of_several_ranks = any("rank-lost" in hit.causes for hit in hits) or lines.only_passes_on(last.text)
-    if first.frames[0].path != last.frames[0].path or is_of_several_ranks:
+    if first.frames[0].path != last.frames[0].path or is_of_several_ranks or last.name == "KeyboardInterrupt":
         return hits
     opening = {_shape(log, row) for row in range(min(_OPENING_ROWS, first.first_row))}
     above = max(hit.row for hit in fatal if hit.row < last.row)

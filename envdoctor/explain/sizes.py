@@ -9,8 +9,9 @@ _GIB_IN = {"b": 2**-30, "K": 2**-20, "M": 2**-10, "G": 1, "T": 2**10, "P": 2**20
 ABSURD_GIB = 1000
 #: For a message that does not give the GPU's size.
 USUAL_GPU_GIB = 16
-#: A process has up to this much on a GPU beside what torch reserves: its context, and the kernels of its libraries.
-_CONTEXT_GIB = 2.5
+#: Beside what torch reserves, a process holds its context and its libraries' kernels: up to this share of a small GPU,
+#: and this much of a large one.
+_CONTEXT_SHARE, _CONTEXT_GIB = 1 / 8, 2.5
 
 
 def _gib(message: str, *patterns: str) -> float | None:
@@ -42,7 +43,9 @@ def _sizes(message: str) -> Sizes:
     allocated = _gib(message, r"SIZE already allocated", r"SIZE is allocated by PyTorch") or 0
     unused = _gib(message, r"SIZE is reserved by PyTorch but unallocated", r"SIZE cached") or 0
     reserved = _gib(message, r"SIZE reserved in total") or allocated + unused
-    ours = _gib(message, r"this process has SIZE") or reserved + _CONTEXT_GIB
+    lists_one_process = message.count("memory in use") == 1  # in a container, under the host's number for it
+    ours = _gib(message, r"this process has SIZE", *([r"Process \d+ has SIZE"] if lists_one_process else []))
+    ours = ours or reserved + min(_CONTEXT_GIB, (total or 0) * _CONTEXT_SHARE)
     of_others = total - free - ours if total and free is not None else 0
     asked = _gib(message, r"[Tt]ried to allocate (?:more than )?SIZE") or 0
     return Sizes(asked, total, allocated, reserved, of_others)
@@ -71,6 +74,6 @@ def read(message: str) -> dict[str, str]:
         return {"held_by_others": f"{sizes.of_others:.0f} of its {sizes.total:.0f} GiB"}
     if unused > max(sizes.asked, sizes.total / 5):
         return {"fragmented": f"{unused:.1f} GiB", "is_fragmented": ""}
-    if sizes.asked > sizes.total / 3:
+    if sizes.asked > sizes.total / 2:
         return {"one_large_tensor": f"{sizes.asked:.1f} GiB", "is_one_tensor": ""}
     return {}

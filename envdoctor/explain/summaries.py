@@ -7,7 +7,7 @@ from . import lines
 from .rows import Row
 
 #: The row of a summary that tells why the job was ended, or that it failed. Its last command may well have succeeded.
-_BAD_END = re.compile(r"State: (?:FAILED|TIMEOUT|OUT_OF_MEMORY|NODE_FAIL)|TERM_[A-Z_]+: |Exited with ")
+_BAD_END = re.compile(r"State: (?:FAILED|CANCELLED|TIMEOUT|OUT_OF_MEMORY|NODE_FAIL)|TERM_[A-Z_]+: |Exited with ")
 _ENTRY_OF_SEFF = re.compile(r"[A-Z][\w /-]{1,40}: ")
 #: LSF quotes the job's script, of which it shows only the start.
 _MOST_ROWS = 300

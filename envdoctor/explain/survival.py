@@ -16,8 +16,6 @@ _WILL_GO_ON = re.compile(r"(?i)skip|retry|attempt \d|disabl|continuing|fall(?:in
 _GOES_ON = re.compile(r"\b(?:Ignoring|Falling back|Retrying|Continuing|Proceeding)\b")
 #: The line itself tells of the end of a process.
 _ENDED = re.compile(r"(?i)kill|core dumped|segmentation|abort|terminat|cancel|exit")
-#: More rows of progress than this are not what a dying program had left in its buffer.
-_MOST_BUFFERED = 300
 #: More rows of any kind than this are not the rest of an error's message.
 _MANY_ROWS = 60
 _STARTS_A_WORKER = ("_bootstrap", "_bootstrap_inner", "_wrap", "_worker_loop", "worker", "")
@@ -35,7 +33,8 @@ def is_only_a_warning(hit: Hit, log: Log) -> bool:
         return was_ignored(hit.raised, log)
     if hit.signature and hit.signature.level == "warning":
         return not hit.signature.catch_all and not lines.is_exception(log.rows[hit.row].text)
-    return not lines.only_passes_on(log.rows[hit.row].raw)
+    row = log.rows[hit.row].raw
+    return not lines.only_passes_on(row) and not lines.is_at_a_debuggers_prompt(row)
 
 
 def was_announced(hit: Hit, log: Log) -> bool:
@@ -55,22 +54,22 @@ def was_outlived(hit: Hit, log: Log) -> bool:
     A program's buffered output may come below the error that ended it, so such a one takes a good ending too.
     """
     last_row = _last_row(hit)
-    if not log.shows_progress(last_row, len(log.rows)):
+    if hit.sends_a_signal or not log.shows_progress(last_row, len(log.rows)):
         return False
-    if log.progress_below(last_row) > _MOST_BUFFERED:
-        return True
     may_be_fatal = not was_announced(hit, log) or _ENDED.search(log.rows[hit.row].raw)
     return not may_be_fatal or lines.tells_of_success(log.rows[-1].text)
 
 
 def was_left_behind(hit: Hit, log: Log) -> bool:
-    """Much output of any kind also shows that a job went on. What follows in a person's report is no output."""
+    """Much output of any kind also shows that a script went on after a command that failed.
+
+    What follows in a person's report is no output.
+    """
     if was_outlived(hit, log):
         return True
-    row = log.rows[hit.row]
-    if len(log.rows) - _last_row(hit) <= _MANY_ROWS or _ENDED.search(row.raw) or lines.is_a_tools_error(row.text):
+    if not hit.signature or not (hit.signature.survivable or hit.signature.skips_activation) or hit.has_frames:
         return False
-    return not log.is_a_report and (left_every_process_alive(hit) or not (hit.has_frames or hit.causes))
+    return len(log.rows) - _last_row(hit) > _MANY_ROWS and not log.is_a_report
 
 
 def _last_row(hit: Hit) -> int:
@@ -78,11 +77,15 @@ def _last_row(hit: Hit) -> int:
 
 
 def left_every_process_alive(hit: Hit) -> bool:
-    """A traceback that was caught begins at its `try`, and not at the start of a program, a process or a thread."""
-    if hit.raised and hit.has_frames:
-        outermost = hit.raised.frames[0]
-        return hit.raised.handled or not (outermost.starts_a_program or outermost.function in _STARTS_A_WORKER)
-    return not hit.signature or hit.signature.survivable or hit.signature.skips_activation
+    """A package that catches an error and prints it begins the traceback in its own code. Hydra, which prints a fatal
+    one, begins it in the user's."""
+    if not hit.raised or not hit.has_frames:
+        if not hit.signature:
+            return bool(hit.raised)  # as conda words its complaints
+        return hit.signature.skips_activation or "tool-missing" in hit.causes
+    outermost = hit.raised.frames[0]
+    starts_a_process = outermost.starts_a_program or outermost.function in _STARTS_A_WORKER
+    return hit.raised.handled or (bool(outermost.package) and not starts_a_process)
 
 
 def was_only_printed(hit: Hit, ending: Hit, log: Log) -> bool:

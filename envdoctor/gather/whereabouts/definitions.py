@@ -125,7 +125,8 @@ def _of_a_function(definition: Definition, misfit: Misfit) -> dict[str, str]:
     shown = [each for each in positional if each not in _SELF] + (["*", *by_name] if by_name else [])
     called = f"{definition.owner}.{misfit.function}" if definition.owner else misfit.function
     values = {"definition": f"{called.removesuffix('.__init__')}({', '.join(shown)})"}
-    if definition.owner and not function.decorator_list and not set(positional[:1]) & set(_SELF):
+    is_a_plain_method = definition.owner and not function.decorator_list
+    if is_a_plain_method and misfit.most_positional is not None and not set(positional[:1]) & set(_SELF):
         values["lacks_self"] = ""
     if misfit.left_out:
         values |= {"lacks_an_instance": ""} if misfit.left_out in _SELF else {"left_out": misfit.left_out}
@@ -138,6 +139,8 @@ def _of_an_attribute(definition: Definition, name: str, clone: Clone) -> Sightin
     assert isinstance(definition.node, ast.ClassDef)
     attributes = _attributes(definition.node)
     values = {"defined_at": _place(definition, clone), "wanted": name}
+    if f"del self.{name}" in ast.unparse(definition.node):
+        return None
     if line := attributes.get(name):
         return Sighting("attribute-set-elsewhere", values | {"set_at": f"{clone.shown(definition.path)}:{line}"})
     has_plain_bases = all(ast.unparse(base).rpartition(".")[2] in _PLAIN_BASES for base in definition.node.bases)
