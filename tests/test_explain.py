@@ -303,3 +303,15 @@ def test_the_check_confirms_and_rules_out(machine, live_env):
     assert states(trace("RuntimeError: CUDA error: uncorrectable ECC error encountered"), "ecc=1") == [
         ("gpu-hardware", "confirmed")
     ]
+
+
+@pytest.mark.slow
+def test_a_confirmed_cause_leads_on_to_fix(live_env):
+    def offers(log, *options):
+        shown = command.run("explain", *options, input=trace(log)).stdout
+        return "`envdoctor fix --require pytorch3d --apply`, with the same --python," in " ".join(shown.split())
+
+    missing = "ModuleNotFoundError: No module named 'pytorch3d'"
+    assert offers(missing, "--python", live_env.python)
+    assert not offers(missing, "--no-check")
+    assert "envdoctor fix" not in command.run("explain", "--python", live_env.python, input=trace("KeyError: 1")).stdout

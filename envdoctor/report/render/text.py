@@ -57,6 +57,16 @@ def _on_to_fix(options: Options) -> str:
     return f"For one plan of these repairs, run {command}. Add --apply to carry it out."
 
 
+def _from_a_cause_to_fix(report: Report) -> str | None:
+    """Where the check has confirmed the first cause. `explain` chose --require itself, so that is spelt out."""
+    fixes = [cause.fix for cause in report.causes[:1] if cause.state == "confirmed"]
+    if not any(_fix_can_mend(finding) and finding.fix in fixes for finding in report.findings):
+        return None
+    command = " ".join(["envdoctor fix", *(f"--require {name}" for name in report.options.require), "--apply"])
+    same = ", with the same --python," if report.options.python_given else ""
+    return f"`{command}`{same} does this for you, and tries it on a copy first."
+
+
 def _section(page: Page, section: plan.Section) -> Iterator[str]:
     yield page.paint(section.title, "bold")
     for number, step in enumerate(section.steps, 1):
@@ -93,6 +103,8 @@ def render(report: Report, width: int = 80, colour: bool = False) -> str:
         blocks.append(page.wrap(_on_to_fix(report.options)))
     blocks += [_asides(page, report), _log_error(page, report)]
     blocks += [page.item(cause.state, cause, "Next") for cause in report.causes]
+    if report.command == "explain" and (offer := _from_a_cause_to_fix(report)):
+        blocks.append(page.wrap(offer))
     blocks += [_section(page, section) for section in plan.sections(report.plan)]
     blocks.append(_verdict(page, report))
     paragraphs = ["\n".join(block) for block in blocks]
