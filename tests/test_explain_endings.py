@@ -154,6 +154,7 @@ def test_a_harmless_last_line_is_no_error(line):
     [
         (TRAINING + "Epoch 2, loss nan\nEpoch 3, loss nan\n", 2),
         (TRAINING + "Epoch 2, loss nan\n" + TRAINING + "Epoch 4, loss nan\n", 4),
+        ("Epoch 2, loss nan\nPlotting the loss\n12:00:00 waiting\n", 1),
         ("Epoch 0, loss nan\n" + TRAINING, None),
         ("Epoch 0:   0%|    | 0/50 [00:00<?, ?it/s, loss=nan]\n", None),
         ("Epoch 0, loss 0.52, val_loss nan\n", None),
@@ -244,9 +245,10 @@ def test_of_several_runs_of_one_script_the_last_counts(second, text):
     assert diagnosed(run_of("train.py", "KeyError: 'first'") + second).error.text == text
 
 
-def test_the_source_line_of_a_warning_does_not_hide_the_error():
+@pytest.mark.parametrize("prefix", ["", "0: "])
+def test_the_source_line_of_a_warning_does_not_hide_the_error(prefix):
     words = "The `on_init_end` callback hook was deprecated in v1.6 and will be removed in v1.8."
-    warning = f'/env/a.py:247: LightningDeprecationWarning: {words}\n  note("{words}")\n'
+    warning = f'{prefix}/env/a.py:247: LightningDeprecationWarning: {words}\n{prefix}  note("{words}")\n'
     assert diagnosed(warning + trace("TypeError: the widget is odd")).error.text == "TypeError: the widget is odd"
 
 

@@ -37,6 +37,7 @@ _MILD_WORDS = re.compile(
 _MARK_OF_A_WARNING = re.compile(r"(?:^|[\[\s])W(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[WARN|[|-] WARNING +[|-]")
 _OF_PYTHONS_WARNINGS = re.compile(r":\d+: \w{0,60}Warning: ")
 _SOURCE_OF_A_WARNING = re.compile(r"  (?!File )\S")
+_CALL_WITH_A_MESSAGE = re.compile(r"""[\w.]{1,80}\(f?["']""")
 _AT_A_DEBUGGERS_PROMPT = re.compile(r"(?:\(Pdb\) )?\*\*\* (?:[A-Z]\w{1,40}Error: |$)")
 _MARK_OF_A_NOTE = re.compile(r"(?:^|[\[\s])I(?:\d{3,4}\s|\s\S+\.(?:cc|cpp):)|\[INFO")
 #: Words that a person writes around a pasted error, and no program does.
@@ -135,8 +136,8 @@ def begins_a_warning(line: str) -> bool:
 
 
 def is_a_warnings_source(line: str) -> bool:
-    """Python ends a warning with the line that issued it, indented by two spaces."""
-    return bool(_SOURCE_OF_A_WARNING.match(line))
+    """Python ends a warning with the line that issued it, indented by two spaces. Behind a prefix, that is a call."""
+    return bool(_SOURCE_OF_A_WARNING.match(line) or _CALL_WITH_A_MESSAGE.match(without_prefixes(line)))
 
 
 def shows_progress(text: str) -> bool:
