@@ -51,9 +51,10 @@ def _with_the_lack_of_a_wheel(causes: tuple[str, ...], hit: Hit, building: str, 
     if causes and known.causes[causes[0]].layer in ("system", "memory"):
         return causes
     names_no_cause = not hit.signature or (hit.signature.catch_all and hit.signature.is_general)
-    is_plain = known.is_published(building) and not hit.frames.libraries and not hit.frames.named_in(building)
     if causes[:1] == ("build-isolation",):  # that is likelier for a package that has never had wheels
         is_plain = pythons.has_wheels(building)
+    else:
+        is_plain = known.is_published(building) and not hit.frames.libraries and not hit.frames.named_in(building)
     return ("release-has-no-wheel", *causes) if is_outgrown or (names_no_cause and is_plain) else causes
 
 

@@ -101,15 +101,19 @@ def _files_with(words: str, scope: Scope, clone: Clone) -> list[tuple[str, list[
     return [(path, syntax.statements(text)) for path, text in found.items()]
 
 
+def _positional(function: Function) -> list[str]:
+    return [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+
+
 def _parameters(function: Function) -> list[str]:
-    return [each.arg for each in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)]
+    return _positional(function) + [each.arg for each in function.args.kwonlyargs]
 
 
 def _agrees(definition: Definition, misfit: Misfit) -> bool:
     """Whether calling it could have given this message."""
     assert isinstance(definition.node, Function)
     arguments = definition.node.args
-    positional = [each.arg for each in (*arguments.posonlyargs, *arguments.args)]
+    positional = _positional(definition.node)
     if misfit.refused:
         return misfit.refused not in _parameters(definition.node) and not arguments.kwarg
     if misfit.left_out:
@@ -120,7 +124,7 @@ def _agrees(definition: Definition, misfit: Misfit) -> bool:
 def _of_a_function(definition: Definition, misfit: Misfit) -> dict[str, str]:
     function = definition.node
     assert isinstance(function, Function)
-    positional = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+    positional = _positional(function)
     by_name = [each.arg for each in function.args.kwonlyargs]
     shown = [each for each in positional if each not in _SELF] + (["*", *by_name] if by_name else [])
     called = f"{definition.owner}.{misfit.function}" if definition.owner else misfit.function

@@ -36,10 +36,11 @@ def of_a_call(name: str, statement: str, clone: Clone, survey: Survey) -> Scope 
     """Where the failing line calls that name itself, as `Net(` or `nn.Linear(`. An object may be of any class."""
     script = clone.scripts[-1]
     statements = syntax.statements(clone.files.text(script))
+    imports = list(_imports(statements))
     for first, rest in re.findall(r"(?<![\w.)\]])(\w{1,80})((?:\.\w{1,80}){0,9})\(", statement):
         if first == name and any(_defines(each, name) for each in statements):
             return Scope([script], [])
-        for each in _imports(statements):
+        for each in imports:
             if each.bound == first and (each.name == name or name in rest.split(".")):
                 return _of_an_import(each, name, clone, survey)
     return None
